@@ -1,0 +1,90 @@
+"""A program's conditions, and the phase that follows from them."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Literal
+
+from p4fleet_api.model import Model
+
+SCHEDULED = "Scheduled"
+RESERVED = "Reserved"
+COMPILED = "Compiled"
+READY = "Ready"
+
+Phase = Literal["Pending", "Scheduled", "Compiling", "Suspended", "Starting", "Running", "Failed"]
+
+
+class Reason(StrEnum):
+    """Every reason that a condition can give. docs/troubleshooting.md has the cure for each."""
+
+    # Scheduled
+    PLACED = "Placed"
+    UNSCHEDULABLE = "Unschedulable"
+    INVALID_PLACEMENT = "InvalidPlacement"
+    WAITING_FOR_SCHEDULER = "WaitingForScheduler"
+    # Reserved
+    POD_CREATED = "PodCreated"
+    POD_REFUSED = "PodRefused"
+    POD_FAILED = "PodFailed"
+    # Compiled
+    COMPILING = "Compiling"
+    COMPILED = "Compiled"
+    CACHE_HIT = "CacheHit"
+    COMMAND_REFUSED = "CommandRefused"
+    CONFIG_MAP_MISSING = "ConfigMapMissing"
+    SOURCE_MISSING = "SourceMissing"
+    SOURCE_REFUSED = "SourceRefused"
+    COMPILER_MISSING = "CompilerMissing"
+    COMPILE_ERROR = "CompileError"
+    COMPILE_LIMIT = "CompileLimit"
+    # Compiled or Ready
+    DISK_FULL = "DiskFull"
+    HOST_ERROR = "HostError"
+    # Ready
+    NOT_STARTED = "NotStarted"
+    STARTING = "Starting"
+    NO_CARRIER = "NoCarrier"
+    FORWARDING = "Forwarding"
+    ROLLED_BACK = "RolledBack"
+    PORT_MISSING = "PortMissing"
+    PORT_ORDER = "PortOrder"
+    SWITCH_EXITED = "SwitchExited"
+    START_TIMEOUT = "StartTimeout"
+    SUSPENDED = "Suspended"
+    STOPPED = "Stopped"
+    NODE_LOST = "NodeLost"
+
+
+class Condition(Model):
+    type: str
+    """Scheduled, Reserved, Compiled or Ready."""
+    status: Literal["True", "False", "Unknown"]
+    """Whether it holds."""
+    reason: str
+    """Why, in one word."""
+    message: str = ""
+    """Why, for people."""
+    observed_generation: int
+    """The generation of the spec that this is about."""
+    last_transition_time: datetime
+    """When the status last changed."""
+
+    @property
+    def holds(self) -> bool:
+        return self.status == "True"
+
+
+def phase_of(conditions: list[Condition]) -> Phase:
+    by_type = {condition.type: condition for condition in conditions}
+    scheduled, compiled, ready = (by_type.get(name) for name in (SCHEDULED, COMPILED, READY))
+    if ready and ready.holds:
+        return "Running"
+    if not scheduled or not scheduled.holds or (ready and ready.status == "Unknown"):
+        return "Pending"
+    if not compiled:
+        return "Scheduled"
+    if not compiled.holds:
+        return "Compiling" if compiled.reason == Reason.COMPILING else "Failed"
+    if not ready or ready.reason in (Reason.NOT_STARTED, Reason.STARTING, Reason.NO_CARRIER):
+        return "Starting"
+    return "Suspended" if ready.reason in (Reason.SUSPENDED, Reason.STOPPED) else "Failed"

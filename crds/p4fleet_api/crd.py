@@ -1,0 +1,111 @@
+"""Generates the CRDs from the models. `make crds` writes them to manifests/."""
+
+from pathlib import Path
+
+import yaml
+
+from p4fleet_api import names
+from p4fleet_api.kube import kinds
+from p4fleet_api.model import Json, Model
+from p4fleet_api.node import P4Node
+from p4fleet_api.program import P4Program
+from p4fleet_api.request import P4Request
+
+MANIFESTS = Path(__file__).parent / "manifests"
+
+
+def _structural(schema: Json, definitions: Json, defaults: bool) -> Json:
+    """Turns pydantic's JSON Schema into Kubernetes's subset, which has no references and no nulls."""
+    schema = dict(schema)
+    if "anyOf" in schema:
+        (present,) = (option for option in schema.pop("anyOf") if option.get("type") != "null")
+        schema = present | schema
+    if "$ref" in schema:
+        schema = definitions[schema.pop("$ref").rpartition("/")[2]] | schema
+    schema.pop("title", None)
+    if not defaults or schema.get("default") is None:
+        schema.pop("default", None)
+    elif "properties" in schema:
+        schema["default"] = {}  # The API server fills in the fields' own defaults.
+    for key in ("items", "additionalProperties"):
+        if key in schema:
+            schema[key] = _structural(schema[key], definitions, defaults)
+    if "properties" in schema:
+        schema["properties"] = {
+            name: _structural(field, definitions, defaults) for name, field in schema["properties"].items()
+        }
+    return schema
+
+
+def _schema(model: type[Model]) -> Json:
+    schema = model.model_json_schema(by_alias=True)
+    fields, definitions = schema["properties"], schema["$defs"]
+    return {
+        "type": "object",
+        "description": schema["description"],
+        "required": ["spec"] if "spec" in schema["required"] else [],
+        "properties": {
+            "spec": _structural(fields["spec"], definitions, defaults=True),
+            "status": _structural(fields["status"], definitions, defaults=False),
+        },
+    }
+
+
+def _column(name: str, path: str, kind: str = "string", **more: object) -> Json:
+    return {"name": name, "type": kind, "jsonPath": path, **more}
+
+
+def _crd(
+    kind: kinds.Kind, model: type[Model], columns: list[Json], select_by: str, **aliases: object
+) -> Json:
+    version = {
+        "name": names.VERSION,
+        "served": True,
+        "storage": True,
+        "subresources": {"status": {}},
+        "selectableFields": [{"jsonPath": select_by}],
+        "additionalPrinterColumns": [*columns, _column("Age", ".metadata.creationTimestamp", "date")],
+        "schema": {"openAPIV3Schema": _schema(model)},
+    }
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"{kind.plural}.{names.GROUP}"},
+        "spec": {
+            "group": names.GROUP,
+            "scope": "Cluster" if kind is kinds.P4NODE else "Namespaced",
+            "names": {"kind": kind.name, "plural": kind.plural, "singular": kind.name.lower(), **aliases},
+            "versions": [version],
+        },
+    }
+
+
+def generate() -> dict[Path, str]:
+    program_columns = [
+        _column("Phase", ".status.phase"),
+        _column("Node", ".status.node"),
+        _column("Latency", ".status.latency.totalMs", "number", description="Of the latest deploy, in ms."),
+        _column("Ports", ".status.ports", priority=1),
+        _column("Restarts", ".status.restartCount", "integer", priority=1),
+    ]
+    node_columns = [
+        _column("Ports", ".status.ports"),
+        _column("Cores", ".status.cores", "integer"),
+        _column("Via", ".spec.ssh.via"),
+    ]
+    crds = [
+        _crd(kinds.PROGRAM, P4Program, program_columns, ".status.agent", shortNames=["p4"]),
+        _crd(kinds.P4NODE, P4Node, node_columns, ".spec.ssh.via"),
+        _crd(kinds.REQUEST, P4Request, [], ".spec.agent"),
+    ]
+    header = "# Generated from the models in p4fleet_api by `make crds`.\n"
+    return {
+        MANIFESTS / f"{crd['spec']['names']['plural']}.yaml": header
+        + yaml.safe_dump(crd, sort_keys=False, width=110)
+        for crd in crds
+    }
+
+
+if __name__ == "__main__":
+    for path, text in generate().items():
+        path.write_text(text)

@@ -1,0 +1,47 @@
+"""The Lease by which an agent shows that a node is alive, and the usage reading that rides on it."""
+
+from p4fleet_api import names
+from p4fleet_api.model import Json, Model, micro_time
+
+LABEL = f"{names.GROUP}/heartbeat"
+_USAGE = f"{names.GROUP}/usage"
+_PREFIX = "node-"
+
+
+class Reading(Model):
+    """Millicores and bytes in use: on the whole machine, and by its switches."""
+
+    cpu: int
+    memory: int
+    switch_cpu: int
+    switch_memory: int
+
+
+class Heartbeat(Model):
+    node: str
+    renewed: str
+    reading: Reading | None
+
+    @classmethod
+    def from_lease(cls, lease: Json) -> "Heartbeat":
+        usage = lease["metadata"].get("annotations", {}).get(_USAGE)
+        return cls(
+            node=lease["metadata"]["name"].removeprefix(_PREFIX),
+            renewed=lease["spec"]["renewTime"],
+            reading=Reading.model_validate_json(usage) if usage else None,
+        )
+
+
+def lease_name(node: str) -> str:
+    return _PREFIX + node
+
+
+def lease_for(node: str, agent: str, reading: Reading | None) -> Json:
+    return {
+        "metadata": {
+            "name": lease_name(node),
+            "labels": {LABEL: "true"},
+            "annotations": {_USAGE: reading.model_dump_json(by_alias=True)} if reading else {},
+        },
+        "spec": {"holderIdentity": agent, "renewTime": micro_time()},
+    }

@@ -1,0 +1,69 @@
+"""Kubernetes events, written behind the work that they describe."""
+
+import asyncio
+import logging
+import time
+from contextlib import suppress
+from typing import NamedTuple
+
+from p4fleet_api.kube import kinds
+from p4fleet_api.kube.client import Api, ApiError
+from p4fleet_api.model import micro_time, now
+
+log = logging.getLogger(__name__)
+_BACKLOG = 50_000
+_WRITERS = 4
+_MAX_MESSAGE = 1024  # The API server's limit, in bytes.
+
+
+class Subject(NamedTuple):
+    kind: kinds.Kind
+    namespace: str
+    name: str
+    uid: str
+
+
+class Events:
+    def __init__(self, api: Api, component: str, instance: str) -> None:
+        self._api = api
+        self._component = component
+        self._instance = instance
+        self._backlog: asyncio.Queue[tuple[Subject, str, str, str, str]] = asyncio.Queue(_BACKLOG)
+
+    def emit(self, subject: Subject, reason: str, message: str, warning: bool = False) -> None:
+        """Never waits: past a full backlog, events are dropped."""
+        with suppress(asyncio.QueueFull):
+            self._backlog.put_nowait(
+                (subject, "Warning" if warning else "Normal", reason, message, micro_time())
+            )
+
+    async def run(self) -> None:
+        await asyncio.gather(*(self._write() for _ in range(_WRITERS)))
+
+    async def _write(self) -> None:
+        while True:
+            subject, level, reason, message, at = await self._backlog.get()
+            second = f"{now():%Y-%m-%dT%H:%M:%SZ}"
+            event = {
+                "metadata": {"name": f"{subject.name[:230].rstrip('.-')}.{time.time_ns():x}"},
+                "involvedObject": {
+                    "apiVersion": subject.kind.api_version,
+                    "kind": subject.kind.name,
+                    "namespace": subject.namespace,
+                    "name": subject.name,
+                    "uid": subject.uid,
+                },
+                "type": level,
+                "reason": reason,
+                "action": {"Scheduled": "Binding", "FailedScheduling": "Scheduling"}.get(reason, reason),
+                "message": message.encode()[:_MAX_MESSAGE].decode(errors="ignore"),
+                "eventTime": at,
+                "lastTimestamp": second,
+                "source": {"component": self._component},
+                "reportingComponent": self._component,
+                "reportingInstance": self._instance[:128],
+            }
+            try:
+                await self._api.create(kinds.EVENT, subject.namespace, event)
+            except ApiError as error:
+                log.info("dropped event %s for %s: %s", reason, subject.name, error)

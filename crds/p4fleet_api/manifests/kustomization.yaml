@@ -1,0 +1,4 @@
+resources:
+- p4programs.yaml
+- p4nodes.yaml
+- p4requests.yaml

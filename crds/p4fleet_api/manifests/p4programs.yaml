@@ -1,0 +1,830 @@
+# Generated from the models in p4fleet_api by `make crds`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: p4programs.p4fleet.io
+spec:
+  group: p4fleet.io
+  scope: Namespaced
+  names:
+    kind: P4Program
+    plural: p4programs
+    singular: p4program
+    shortNames:
+    - p4
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    selectableFields:
+    - jsonPath: .status.agent
+    additionalPrinterColumns:
+    - name: Phase
+      type: string
+      jsonPath: .status.phase
+    - name: Node
+      type: string
+      jsonPath: .status.node
+    - name: Latency
+      type: number
+      jsonPath: .status.latency.totalMs
+      description: Of the latest deploy, in ms.
+    - name: Ports
+      type: string
+      jsonPath: .status.ports
+      priority: 1
+    - name: Restarts
+      type: integer
+      jsonPath: .status.restartCount
+      priority: 1
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        type: object
+        description: A P4 program that p4fleet places on a node, compiles there and keeps forwarding.
+        required:
+        - spec
+        properties:
+          spec:
+            properties:
+              source:
+                properties:
+                  inline:
+                    maxLength: 1048576
+                    minLength: 1
+                    type: string
+                    description: The program's text.
+                  configMapRef:
+                    properties:
+                      name:
+                        description: A ConfigMap in the program's namespace.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                      key:
+                        description: 'The key of the main file. The other keys lie beside it, for #include.'
+                        maxLength: 253
+                        pattern: ^[-._a-zA-Z0-9]+$
+                        type: string
+                    required:
+                    - name
+                    - key
+                    type: object
+                    description: The program's files in a ConfigMap. Editing it deploys again.
+                  nodePath:
+                    maxLength: 1024
+                    minLength: 1
+                    type: string
+                    description: A file on the node, relative to the t4p4s checkout or another root that its admin
+                      allows.
+                type: object
+                x-kubernetes-validations:
+                - message: give exactly one of inline, configMapRef and nodePath
+                  rule: '[has(self.inline), has(self.configMapRef), has(self.nodePath)].exists_one(x, x)'
+                - message: nodePath must be relative and without '..', as in examples/reflector.p4
+                  rule: '!has(self.nodePath) || !self.nodePath.matches(''^/|(^|/)[.][.](/|$)'')'
+                description: Where the program comes from. Leave it out if compilerCommand names a t4p4s example.
+              compilerCommand:
+                default: ./t4p4s.sh model=v1model
+                description: The compiler (t4p4s.sh, p4c-dpdk or p4fleet-swxc) and its options, without the source
+                  file.
+                maxLength: 4096
+                minLength: 1
+                type: string
+              portCount:
+                maximum: 16
+                minimum: 1
+                type: integer
+                description: 'How many of the node''s free ports to take. With no ports either: two.'
+              ports:
+                items:
+                  maxLength: 32
+                  minLength: 1
+                  type: string
+                maxItems: 16
+                minItems: 1
+                type: array
+                description: The node's ports to take, by interface name or PCI address. P4 port 0 is the first.
+                x-kubernetes-list-type: set
+              resources:
+                properties:
+                  cores:
+                    default: 1
+                    description: CPUs that the switch gets to itself.
+                    maximum: 128
+                    minimum: 1
+                    type: integer
+                  memory:
+                    default: 512Mi
+                    description: Ordinary memory. Without hugepages, this is DPDK's heap.
+                    maxLength: 32
+                    x-kubernetes-int-or-string: true
+                  hugepages:
+                    default: '0'
+                    description: Bytes of 2 MiB pages. If any, they are DPDK's heap.
+                    maxLength: 32
+                    x-kubernetes-int-or-string: true
+                type: object
+                x-kubernetes-validations: &id005
+                - message: memory must be a quantity of at least 64Mi, such as 512Mi or 2Gi
+                  rule: isQuantity(string(self.memory)) && !quantity(string(self.memory)).isLessThan(quantity('64Mi'))
+                - message: hugepages is in bytes, not pages, and must be a multiple of 2Mi, such as 512Mi
+                  rule: isQuantity(string(self.hugepages)) && quantity(string(self.hugepages)).isInteger() && quantity(string(self.hugepages)).asInteger()
+                    >= 0 && quantity(string(self.hugepages)).asInteger() % 2097152 == 0
+                default: {}
+                description: What the switch needs of its node.
+              nodeName:
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                type: string
+                description: Only this node.
+              nodeSelector:
+                additionalProperties:
+                  type: string
+                type: object
+                description: Only nodes with these labels.
+              affinity:
+                properties:
+                  nodeAffinity:
+                    properties:
+                      requiredDuringSchedulingIgnoredDuringExecution:
+                        properties:
+                          nodeSelectorTerms:
+                            description: A node must match one of these.
+                            items:
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        description: The label.
+                                        type: string
+                                      operator:
+                                        description: How it relates to the values. Gt and Lt are for nodes.
+                                        enum: &id001
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                        - Gt
+                                        - Lt
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                        description: The values to compare with.
+                                    required: &id002
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                  description: Requirements on the node's labels.
+                                matchFields:
+                                  items:
+                                    properties:
+                                      key:
+                                        description: The label.
+                                        type: string
+                                      operator:
+                                        description: How it relates to the values. Gt and Lt are for nodes.
+                                        enum: *id001
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                        description: The values to compare with.
+                                    required: *id002
+                                    type: object
+                                  type: array
+                                  description: Requirements on metadata.name.
+                              type: object
+                            type: array
+                        required:
+                        - nodeSelectorTerms
+                        type: object
+                        description: Only these nodes.
+                      preferredDuringSchedulingIgnoredDuringExecution:
+                        items:
+                          properties:
+                            weight:
+                              description: How much this preference counts, 1 to 100.
+                              maximum: 100
+                              minimum: 1
+                              type: integer
+                            preference:
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        description: The label.
+                                        type: string
+                                      operator:
+                                        description: How it relates to the values. Gt and Lt are for nodes.
+                                        enum: *id001
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                        description: The values to compare with.
+                                    required: *id002
+                                    type: object
+                                  type: array
+                                  description: Requirements on the node's labels.
+                                matchFields:
+                                  items:
+                                    properties:
+                                      key:
+                                        description: The label.
+                                        type: string
+                                      operator:
+                                        description: How it relates to the values. Gt and Lt are for nodes.
+                                        enum: *id001
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                        description: The values to compare with.
+                                    required: *id002
+                                    type: object
+                                  type: array
+                                  description: Requirements on metadata.name.
+                              type: object
+                              description: The nodes to prefer.
+                          required:
+                          - weight
+                          - preference
+                          type: object
+                        type: array
+                        description: These nodes if possible.
+                    type: object
+                    description: Nodes to run on.
+                  podAffinity:
+                    properties:
+                      requiredDuringSchedulingIgnoredDuringExecution:
+                        items:
+                          properties:
+                            topologyKey:
+                              description: Nodes with the same value of this label count as one place.
+                              type: string
+                            labelSelector:
+                              properties:
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  type: object
+                                  description: Labels that must all be there.
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        description: The label.
+                                        type: string
+                                      operator:
+                                        description: How it relates to the values. Gt and Lt are for nodes.
+                                        enum: *id001
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                        description: The values to compare with.
+                                    required: *id002
+                                    type: object
+                                  type: array
+                                  description: Requirements that must all hold.
+                              type: object
+                              description: The pods and programs meant.
+                            namespaces:
+                              items:
+                                type: string
+                              type: array
+                              description: 'Their namespaces. With no namespaceSelector either: the program''s own.'
+                            namespaceSelector:
+                              properties:
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  type: object
+                                  description: Labels that must all be there.
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        description: The label.
+                                        type: string
+                                      operator:
+                                        description: How it relates to the values. Gt and Lt are for nodes.
+                                        enum: *id001
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                        description: The values to compare with.
+                                    required: *id002
+                                    type: object
+                                  type: array
+                                  description: Requirements that must all hold.
+                              type: object
+                              description: Their namespaces, by label.
+                          required: &id003
+                          - topologyKey
+                          type: object
+                        type: array
+                        description: Terms that must all hold.
+                      preferredDuringSchedulingIgnoredDuringExecution:
+                        items:
+                          properties:
+                            weight:
+                              description: How much this preference counts, 1 to 100.
+                              maximum: 100
+                              minimum: 1
+                              type: integer
+                            podAffinityTerm:
+                              properties:
+                                topologyKey:
+                                  description: Nodes with the same value of this label count as one place.
+                                  type: string
+                                labelSelector:
+                                  properties:
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                      description: Labels that must all be there.
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            description: The label.
+                                            type: string
+                                          operator:
+                                            description: How it relates to the values. Gt and Lt are for nodes.
+                                            enum: *id001
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                            description: The values to compare with.
+                                        required: *id002
+                                        type: object
+                                      type: array
+                                      description: Requirements that must all hold.
+                                  type: object
+                                  description: The pods and programs meant.
+                                namespaces:
+                                  items:
+                                    type: string
+                                  type: array
+                                  description: 'Their namespaces. With no namespaceSelector either: the program''s
+                                    own.'
+                                namespaceSelector:
+                                  properties:
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                      description: Labels that must all be there.
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            description: The label.
+                                            type: string
+                                          operator:
+                                            description: How it relates to the values. Gt and Lt are for nodes.
+                                            enum: *id001
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                            description: The values to compare with.
+                                        required: *id002
+                                        type: object
+                                      type: array
+                                      description: Requirements that must all hold.
+                                  type: object
+                                  description: Their namespaces, by label.
+                              required: *id003
+                              type: object
+                              description: The pods and programs meant, and what counts as one place.
+                          required: &id004
+                          - weight
+                          - podAffinityTerm
+                          type: object
+                        type: array
+                        description: Terms that should hold.
+                    type: object
+                    description: Pods and programs to run beside.
+                  podAntiAffinity:
+                    properties:
+                      requiredDuringSchedulingIgnoredDuringExecution:
+                        items:
+                          properties:
+                            topologyKey:
+                              description: Nodes with the same value of this label count as one place.
+                              type: string
+                            labelSelector:
+                              properties:
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  type: object
+                                  description: Labels that must all be there.
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        description: The label.
+                                        type: string
+                                      operator:
+                                        description: How it relates to the values. Gt and Lt are for nodes.
+                                        enum: *id001
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                        description: The values to compare with.
+                                    required: *id002
+                                    type: object
+                                  type: array
+                                  description: Requirements that must all hold.
+                              type: object
+                              description: The pods and programs meant.
+                            namespaces:
+                              items:
+                                type: string
+                              type: array
+                              description: 'Their namespaces. With no namespaceSelector either: the program''s own.'
+                            namespaceSelector:
+                              properties:
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  type: object
+                                  description: Labels that must all be there.
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        description: The label.
+                                        type: string
+                                      operator:
+                                        description: How it relates to the values. Gt and Lt are for nodes.
+                                        enum: *id001
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                        description: The values to compare with.
+                                    required: *id002
+                                    type: object
+                                  type: array
+                                  description: Requirements that must all hold.
+                              type: object
+                              description: Their namespaces, by label.
+                          required: *id003
+                          type: object
+                        type: array
+                        description: Terms that must all hold.
+                      preferredDuringSchedulingIgnoredDuringExecution:
+                        items:
+                          properties:
+                            weight:
+                              description: How much this preference counts, 1 to 100.
+                              maximum: 100
+                              minimum: 1
+                              type: integer
+                            podAffinityTerm:
+                              properties:
+                                topologyKey:
+                                  description: Nodes with the same value of this label count as one place.
+                                  type: string
+                                labelSelector:
+                                  properties:
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                      description: Labels that must all be there.
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            description: The label.
+                                            type: string
+                                          operator:
+                                            description: How it relates to the values. Gt and Lt are for nodes.
+                                            enum: *id001
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                            description: The values to compare with.
+                                        required: *id002
+                                        type: object
+                                      type: array
+                                      description: Requirements that must all hold.
+                                  type: object
+                                  description: The pods and programs meant.
+                                namespaces:
+                                  items:
+                                    type: string
+                                  type: array
+                                  description: 'Their namespaces. With no namespaceSelector either: the program''s
+                                    own.'
+                                namespaceSelector:
+                                  properties:
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                      description: Labels that must all be there.
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            description: The label.
+                                            type: string
+                                          operator:
+                                            description: How it relates to the values. Gt and Lt are for nodes.
+                                            enum: *id001
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                            description: The values to compare with.
+                                        required: *id002
+                                        type: object
+                                      type: array
+                                      description: Requirements that must all hold.
+                                  type: object
+                                  description: Their namespaces, by label.
+                              required: *id003
+                              type: object
+                              description: The pods and programs meant, and what counts as one place.
+                          required: *id004
+                          type: object
+                        type: array
+                        description: Terms that should hold.
+                    type: object
+                    description: Pods and programs to keep away from.
+                type: object
+                description: As for a pod.
+              tolerations:
+                items:
+                  properties:
+                    key:
+                      type: string
+                      description: The taint's key. None, with operator Exists, tolerates every taint.
+                    operator:
+                      enum:
+                      - Equal
+                      - Exists
+                      type: string
+                      description: Equal (the default) compares the value; Exists does not.
+                    value:
+                      type: string
+                      description: The taint's value.
+                    effect:
+                      enum:
+                      - NoSchedule
+                      - PreferNoSchedule
+                      - NoExecute
+                      - ''
+                      type: string
+                      description: 'The taint''s effect. None: any.'
+                    tolerationSeconds:
+                      type: integer
+                      description: 'For NoExecute: how long the reservation pod, and so the program, stays.'
+                  type: object
+                type: array
+                description: As for a pod.
+              priorityClassName:
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                type: string
+                description: Higher priority is placed first. p4fleet preempts nothing.
+              schedulerName:
+                default: p4fleet
+                description: 'Any other than p4fleet: that scheduler picks among the nodes that can run the program.'
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                type: string
+              suspend:
+                default: false
+                description: If true, the program is placed and compiled, but not launched.
+                type: boolean
+            type: object
+            x-kubernetes-validations:
+            - message: give ports or portCount, not both
+              rule: '!(has(self.ports) && has(self.portCount))'
+            - message: give either source or a t4p4s example as :name in compilerCommand
+              rule: has(self.source) != self.compilerCommand.matches('[[:space:]]["\']?::?[A-Za-z0-9_]')
+            description: What to run, and where it may run.
+          status:
+            properties:
+              phase:
+                description: A summary of the conditions.
+                enum:
+                - Pending
+                - Scheduled
+                - Compiling
+                - Suspended
+                - Starting
+                - Running
+                - Failed
+                type: string
+              node:
+                type: string
+                description: Where the program is placed.
+              agent:
+                type: string
+                description: 'The agent in charge: that of the node, or the one that drives an SSH host.'
+              scheduledAt:
+                format: date-time
+                type: string
+                description: When the controller bound the latest deploy.
+              ports:
+                items:
+                  type: string
+                type: array
+                description: The program's ports. P4 port 0 is the first.
+              grant:
+                properties:
+                  resources:
+                    properties:
+                      cores:
+                        description: CPUs that the switch gets to itself.
+                        maximum: 128
+                        minimum: 1
+                        type: integer
+                      memory:
+                        description: Ordinary memory. Without hugepages, this is DPDK's heap.
+                        maxLength: 32
+                        x-kubernetes-int-or-string: true
+                      hugepages:
+                        description: Bytes of 2 MiB pages. If any, they are DPDK's heap.
+                        maxLength: 32
+                        x-kubernetes-int-or-string: true
+                    type: object
+                    x-kubernetes-validations: *id005
+                    description: What is set aside on the node.
+                  specHash:
+                    description: Of the fields and annotations that the node was chosen for.
+                    type: string
+                  scheduleMs:
+                    description: The first phase of the latest deploy.
+                    type: number
+                  coarse:
+                    type: boolean
+                    description: Whether scheduleMs counts from creationTimestamp.
+                required:
+                - resources
+                - specHash
+                - scheduleMs
+                type: object
+                description: The controller's note to the agent. Internal.
+              cpus:
+                items:
+                  type: integer
+                type: array
+                description: The CPUs that the switch runs on.
+              observedGeneration:
+                type: integer
+                description: The newest generation that the agent has taken up.
+              sourceHash:
+                type: string
+                description: Of the source that runs. A ConfigMap edit raises no generation, but changes this.
+              lastGood:
+                properties:
+                  generation:
+                    description: The generation of the spec.
+                    type: integer
+                  sourceHash:
+                    description: Of the source files.
+                    type: string
+                  recipe:
+                    description: Hash of the source and the command.
+                    type: string
+                  artifact:
+                    description: Key in the node's cache.
+                    type: string
+                required:
+                - generation
+                - sourceHash
+                - recipe
+                - artifact
+                type: object
+                description: What last forwarded on this node, and runs again if an edit fails. Internal.
+              restartCount:
+                description: How often the switch was started again after it exited.
+                type: integer
+              lastExit:
+                properties:
+                  at:
+                    description: When the agent noticed.
+                    format: date-time
+                    type: string
+                  exitCode:
+                    type: integer
+                    description: The exit code, unless a signal ended it.
+                  signal:
+                    type: string
+                    description: The signal that ended it.
+                  logTail:
+                    description: The last lines that it printed.
+                    type: string
+                required:
+                - at
+                type: object
+                description: How the switch last ended by itself.
+              conditions:
+                description: Scheduled, Reserved, Compiled and Ready.
+                items:
+                  properties:
+                    type:
+                      description: Scheduled, Reserved, Compiled or Ready.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    message:
+                      description: Why, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that this is about.
+                      type: integer
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - observedGeneration
+                  - lastTransitionTime
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              latency:
+                properties:
+                  scheduleMs:
+                    description: From the controller's first sight of the change to its binding.
+                    type: number
+                  dispatchMs:
+                    description: From there to the agent's first sight of it. It spans two clocks, and is floored
+                      at 0.
+                    type: number
+                  compileMs:
+                    description: Getting the source and the artifact.
+                    type: number
+                  launchMs:
+                    description: From there until the switch forwards.
+                    type: number
+                  totalMs:
+                    description: The sum of the four.
+                    type: number
+                  cacheHit:
+                    description: Whether the artifact was on the node already.
+                    type: boolean
+                  coarse:
+                    type: boolean
+                    description: True if the start is known to a second only, as the controller saw the new object
+                      late.
+                required:
+                - scheduleMs
+                - dispatchMs
+                - compileMs
+                - launchMs
+                - totalMs
+                - cacheHit
+                type: object
+                description: How long the latest deploy took, by phase.
+            type: object
+            description: Where it runs, whether it forwards, and how long the deploy took.

@@ -1,0 +1,141 @@
+# Generated from the models in p4fleet_api by `make crds`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: p4requests.p4fleet.io
+spec:
+  group: p4fleet.io
+  scope: Namespaced
+  names:
+    kind: P4Request
+    plural: p4requests
+    singular: p4request
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    selectableFields:
+    - jsonPath: .spec.agent
+    additionalPrinterColumns:
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        type: object
+        description: Internal to `p4fleet logs` and `p4fleet explain`.
+        required:
+        - spec
+        properties:
+          spec:
+            properties:
+              agent:
+                default: ''
+                description: 'The agent that should answer. Empty: the controller.'
+                type: string
+              logs:
+                properties:
+                  program:
+                    description: A P4Program of the request's namespace.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                  previous:
+                    default: false
+                    description: Read the log of the switch that ran before this one.
+                    type: boolean
+                  cursors:
+                    additionalProperties:
+                      type: string
+                    default: {}
+                    description: From the last answer, to get only what came after it.
+                    type: object
+                required:
+                - program
+                type: object
+                description: Asks for a program's logs.
+              explain:
+                properties:
+                  kind:
+                    description: Pod or P4Program.
+                    type: string
+                  name:
+                    description: Its name in the request's namespace.
+                    type: string
+                  manifest:
+                    maxLength: 1048576
+                    type: string
+                    description: The object as JSON, if it is not applied yet.
+                required:
+                - kind
+                - name
+                type: object
+                description: Asks where a workload would go.
+            type: object
+            description: The question.
+          status:
+            properties:
+              error:
+                type: string
+                description: Why there is no answer.
+              logs:
+                properties:
+                  text:
+                    description: What was printed.
+                    type: string
+                  cursors:
+                    additionalProperties:
+                      type: string
+                    description: Where each log was read up to.
+                    type: object
+                required:
+                - text
+                - cursors
+                type: object
+                description: The answer to logs.
+              explain:
+                properties:
+                  node:
+                    type: string
+                    description: The winner.
+                  message:
+                    description: The outcome in a sentence.
+                    type: string
+                  weights:
+                    additionalProperties:
+                      type: number
+                    description: Of the scorers that apply.
+                    type: object
+                  nodes:
+                    description: Every node, by name.
+                    items:
+                      properties:
+                        name:
+                          description: The node.
+                          type: string
+                        rejected:
+                          type: string
+                          description: Why it is out.
+                        filter:
+                          type: string
+                          description: The filter that said so.
+                        scores:
+                          additionalProperties:
+                            type: number
+                          description: From each scorer that applies, 0 to 100, before weighting.
+                          type: object
+                        total:
+                          type: number
+                          description: The weighted sum.
+                      required:
+                      - name
+                      type: object
+                    type: array
+                required:
+                - message
+                type: object
+                description: The answer to explain.
+            type: object
+            description: The answer.

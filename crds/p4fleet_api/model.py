@@ -1,0 +1,82 @@
+"""What all resource models share."""
+
+import hashlib
+from datetime import UTC, datetime
+from decimal import Decimal
+from functools import lru_cache
+from math import ceil
+from typing import Annotated, Any, Self
+
+import orjson
+from kubernetes.utils.quantity import parse_quantity
+from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
+from pydantic.alias_generators import to_camel
+
+Json = dict[str, Any]
+MIB = 1 << 20
+
+Quantity = Annotated[
+    int | str,
+    WithJsonSchema({"x-kubernetes-int-or-string": True, "maxLength": 32}),
+]
+ObjectName = Annotated[str, Field(max_length=253, pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$")]
+
+
+class Model(BaseModel):
+    """Frozen, camelCase on the wire; a field's docstring is its text in `kubectl explain`."""
+
+    model_config = ConfigDict(
+        alias_generator=to_camel, populate_by_name=True, frozen=True, use_attribute_docstrings=True
+    )
+
+    def to_json(self) -> Json:
+        return self.model_dump(mode="json", by_alias=True, exclude_none=True)
+
+    def but(self, **changes: object) -> Self:
+        return self.model_copy(update=changes)
+
+
+class Owner(Model):
+    api_version: str
+    kind: str
+    name: str
+    uid: str
+    controller: bool = False
+
+
+class Metadata(Model):
+    name: str
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    generation: int = 1
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+    finalizers: list[str] = []
+    owner_references: list[Owner] = []
+    creation_timestamp: datetime | None = None
+    deletion_timestamp: datetime | None = None
+
+
+def rules(*pairs: tuple[str, str]) -> Json:
+    """Schema for checks that the API server makes: pairs of a CEL rule and its message."""
+    return {"x-kubernetes-validations": [{"rule": rule, "message": message} for rule, message in pairs]}
+
+
+@lru_cache(maxsize=4096)
+def amount(quantity: int | str, scale: int = 1) -> int:
+    """A Kubernetes quantity such as `512Mi` as a whole number, rounded up. Scale 1000 gives millicores."""
+    return min(ceil(Decimal(parse_quantity(quantity)) * scale), 1 << 56)  # Sums must fit 64 bits.
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(orjson.dumps(parts, option=orjson.OPT_SORT_KEYS)).hexdigest()[:32]
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def micro_time() -> str:
+    """The present as Kubernetes's MicroTime, which insists on six digits."""
+    return now().strftime("%Y-%m-%dT%H:%M:%S.%fZ")

@@ -1,0 +1,28 @@
+"""Names that appear in objects on the API server."""
+
+GROUP = "p4fleet.io"
+VERSION = "v1alpha1"
+API_VERSION = f"{GROUP}/{VERSION}"
+
+NAMESPACE = "p4fleet-system"
+SCHEDULER = "p4fleet"
+DEFAULT_SCHEDULER = "default-scheduler"
+FINALIZER = f"{GROUP}/switch"
+
+# Annotations, the same on pods and programs. Where there are two spellings, the first wins.
+NODE_REGEX = (f"{GROUP}/node-regex", "scheduler.wasmkwokwizardry.io/regex")
+SIBLINGS = (f"{GROUP}/siblings", "number-offset-scheduler/scheduler-selector")
+WITH_PROGRAM = f"{GROUP}/with-program"
+LOAD_MODE = f"{GROUP}/load-mode"
+LOAD_RESOURCE = f"{GROUP}/load-resource"
+WEIGHTS = f"{GROUP}/weights"
+FALLBACK_SCHEDULER = f"{GROUP}/fallback-scheduler"
+PLACEMENT_ANNOTATIONS = (
+    *NODE_REGEX,
+    *SIBLINGS,
+    WITH_PROGRAM,
+    LOAD_MODE,
+    LOAD_RESOURCE,
+    WEIGHTS,
+    FALLBACK_SCHEDULER,
+)

@@ -1,0 +1,245 @@
+"""P4Program: a network function, and what became of it."""
+
+from datetime import datetime
+from typing import Annotated, Literal, Self
+
+from pydantic import ConfigDict, Field
+
+from p4fleet_api import names
+from p4fleet_api.affinity import Affinity, Toleration
+from p4fleet_api.conditions import Condition, Phase, phase_of
+from p4fleet_api.model import MIB, Metadata, Model, ObjectName, Quantity, digest, now, rules
+
+MAX_PORTS = 16  # t4p4s sizes its pools for this many.
+MAX_MESSAGE = 4096
+PortName = Annotated[str, Field(min_length=1, max_length=32)]
+
+
+def _quantity_rule(field: str, test: str, message: str) -> tuple[str, str]:
+    text = f"string(self.{field})"
+    return f"isQuantity({text}) && {test.format(q=f'quantity({text})')}", message
+
+
+class ConfigMapRef(Model):
+    name: ObjectName
+    """A ConfigMap in the program's namespace."""
+    key: str = Field(max_length=253, pattern=r"^[-._a-zA-Z0-9]+$")
+    """The key of the main file. The other keys lie beside it, for #include."""
+
+
+class Source(Model):
+    model_config = ConfigDict(
+        json_schema_extra=rules(
+            (
+                "[has(self.inline), has(self.configMapRef), has(self.nodePath)].exists_one(x, x)",
+                "give exactly one of inline, configMapRef and nodePath",
+            ),
+            (
+                "!has(self.nodePath) || !self.nodePath.matches('^/|(^|/)[.][.](/|$)')",
+                "nodePath must be relative and without '..', as in examples/reflector.p4",
+            ),
+        )
+    )
+
+    inline: str | None = Field(None, min_length=1, max_length=MIB)
+    """The program's text."""
+    config_map_ref: ConfigMapRef | None = None
+    """The program's files in a ConfigMap. Editing it deploys again."""
+    node_path: str | None = Field(None, min_length=1, max_length=1024)
+    """A file on the node, relative to the t4p4s checkout or another root that its admin allows."""
+
+
+class Resources(Model):
+    model_config = ConfigDict(
+        json_schema_extra=rules(
+            _quantity_rule(
+                "memory",
+                "!{q}.isLessThan(quantity('64Mi'))",
+                "memory must be a quantity of at least 64Mi, such as 512Mi or 2Gi",
+            ),
+            _quantity_rule(
+                "hugepages",
+                "{q}.isInteger() && {q}.asInteger() >= 0 && {q}.asInteger() % 2097152 == 0",
+                "hugepages is in bytes, not pages, and must be a multiple of 2Mi, such as 512Mi",
+            ),
+        )
+    )
+
+    cores: int = Field(1, ge=1, le=128)
+    """CPUs that the switch gets to itself."""
+    memory: Quantity = "512Mi"
+    """Ordinary memory. Without hugepages, this is DPDK's heap."""
+    hugepages: Quantity = "0"
+    """Bytes of 2 MiB pages. If any, they are DPDK's heap."""
+
+
+class ProgramSpec(Model):
+    model_config = ConfigDict(
+        json_schema_extra=rules(
+            ("!(has(self.ports) && has(self.portCount))", "give ports or portCount, not both"),
+            (
+                "has(self.source) != self.compilerCommand.matches('[[:space:]][\"\\']?::?[A-Za-z0-9_]')",
+                "give either source or a t4p4s example as :name in compilerCommand",
+            ),
+        )
+    )
+
+    source: Source | None = None
+    """Where the program comes from. Leave it out if compilerCommand names a t4p4s example."""
+    compiler_command: str = Field("./t4p4s.sh model=v1model", min_length=1, max_length=4096)
+    """The compiler (t4p4s.sh, p4c-dpdk or p4fleet-swxc) and its options, without the source file."""
+    port_count: int | None = Field(None, ge=1, le=MAX_PORTS)
+    """How many of the node's free ports to take. With no ports either: two."""
+    ports: list[PortName] | None = Field(
+        None, min_length=1, max_length=MAX_PORTS, json_schema_extra={"x-kubernetes-list-type": "set"}
+    )
+    """The node's ports to take, by interface name or PCI address. P4 port 0 is the first."""
+    resources: Resources = Resources()
+    """What the switch needs of its node."""
+    node_name: ObjectName | None = None
+    """Only this node."""
+    node_selector: dict[str, str] | None = None
+    """Only nodes with these labels."""
+    affinity: Affinity | None = None
+    """As for a pod."""
+    tolerations: list[Toleration] | None = None
+    """As for a pod."""
+    priority_class_name: ObjectName | None = None
+    """Higher priority is placed first. p4fleet preempts nothing."""
+    scheduler_name: ObjectName = names.SCHEDULER
+    """Any other than p4fleet: that scheduler picks among the nodes that can run the program."""
+    suspend: bool = False
+    """If true, the program is placed and compiled, but not launched."""
+
+    @property
+    def ports_wanted(self) -> int:
+        return len(self.ports) if self.ports else self.port_count or 2
+
+
+class Grant(Model):
+    resources: Resources
+    """What is set aside on the node."""
+    spec_hash: str
+    """Of the fields and annotations that the node was chosen for."""
+    schedule_ms: float
+    """The first phase of the latest deploy."""
+    coarse: bool | None = None
+    """Whether scheduleMs counts from creationTimestamp."""
+
+
+class Latency(Model):
+    schedule_ms: float
+    """From the controller's first sight of the change to its binding."""
+    dispatch_ms: float
+    """From there to the agent's first sight of it. It spans two clocks, and is floored at 0."""
+    compile_ms: float
+    """Getting the source and the artifact."""
+    launch_ms: float
+    """From there until the switch forwards."""
+    total_ms: float
+    """The sum of the four."""
+    cache_hit: bool
+    """Whether the artifact was on the node already."""
+    coarse: bool | None = None
+    """True if the start is known to a second only, as the controller saw the new object late."""
+
+
+class Release(Model):
+    generation: int
+    """The generation of the spec."""
+    source_hash: str
+    """Of the source files."""
+    recipe: str
+    """Hash of the source and the command."""
+    artifact: str
+    """Key in the node's cache."""
+
+
+class Exit(Model):
+    at: datetime
+    """When the agent noticed."""
+    exit_code: int | None = None
+    """The exit code, unless a signal ended it."""
+    signal: str | None = None
+    """The signal that ended it."""
+    log_tail: str = ""
+    """The last lines that it printed."""
+
+
+class ProgramStatus(Model):
+    phase: Phase = "Pending"
+    """A summary of the conditions."""
+    node: str | None = None
+    """Where the program is placed."""
+    agent: str | None = None
+    """The agent in charge: that of the node, or the one that drives an SSH host."""
+    scheduled_at: datetime | None = None
+    """When the controller bound the latest deploy."""
+    ports: list[str] | None = None
+    """The program's ports. P4 port 0 is the first."""
+    grant: Grant | None = None
+    """The controller's note to the agent. Internal."""
+    cpus: list[int] | None = None
+    """The CPUs that the switch runs on."""
+    observed_generation: int | None = None
+    """The newest generation that the agent has taken up."""
+    source_hash: str | None = None
+    """Of the source that runs. A ConfigMap edit raises no generation, but changes this."""
+    last_good: Release | None = None
+    """What last forwarded on this node, and runs again if an edit fails. Internal."""
+    restart_count: int = 0
+    """How often the switch was started again after it exited."""
+    last_exit: Exit | None = None
+    """How the switch last ended by itself."""
+    conditions: list[Condition] = Field(
+        [], json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]}
+    )
+    """Scheduled, Reserved, Compiled and Ready."""
+    latency: Latency | None = None
+    """How long the latest deploy took, by phase."""
+
+    def condition(self, kind: str) -> Condition | None:
+        return next((condition for condition in self.conditions if condition.type == kind), None)
+
+    def holds(self, kind: str, generation: int) -> bool:
+        condition = self.condition(kind)
+        return bool(condition and condition.holds and condition.observed_generation == generation)
+
+    def with_condition(
+        self, kind: str, holds: bool | None, reason: str, message: str, generation: int
+    ) -> Self:
+        """Sets one condition (None is Unknown) and the phase. Setting it again changes nothing."""
+        status: Literal["True", "False", "Unknown"] = (
+            "Unknown" if holds is None else "True" if holds else "False"
+        )
+        old = self.condition(kind)
+        new = Condition(
+            type=kind,
+            status=status,
+            reason=reason,
+            message=message[:MAX_MESSAGE],
+            observed_generation=generation,
+            last_transition_time=(
+                old.last_transition_time if old and old.status == status else now().replace(microsecond=0)
+            ),
+        )
+        conditions = (
+            [new if each is old else each for each in self.conditions] if old else [*self.conditions, new]
+        )
+        return self.but(conditions=conditions, phase=phase_of(conditions))
+
+
+class P4Program(Model):
+    """A P4 program that p4fleet places on a node, compiles there and keeps forwarding."""
+
+    metadata: Metadata
+    spec: ProgramSpec
+    """What to run, and where it may run."""
+    status: ProgramStatus = ProgramStatus()
+    """Where it runs, whether it forwards, and how long the deploy took."""
+
+    @property
+    def cache_hint(self) -> str:
+        """Names the source and command as written, so the controller can tell who has compiled them."""
+        source = self.spec.source.to_json() if self.spec.source else None
+        return digest(self.metadata.namespace, source, self.spec.compiler_command)[:16]

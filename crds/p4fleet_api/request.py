@@ -1,0 +1,85 @@
+"""P4Request: a short-lived question to the leader or to an agent. Internal.
+
+Asking through the API server means that the CLI needs only a kubeconfig, and RBAC decides who may ask.
+"""
+
+from pydantic import Field
+
+from p4fleet_api.model import MIB, Metadata, Model, ObjectName
+
+
+class LogsQuestion(Model):
+    program: ObjectName
+    """A P4Program of the request's namespace."""
+    previous: bool = False
+    """Read the log of the switch that ran before this one."""
+    cursors: dict[str, str] = {}
+    """From the last answer, to get only what came after it."""
+
+
+class LogsAnswer(Model):
+    text: str
+    """What was printed."""
+    cursors: dict[str, str]
+    """Where each log was read up to."""
+
+
+class ExplainQuestion(Model):
+    kind: str
+    """Pod or P4Program."""
+    name: str
+    """Its name in the request's namespace."""
+    manifest: str | None = Field(None, max_length=MIB)
+    """The object as JSON, if it is not applied yet."""
+
+
+class NodeVerdict(Model):
+    name: str
+    """The node."""
+    rejected: str | None = None
+    """Why it is out."""
+    filter: str | None = None
+    """The filter that said so."""
+    scores: dict[str, float] = {}
+    """From each scorer that applies, 0 to 100, before weighting."""
+    total: float | None = None
+    """The weighted sum."""
+
+
+class Explanation(Model):
+    node: str | None = None
+    """The winner."""
+    message: str
+    """The outcome in a sentence."""
+    weights: dict[str, float] = {}
+    """Of the scorers that apply."""
+    nodes: list[NodeVerdict] = []
+    """Every node, by name."""
+
+
+class RequestSpec(Model):
+    agent: str = ""
+    """The agent that should answer. Empty: the controller."""
+    logs: LogsQuestion | None = None
+    """Asks for a program's logs."""
+    explain: ExplainQuestion | None = None
+    """Asks where a workload would go."""
+
+
+class RequestStatus(Model):
+    error: str | None = None
+    """Why there is no answer."""
+    logs: LogsAnswer | None = None
+    """The answer to logs."""
+    explain: Explanation | None = None
+    """The answer to explain."""
+
+
+class P4Request(Model):
+    """Internal to `p4fleet logs` and `p4fleet explain`."""
+
+    metadata: Metadata
+    spec: RequestSpec
+    """The question."""
+    status: RequestStatus | None = None
+    """The answer."""
