@@ -1,0 +1,1 @@
+"""Places P4Programs and pods on nodes."""

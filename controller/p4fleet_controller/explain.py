@@ -1,0 +1,89 @@
+"""Answers `p4fleet explain`, with the very ledger and engine that place things."""
+
+from dataclasses import replace
+
+import orjson
+
+from p4fleet_api.kube import kinds
+from p4fleet_api.kube.mirror import Key
+from p4fleet_api.program import P4Program
+from p4fleet_api.request import ExplainQuestion, Explanation, NodeVerdict, RequestStatus
+from p4fleet_api.workers import Workers
+from p4fleet_controller.leading import Leading
+from p4fleet_controller.parsing.workloads import parse_pod
+from p4fleet_controller.placement.cluster import Cluster
+from p4fleet_controller.placement.engine import Decision, decide, singular
+from p4fleet_controller.placement.workload import Placement, Workload
+from p4fleet_controller.pods.judging import CannotJudge, judge
+from p4fleet_controller.scheduler import pick
+
+
+class Explainer:
+    def __init__(self, leading: Leading) -> None:
+        self._api = leading.api
+        self._watches = leading.watches
+        self._workers = Workers(self._answer)
+        self._watches.requests.listeners.append(lambda key, *_: self._workers.poke(key))
+
+    async def run(self) -> None:
+        await self._workers.run(lambda: [key for key, _ in self._watches.requests.items()])
+
+    async def _answer(self, key: Key) -> None:
+        request = self._watches.requests.get(key)
+        if request is None or request.status or request.spec.explain is None:
+            return
+        try:
+            status = RequestStatus(explain=await self._explain(key.namespace, request.spec.explain))
+        except LookupError as error:
+            status = RequestStatus(error=f"cannot explain {request.spec.explain.name}: missing {error}")
+        except (ValueError, TypeError, AttributeError) as error:
+            status = RequestStatus(error=f"cannot explain {request.spec.explain.name}: {error}")
+        self._watches.requests.put(await self._api.put_status(kinds.REQUEST, request.metadata, status))
+
+    async def _explain(self, namespace: str, question: ExplainQuestion) -> Explanation:
+        kind = kinds.POD if question.kind == kinds.POD.name else kinds.PROGRAM
+        live = await self._api.find(kind, namespace, question.name)
+        raw = orjson.loads(question.manifest) if question.manifest else live
+        if raw is None:
+            raise ValueError(f"there is no such {kind.name} in namespace {namespace}")
+        raw["metadata"] |= {
+            "namespace": namespace,
+            "name": question.name,
+            "uid": live["metadata"]["uid"] if live else "",
+        }
+        try:
+            if kind is kinds.POD:
+                workload = judge(parse_pod(raw), self._watches)
+            else:
+                workload = self._watches.workload_of(P4Program.model_validate(raw))
+        except CannotJudge as obstacle:
+            workload = replace(parse_pod(raw).workload, problem=str(obstacle))
+        held = self._watches.ledger.confirmed(workload.uid)
+        with self._watches.ledger.view_for(workload.uid) as cluster:
+            return explanation(workload, cluster, held)
+
+
+def explanation(workload: Workload, cluster: Cluster, held: Placement | None) -> Explanation:
+    if workload.problem:
+        nodes = [NodeVerdict(name=name, rejected=workload.problem) for name in cluster.row]
+        return Explanation(message=workload.problem, nodes=nodes)
+    decision = decide(workload, cluster)
+    winner = pick(decision, cluster, held)
+    message = decision.summary()
+    if held:
+        message += f" It is on {held.node}."
+        if decision.node and decision.node.name != held.node:
+            message += f" Placed anew, it would go to {decision.node.name}."
+    return Explanation(
+        node=winner.name if winner else None,
+        message=message,
+        weights=decision.weights,
+        nodes=[_verdict(name, row, decision) for name, row in cluster.row.items()],
+    )
+
+
+def _verdict(name: str, row: int, decision: Decision) -> NodeVerdict:
+    if rejection := decision.rejection_of(row):
+        return NodeVerdict(name=name, rejected=singular(rejection.reason), filter=rejection.filter)
+    scores = {scorer: float(column[row]) for scorer, column in decision.scores.items()}
+    return NodeVerdict(name=name, scores=scores, total=round(float(decision.totals[row]), 2))

@@ -1,0 +1,1 @@
+"""What the controller serves: probes, metrics, the extender and the webhook."""

@@ -1,0 +1,54 @@
+"""Gives a new pod that has one of our annotations to p4fleet, unless p4fleet could not judge it."""
+
+import base64
+
+import orjson
+from fastapi import FastAPI, Request, Response
+
+from p4fleet_api import names
+from p4fleet_api.model import Json
+from p4fleet_controller.http.body import json_response, malformed_is_400, read_json
+from p4fleet_controller.parsing import annotations
+from p4fleet_controller.parsing.workloads import parse_pod
+from p4fleet_controller.pods.judging import CannotJudge, judge
+from p4fleet_controller.watches import Watches
+
+_TAKE = orjson.dumps([{"op": "add", "path": "/spec/schedulerName", "value": names.SCHEDULER}])
+
+
+def review(request: Json, watches: Watches) -> Json:
+    response = {"uid": request["uid"], "allowed": True}
+    raw = request["object"]
+    raw["metadata"]["namespace"] = request["namespace"]
+    pod = parse_pod(raw)
+    if (
+        pod.node
+        or pod.scheduler != names.DEFAULT_SCHEDULER
+        or not annotations.ours(raw["metadata"].get("annotations", {}))
+    ):
+        return response
+    try:
+        judge(pod, watches)
+    except CannotJudge as obstacle:
+        return response | {"warnings": [f"this pod stays with the default scheduler: {obstacle}"]}
+    warnings = [pod.workload.problem] if pod.workload.problem else []
+    return response | {
+        "patchType": "JSONPatch",
+        "patch": base64.b64encode(_TAKE).decode(),
+        "warnings": warnings,
+    }
+
+
+def app(watches: Watches) -> FastAPI:
+    webhook = FastAPI(openapi_url=None)
+
+    @webhook.post("/pods")
+    async def admit(request: Request) -> Response:
+        body = await read_json(request)
+        with malformed_is_400():
+            response = review(body["request"], watches)
+        return json_response(
+            {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}
+        )
+
+    return webhook

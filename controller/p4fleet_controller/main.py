@@ -1,0 +1,56 @@
+"""`p4fleet-controller`: what every replica runs, and what only the leader does."""
+
+from prometheus_client import Gauge
+
+from p4fleet_api import names, service
+from p4fleet_api.kube.client import Api
+from p4fleet_api.kube.events import Events
+from p4fleet_controller.explain import Explainer
+from p4fleet_controller.http import extender, webhook
+from p4fleet_controller.http.tls import serve_webhook
+from p4fleet_controller.leader import Leadership
+from p4fleet_controller.leading import Leading
+from p4fleet_controller.pods.binding import PodBinder
+from p4fleet_controller.programs.binding import ProgramBinder
+from p4fleet_controller.scheduler import Scheduler
+from p4fleet_controller.settings import Settings
+from p4fleet_controller.sweeper import sweep_requests
+from p4fleet_controller.usage import UsageMonitor
+from p4fleet_controller.watches import Watches
+
+_LEADER = Gauge("p4fleet_leader", "1 on the replica that places things.")
+
+
+async def serve(api: Api, settings: Settings) -> None:
+    watches = Watches(api, settings)
+    events = Events(api, names.SCHEDULER, settings.identity)
+    leadership = Leadership(api, settings.namespace, settings.identity, settings.leader_lease_seconds)
+    leading = Leading(api, settings, watches, Scheduler(watches.ledger), events, leadership)
+    jobs = (leading.scheduler, ProgramBinder(leading), PodBinder(leading), Explainer(leading))
+    _LEADER.set_function(lambda: leadership.held)
+
+    async def lead() -> None:
+        await watches.catch_up()
+        try:
+            await service.until_first_ends(*(job.run() for job in jobs), sweep_requests(api))
+        finally:
+            watches.ledger.forget_all()
+
+    async def campaign() -> None:
+        await watches.until_synced()
+        await leadership.run(lead)
+
+    app = service.app_with_probes(lambda: watches.synced)
+    app.include_router(extender.routes(watches))
+    await service.until_first_ends(
+        watches.run(),
+        campaign(),
+        events.run(),
+        UsageMonitor(api, watches, settings.load_window_seconds).run(),
+        service.serve_http(app, settings.http_host, settings.http_port),
+        serve_webhook(api, settings, webhook.app(watches)),
+    )
+
+
+def main() -> None:
+    service.start(Settings, serve)

@@ -1,0 +1,52 @@
+"""A Node and its P4Node as the engine's one node."""
+
+from dataclasses import replace
+
+from p4fleet_api.model import Json
+from p4fleet_api.node import P4Node
+from p4fleet_controller.parsing.resources import amounts
+from p4fleet_controller.placement.node import Node, SwitchOffer
+from p4fleet_controller.placement.selectors import Taint
+from p4fleet_controller.placement.workload import CORES, PORTS
+
+
+def parse_node(raw: Json) -> Node:
+    spec = raw.get("spec", {})
+    return Node(
+        name=raw["metadata"]["name"],
+        labels=raw["metadata"].get("labels", {}),
+        allocatable=amounts(raw.get("status", {}).get("allocatable", {})),
+        taints=tuple(
+            Taint(each["key"], each.get("value", ""), each["effect"]) for each in spec.get("taints", ())
+        ),
+        cordoned=spec.get("unschedulable", False),
+    )
+
+
+def combine(node: Node | None, p4node: P4Node | None, alive: bool) -> Node | None:
+    if p4node is None:
+        return node
+    report = p4node.status
+    if node is None and p4node.spec.ssh:
+        name = p4node.metadata.name
+        node = Node(
+            name=name,
+            labels={"kubernetes.io/hostname": name, **p4node.metadata.labels},
+            allocatable={
+                "cpu": report.cores * 1000,
+                "memory": report.memory,
+                "hugepages-2Mi": report.hugepages,
+                "pods": report.cores,
+            },
+            taints=tuple(Taint(each.key, each.value, each.effect) for each in p4node.spec.taints or ()),
+            runs_pods=False,
+        )
+    if node is None:
+        return None
+    return replace(
+        node,
+        allocatable={**node.allocatable, CORES: report.cores, PORTS: len(report.ports)},
+        offer=SwitchOffer(
+            p4node.agent, alive, frozenset(report.compilers), tuple(report.ports), frozenset(report.cached)
+        ),
+    )

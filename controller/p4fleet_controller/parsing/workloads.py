@@ -1,0 +1,156 @@
+"""Pods and programs as workloads."""
+
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from p4fleet_api import names
+from p4fleet_api.command import CompilerCommand
+from p4fleet_api.model import Json, amount
+from p4fleet_api.program import P4Program, Resources
+from p4fleet_controller.parsing import annotations
+from p4fleet_controller.parsing.constraints import constraints_of
+from p4fleet_controller.parsing.resources import host_ports_of, requests_of
+from p4fleet_controller.placement.scorers.ordinals import ordinal_of
+from p4fleet_controller.placement.workload import (
+    CORES,
+    OWNER_LABEL,
+    PORTS,
+    PROGRAM_LABEL,
+    Policy,
+    SwitchNeeds,
+    Workload,
+)
+
+_STATEFUL_POD_LABEL = "statefulset.kubernetes.io/pod-name"  # OpenKruise sets it too.
+
+
+class Controller(NamedTuple):
+    api_version: str
+    kind: str
+    name: str
+    uid: str
+
+
+@dataclass(frozen=True, slots=True)
+class Pod:
+    """The little that is kept of each pod in the cluster."""
+
+    workload: Workload
+    version: str
+    node: str | None
+    nominated_node: str | None
+    scheduler: str
+    fallback_scheduler: str | None
+    controller: Controller | None
+    claims: tuple[str, ...]
+    has_resource_claims: bool
+    gated: bool
+    finished: bool
+    disrupted: bool
+    message: str  # Why it is not scheduled, or why it failed.
+
+    @property
+    def reserves_for(self) -> Controller | None:
+        """The program, if this is its reservation pod."""
+        owner = self.controller
+        return (
+            owner if owner and (owner.api_version, owner.kind) == (names.API_VERSION, "P4Program") else None
+        )
+
+
+def _controller_of(metadata: Json) -> Controller | None:
+    for owner in metadata.get("ownerReferences", ()):
+        if owner.get("controller"):
+            return Controller(*(sys.intern(owner[key]) for key in ("apiVersion", "kind", "name", "uid")))
+    return None
+
+
+def _workload(metadata: Json, spec: Json, priority: int, requests: Mapping[str, int]) -> Workload:
+    name, namespace = metadata.get("name", ""), sys.intern(metadata["namespace"])
+    labels = {sys.intern(key): sys.intern(value) for key, value in metadata.get("labels", {}).items()}
+    if owner := _controller_of(metadata):
+        labels[OWNER_LABEL] = owner.uid
+    try:
+        policy, problem = annotations.policy_of(annotations.ours(metadata.get("annotations", {}))), None
+    except ValueError as error:
+        policy, problem = Policy(), str(error)
+    in_set = _STATEFUL_POD_LABEL in labels or (owner and owner.kind == "P4ProgramSet")
+    return Workload(
+        uid=metadata.get("uid", ""),
+        namespace=namespace,
+        name=name,
+        labels=labels,
+        priority=priority,
+        requests=requests,
+        host_ports=host_ports_of(spec),
+        constraints=constraints_of(spec, namespace, labels),
+        policy=policy,
+        ordinal=ordinal_of(name) if in_set or policy.siblings is not None else None,
+        terminating="deletionTimestamp" in metadata,
+        problem=problem,
+    )
+
+
+def parse_pod(raw: Json) -> Pod:
+    metadata, spec, status = raw["metadata"], raw["spec"], raw.get("status", {})
+    conditions = {each["type"]: each for each in status.get("conditions", ())}
+    workload = _workload(metadata, spec, spec.get("priority", 0), requests_of(spec))
+    return Pod(
+        workload=workload,
+        version=metadata.get("resourceVersion", ""),
+        node=spec.get("nodeName"),
+        nominated_node=status.get("nominatedNodeName"),
+        scheduler=sys.intern(spec.get("schedulerName", names.DEFAULT_SCHEDULER)),
+        fallback_scheduler=metadata.get("annotations", {}).get(names.FALLBACK_SCHEDULER, "").strip() or None,
+        controller=_controller_of(metadata),
+        claims=tuple(
+            f"{workload.name}-{volume['name']}"
+            if "ephemeral" in volume
+            else volume["persistentVolumeClaim"]["claimName"]
+            for volume in spec.get("volumes", ())
+            if "ephemeral" in volume or "persistentVolumeClaim" in volume
+        ),
+        has_resource_claims=bool(spec.get("resourceClaims")),
+        gated=bool(spec.get("schedulingGates")),
+        finished=status.get("phase") in ("Succeeded", "Failed"),
+        disrupted=conditions.get("DisruptionTarget", {}).get("status") == "True",
+        message=status.get("message") or conditions.get("PodScheduled", {}).get("message", ""),
+    )
+
+
+def switch_requests(resources: Resources, ports: int) -> dict[str, int]:
+    requests = {
+        PORTS: ports,
+        CORES: resources.cores,
+        "cpu": resources.cores * 1000,
+        "memory": amount(resources.memory),
+        "hugepages-2Mi": amount(resources.hugepages),
+        "pods": 1,
+    }
+    return {name: value for name, value in requests.items() if value}
+
+
+def program_workload(program: P4Program, priority: int | None) -> Workload:
+    """`priority` is None if the program's PriorityClass does not exist."""
+    spec = program.spec
+    requests = switch_requests(spec.resources, spec.ports_wanted)
+    shared_with_pods = spec.model_dump(by_alias=True, exclude_none=True, exclude={"source"})
+    workload = _workload(program.metadata.to_json(), shared_with_pods, priority or 0, requests)
+    compiler, problem = "", workload.problem
+    try:
+        compiler = CompilerCommand.parse(spec.compiler_command).compiler
+    except ValueError as error:
+        problem = str(error)
+    if priority is None:
+        problem = (
+            f'there is no PriorityClass "{spec.priority_class_name}"; create it or change priorityClassName'
+        )
+    return replace(
+        workload,
+        labels={**workload.labels, PROGRAM_LABEL: workload.name},
+        constraints=replace(workload.constraints, node_name=spec.node_name),
+        switch=SwitchNeeds(compiler, tuple(spec.ports or ()), program.cache_hint),
+        problem=problem,
+    )

@@ -1,0 +1,79 @@
+"""Filters the nodes, scores those that are left, and picks the best."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from p4fleet_controller.placement.cluster import Cluster
+from p4fleet_controller.placement.columns import Mask, Rejections, Scores
+from p4fleet_controller.placement.node import Node
+from p4fleet_controller.placement.policies import FILTERS, SCORERS, Scorer
+from p4fleet_controller.placement.workload import Workload
+
+Filter = Callable[[Workload, Cluster], Rejections]
+_SINGULAR = {"have": "has", "do": "does", "are": "is"}
+
+
+@dataclass(frozen=True)
+class Rejection:
+    filter: str
+    reason: str
+    nodes: Mask
+
+
+def singular(reason: str) -> str:
+    verb, _, rest = reason.partition(" ")
+    return f"{_SINGULAR.get(verb, verb)} {rest}"
+
+
+@dataclass(frozen=True)
+class Decision:
+    """Arrays follow the order of `Cluster.nodes`. Scores mean something only for feasible nodes."""
+
+    node: Node | None
+    feasible: Mask
+    rejections: list[Rejection]
+    scores: dict[str, Scores]
+    weights: dict[str, float]
+    totals: Scores
+
+    def rejection_of(self, row: int) -> Rejection | None:
+        return next((each for each in self.rejections if each.nodes[row]), None)
+
+    def summary(self) -> str:
+        counts: Counter[str] = Counter()
+        for each in self.rejections:
+            counts[each.reason] += int(each.nodes.sum())
+        reasons = ", ".join(f"{n} {singular(reason) if n == 1 else reason}" for reason, n in counts.items())
+        available = f"{self.feasible.sum()}/{len(self.feasible)} nodes are available"
+        return f"{available}: {reasons}." if reasons else f"{available}."
+
+
+def decide(
+    workload: Workload,
+    cluster: Cluster,
+    among: Mask | None = None,
+    filters: Mapping[str, Filter] = FILTERS,
+    scorers: Mapping[str, Scorer] = SCORERS,
+) -> Decision:
+    """A node is rejected for the first reason that applies. A tie goes to the first name."""
+    feasible = np.ones(len(cluster), dtype=bool) if among is None else among.copy()
+    rejections = []
+    for name, reject in filters.items():
+        for reason, nodes in reject(workload, cluster):
+            newly = nodes & feasible
+            if np.count_nonzero(newly):
+                rejections.append(Rejection(name, reason, newly))
+                feasible ^= newly
+
+    scores, weights, totals = {}, {}, np.zeros(len(cluster))
+    if not np.count_nonzero(feasible):
+        return Decision(None, feasible, rejections, {}, {}, totals)
+    for name, scorer in scorers.items():
+        if (score := scorer.score(workload, cluster, feasible)) is not None:
+            scores[name], weights[name] = score, workload.policy.weights.get(name, scorer.weight)
+            totals += weights[name] * score
+    best = int(np.where(feasible, totals, -1).argmax())
+    return Decision(cluster.nodes[best], feasible, rejections, scores, weights, totals)

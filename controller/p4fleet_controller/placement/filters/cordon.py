@@ -1,0 +1,18 @@
+"""A cordoned node takes only workloads that tolerate it."""
+
+from p4fleet_controller.placement.cluster import Cluster
+from p4fleet_controller.placement.columns import Rejections
+from p4fleet_controller.placement.selectors import (
+    Taint,
+    tolerated,
+)
+from p4fleet_controller.placement.workload import (
+    Workload,
+)
+
+_CORDON = Taint("node.kubernetes.io/unschedulable", "", "NoSchedule")
+
+
+def reject(workload: Workload, cluster: Cluster) -> Rejections:
+    if not tolerated(_CORDON, workload.constraints.tolerations):
+        yield "are cordoned", cluster.where("cordoned", lambda node: node.cordoned)

@@ -1,0 +1,127 @@
+"""Binds the pods whose schedulerName is p4fleet, and reports on them as kube-scheduler does."""
+
+import asyncio
+from functools import partial
+from http import HTTPStatus
+
+from p4fleet_api import names
+from p4fleet_api.kube import kinds
+from p4fleet_api.kube.client import STRATEGIC, ApiError
+from p4fleet_api.kube.events import Subject
+from p4fleet_api.kube.mirror import Key
+from p4fleet_api.model import now
+from p4fleet_api.workers import Workers
+from p4fleet_controller.leading import Leading
+from p4fleet_controller.parsing.workloads import Pod
+from p4fleet_controller.placement.engine import decide, singular
+from p4fleet_controller.placement.policies import ANNOTATION_FILTERS
+from p4fleet_controller.placement.workload import Policy
+from p4fleet_controller.pods.handoff import hand_off
+from p4fleet_controller.pods.judging import CannotJudge, judge
+from p4fleet_controller.scheduler import Refusal
+
+
+def _subject(pod: Pod) -> Subject:
+    return Subject(kinds.POD, pod.workload.namespace, pod.workload.name, pod.workload.uid)
+
+
+def _is_ours_to_bind(pod: Pod | None) -> bool:
+    return pod is not None and pod.scheduler == names.SCHEDULER and not pod.node
+
+
+class PodBinder:
+    def __init__(self, leading: Leading) -> None:
+        self._leading = leading
+        self._pods = leading.watches.pods
+        self._ledger = leading.watches.ledger
+        self._workers = Workers(self._reconcile)
+        self._in_flight = asyncio.Semaphore(leading.settings.binds_in_flight)
+        self._pods.listeners.append(self._on_pod)
+
+    async def run(self) -> None:
+        await self._workers.run(
+            lambda: [_subject(pod) for _, pod in self._pods.items() if _is_ours_to_bind(pod)]
+        )
+
+    def _on_pod(self, key: Key, old: Pod | None, new: Pod | None) -> None:
+        if new and _is_ours_to_bind(new):
+            self._workers.poke(_subject(new))
+        elif old and _is_ours_to_bind(old):
+            self._leading.scheduler.withdraw(old.workload.uid)
+            self._workers.poke_if_busy(_subject(old))  # To undo a decision that is under way.
+        elif new and new.node and not (old and old.node) and self._leading.leadership.held:
+            self._warn_if_misplaced(new, new.node)
+
+    async def _reconcile(self, subject: Subject) -> None:
+        scheduler, retry = self._leading.scheduler, partial(self._workers.poke, subject)
+        pod = self._pods.get(Key(subject.namespace, subject.name))
+        if pod is None or pod.workload.uid != subject.uid or pod.node or pod.workload.terminating:
+            scheduler.withdraw(subject.uid)
+            self._ledger.forget(subject.uid)
+            return None
+        if pod.gated or self._ledger.confirmed(subject.uid):
+            return None
+        if pod.workload.problem:
+            return await self._refuse(pod, pod.workload.problem)
+        try:
+            workload = judge(pod, self._leading.watches)
+        except CannotJudge as obstacle:
+            scheduler.wait(pod.workload, retry)
+            return await self._refuse(pod, await self._get_around(pod, obstacle))
+        outcome = await scheduler.place(workload, retry)
+        if isinstance(outcome, Refusal):
+            return await self._refuse(pod, outcome.message)
+        await self._bind(subject, outcome.node)
+
+    async def _bind(self, pod: Subject, node: str) -> None:
+        binding = {"metadata": {"name": pod.name, "uid": pod.uid}, "target": {"kind": "Node", "name": node}}
+        try:
+            async with self._in_flight:
+                self._leading.leadership.check()
+                await self._leading.api.request(
+                    "POST", kinds.POD.path(pod.namespace, pod.name, "binding"), binding
+                )
+        except ApiError as error:
+            # With no answer or a conflict, the pod may be bound after all: keep its room until we know.
+            if error.refused and error.status != HTTPStatus.CONFLICT:
+                self._ledger.forget(pod.uid)
+                self._leading.events.emit(pod, "FailedScheduling", f"Binding rejected: {error}", warning=True)
+            raise
+        self._ledger.commit(pod.uid)
+        self._leading.events.emit(
+            pod, "Scheduled", f"Successfully assigned {pod.namespace}/{pod.name} to {node}"
+        )
+
+    async def _refuse(self, pod: Pod, message: str) -> None:
+        if pod.message == message:
+            return
+        condition = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": message}
+        if not pod.message:
+            condition["lastTransitionTime"] = f"{now():%Y-%m-%dT%H:%M:%SZ}"
+        patch = {"metadata": {"resourceVersion": pod.version}, "status": {"conditions": [condition]}}
+        path = kinds.POD.path(pod.workload.namespace, pod.workload.name, "status")
+        async with self._in_flight:
+            self._pods.put(await self._leading.api.request("PATCH", path, patch, STRATEGIC))
+        self._leading.events.emit(_subject(pod), "FailedScheduling", message, warning=True)
+
+    async def _get_around(self, pod: Pod, obstacle: CannotJudge) -> str:
+        if not obstacle.needs_other_scheduler:
+            return str(obstacle)
+        fallback = pod.fallback_scheduler or self._leading.settings.fallback_scheduler
+        if fallback in (None, names.SCHEDULER):
+            return f"{obstacle}; remove schedulerName, or set the annotation {names.FALLBACK_SCHEDULER}"
+        async with self._in_flight:
+            return (
+                f"{obstacle}; {await hand_off(self._leading.api, self._leading.events, pod, str(fallback))}"
+            )
+
+    def _warn_if_misplaced(self, pod: Pod, node: str) -> None:
+        fault = pod.workload.problem
+        if not fault and pod.workload.policy != Policy():
+            with self._ledger.view_for(pod.workload.uid) as cluster:
+                decision = decide(pod.workload, cluster, filters=ANNOTATION_FILTERS, scorers={})
+                rejection = decision.rejection_of(cluster.row[node]) if node in cluster.row else None
+            fault = f"{node} {singular(rejection.reason)}" if rejection else None
+        if fault:
+            message = f"Bound by {pod.scheduler} against its annotations: {fault}"
+            self._leading.events.emit(_subject(pod), "AnnotationsIgnored", message, warning=True)

@@ -1,0 +1,1 @@
+"""Places P4Programs, and keeps their reservation pods."""

@@ -1,0 +1,210 @@
+"""Takes each program from pending to bound, moves it when it must, and lets it be deleted."""
+
+from dataclasses import replace
+from functools import partial
+
+from p4fleet_api import names
+from p4fleet_api.conditions import READY, SCHEDULED, Reason
+from p4fleet_api.kube import kinds
+from p4fleet_api.kube.client import ApiError
+from p4fleet_api.kube.events import Subject
+from p4fleet_api.kube.mirror import Key
+from p4fleet_api.node import P4Node
+from p4fleet_api.program import Grant, P4Program, ProgramStatus
+from p4fleet_api.workers import Workers
+from p4fleet_controller.leading import Leading
+from p4fleet_controller.placement.engine import decide
+from p4fleet_controller.placement.workload import Placement, Workload
+from p4fleet_controller.programs import status as statuses
+from p4fleet_controller.programs.reservations import Reservations
+from p4fleet_controller.programs.stopwatch import Stopwatch
+from p4fleet_controller.scheduler import Refusal
+
+
+def _subject(program: P4Program) -> Subject:
+    return Subject(kinds.PROGRAM, program.metadata.namespace, program.metadata.name, program.metadata.uid)
+
+
+class ProgramBinder:
+    def __init__(self, leading: Leading) -> None:
+        self._leading = leading
+        self._watches = watches = leading.watches
+        self._ledger = watches.ledger
+        self._workers = Workers(self._reconcile)
+        self._reservations = Reservations(leading, self._workers.poke)
+        self._stopwatch = Stopwatch()
+        watches.programs.listeners.append(self._on_program)
+        watches.p4nodes.listeners.append(self._on_p4node)
+        watches.liveness.listeners.append(self._poke_programs_on)
+        watches.nodes.listeners.append(
+            lambda key, old, new: None if new else self._poke_programs_on(key.name)
+        )
+
+    async def run(self) -> None:
+        await self._workers.run(lambda: [_subject(program) for _, program in self._watches.programs.items()])
+
+    def _on_program(self, key: Key, old: P4Program | None, new: P4Program | None) -> None:
+        self._stopwatch.observe(old, new, live=self._watches.programs.synced.is_set())
+        if program := new or old:
+            self._workers.poke(_subject(program))
+
+    def _on_p4node(self, key: Key, old: P4Node | None, new: P4Node | None) -> None:
+        if old and (not new or (old.agent, old.status.ports) != (new.agent, new.status.ports)):
+            self._poke_programs_on(key.name)
+
+    def _poke_programs_on(self, node: str) -> None:
+        for _, program in self._watches.programs.items():
+            if program.status.node == node:
+                self._workers.poke(_subject(program))
+
+    def _current(self, subject: Subject) -> P4Program | None:
+        program = self._watches.programs.get(Key(subject.namespace, subject.name))
+        return program if program and program.metadata.uid == subject.uid else None
+
+    async def _reconcile(self, subject: Subject) -> None:
+        program = self._current(subject)
+        if program is None or program.metadata.deletion_timestamp:
+            self._leading.scheduler.withdraw(subject.uid)
+            self._ledger.forget(subject.uid)
+            self._reservations.forget(subject.uid)
+            return await self._release(program) if program else None
+        workload = self._watches.workload_of(program)
+        spec_hash = statuses.spec_hash(program, workload)
+        if not self._is_well_placed(program, spec_hash):
+            await self._place(program, workload, spec_hash)
+        elif not program.status.holds(SCHEDULED, program.metadata.generation):
+            self._leading.scheduler.withdraw(subject.uid)
+            await self._bind(
+                program, Placement(workload, str(program.status.node), (*(program.status.ports or ()),))
+            )
+        if program := self._current(subject):
+            waits = not program.status.holds(SCHEDULED, program.metadata.generation)
+            await self._reservations.reconcile(
+                program, self._reservations.proposal(program, spec_hash) if waits else None
+            )
+
+    def _is_well_placed(self, program: P4Program, spec_hash: str) -> bool:
+        status = program.status
+        node = self._ledger.nodes.get(status.node or "")
+        return bool(
+            status.grant
+            and status.grant.spec_hash == spec_hash
+            and node
+            and node.offer
+            and node.offer.agent == status.agent
+            and set(node.offer.ports) >= set(status.ports or ())
+            and node.name not in self._watches.liveness.lost
+            and not self._reservations.was_driven_out(program)
+        )
+
+    async def _place(self, program: P4Program, workload: Workload, spec_hash: str) -> None:
+        self._stopwatch.start(program)
+        scheduler, retry = self._leading.scheduler, partial(self._workers.poke, _subject(program))
+        if workload.problem:
+            scheduler.wait(workload, retry)
+            return await self._refuse(program, Reason.INVALID_PLACEMENT, workload.problem)
+        driven_out = self._reservations.was_driven_out(program)
+        if program.spec.scheduler_name != names.SCHEDULER:
+            node = await self._ask_other_scheduler(program, workload, spec_hash, driven_out)
+            if node is None:
+                return scheduler.wait(workload, retry)
+            workload = replace(workload, constraints=replace(workload.constraints, node_name=node))
+        outcome = await scheduler.place(workload, retry, avoid=program.status.node if driven_out else None)
+        if isinstance(outcome, Refusal):
+            return await self._refuse(program, Reason.UNSCHEDULABLE, outcome.message)
+        try:
+            await self._bind(program, outcome)
+        except ApiError as error:
+            if error.refused:  # With no answer, it may be bound after all: keep its room until we know.
+                self._ledger.forget(workload.uid)
+            raise
+        self._ledger.forget(workload.uid)
+
+    async def _ask_other_scheduler(
+        self, program: P4Program, workload: Workload, spec_hash: str, driven_out: bool
+    ) -> str | None:
+        """The node that it chose, once it has. It cannot see ports, so its choice is checked."""
+        with self._ledger.view_for(workload.uid) as cluster:
+            decision = decide(
+                workload, cluster, cluster.where("runs pods", lambda node: node.runs_pods), scorers={}
+            )
+            capable = [cluster.nodes[row].name for row in decision.feasible.nonzero()[0]]
+        if program.status.node in capable and not driven_out:
+            return program.status.node
+        proposal = self._reservations.proposal(program, spec_hash)
+        if proposal and proposal.node in capable:
+            return proposal.node
+        if proposal and (proposal.node or not capable):
+            await self._reservations.delete(proposal)
+        if not capable:
+            await self._refuse(program, Reason.UNSCHEDULABLE, decision.summary())
+            return None
+        waiting = f'waiting for scheduler "{program.spec.scheduler_name}" to place the reservation pod'
+        try:
+            if not driven_out:  # Leave the old node first: the scheduler may pick it again.
+                await self._reservations.propose(program, spec_hash, capable)
+        except ApiError as error:
+            await self._refuse(program, Reason.POD_REFUSED, f"{waiting}, which was refused: {error}")
+            raise
+        said = f": {proposal.message}" if proposal and proposal.message else ""
+        await self._refuse(program, Reason.WAITING_FOR_SCHEDULER, waiting + said)
+        return None
+
+    async def _bind(self, program: P4Program, placement: Placement) -> None:
+        spec_hash = statuses.spec_hash(program, placement.workload)
+        offer = self._ledger.nodes[placement.node].offer
+        if names.FINALIZER not in program.metadata.finalizers:
+            program = await self._set_finalizers(program, [*program.metadata.finalizers, names.FINALIZER])
+        schedule_ms, coarse = self._stopwatch.read(program)
+        grant = Grant(
+            resources=program.spec.resources,
+            spec_hash=spec_hash,
+            schedule_ms=schedule_ms,
+            coarse=coarse or None,
+        )
+        agent = offer.agent if offer else placement.node
+        await self._write(program, statuses.bound(program, placement.node, agent, placement.ports, grant))
+        if program.status.node != placement.node:
+            metadata = program.metadata
+            message = f"Successfully assigned {metadata.namespace}/{metadata.name} to {placement.node}"
+            self._leading.events.emit(_subject(program), "Scheduled", message)
+
+    async def _refuse(self, program: P4Program, reason: Reason, message: str) -> None:
+        node = program.status.node
+        leave = node not in self._ledger.nodes or self._reservations.was_driven_out(program)
+        status = statuses.waiting(program, reason, message, leave, lost=node in self._watches.liveness.lost)
+        if (status.node, _verdicts(status)) != (node, _verdicts(program.status)):
+            await self._write(program, status)
+            if reason != Reason.WAITING_FOR_SCHEDULER:
+                self._leading.events.emit(_subject(program), "FailedScheduling", message, warning=True)
+
+    async def _write(self, program: P4Program, status: ProgramStatus) -> None:
+        self._leading.leadership.check()
+        written = await self._leading.api.put_status(kinds.PROGRAM, program.metadata, status)
+        self._reservations.forget(program.metadata.uid)
+        self._watches.programs.put(written)
+
+    async def _release(self, program: P4Program) -> None:
+        """Removes the finalizer once no switch can be left, or nobody can say."""
+        status, ready = program.status, program.status.condition(READY)
+        gone = (
+            not status.node
+            or status.node in self._watches.liveness.lost
+            or (ready and ready.reason == Reason.STOPPED)
+        )
+        if gone and names.FINALIZER in program.metadata.finalizers:
+            await self._reservations.delete_all(program)
+            await self._set_finalizers(
+                program, [each for each in program.metadata.finalizers if each != names.FINALIZER]
+            )
+
+    async def _set_finalizers(self, program: P4Program, finalizers: list[str]) -> P4Program:
+        metadata = program.metadata
+        patch = {"metadata": {"resourceVersion": metadata.resource_version, "finalizers": finalizers}}
+        return P4Program.model_validate(
+            await self._leading.api.patch(kinds.PROGRAM, metadata.namespace, metadata.name, patch)
+        )
+
+
+def _verdicts(status: ProgramStatus) -> set[tuple[str, str, str, int]]:
+    return {(each.type, each.reason, each.message, each.observed_generation) for each in status.conditions}

@@ -1,0 +1,126 @@
+"""Keeps one reservation pod for each placed program, and notices when one is driven out."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from http import HTTPStatus
+
+from p4fleet_api.conditions import RESERVED, Reason
+from p4fleet_api.kube import kinds
+from p4fleet_api.kube.client import ApiError
+from p4fleet_api.kube.events import Subject
+from p4fleet_api.kube.mirror import Key
+from p4fleet_api.model import Json
+from p4fleet_api.program import P4Program
+from p4fleet_controller.leading import Leading
+from p4fleet_controller.parsing.workloads import Pod
+from p4fleet_controller.programs import reservation_pod
+
+
+class Reservations:
+    def __init__(self, leading: Leading, poke: Callable[[Subject], None]) -> None:
+        self._api = leading.api
+        self._watches = leading.watches
+        self._image = leading.settings.reservation_image
+        self._poke = poke
+        self._pods: defaultdict[str, dict[str, Pod]] = defaultdict(dict)  # By program UID, then name.
+        self._disrupted: dict[str, str | None] = {}  # Program UID to node.
+        self._watches.pods.listeners.append(self._on_pod)
+
+    def _on_pod(self, key: Key, old: Pod | None, new: Pod | None) -> None:
+        pod = new or old
+        owner = pod.reserves_for if pod else None
+        program = self._watches.programs.get(Key(key.namespace, owner.name)) if owner else None
+        if not pod or not owner:
+            return
+        if new:
+            self._pods[owner.uid][key.name] = new
+        else:
+            self._pods[owner.uid].pop(key.name, None)
+            if not self._pods[owner.uid]:
+                del self._pods[owner.uid]
+        if program and program.metadata.uid == owner.uid:
+            if new and new.disrupted and not (old and old.disrupted):
+                self._disrupted[owner.uid] = new.node
+            self._poke(Subject(kinds.PROGRAM, key.namespace, owner.name, owner.uid))
+
+    def _pods_of(self, program: P4Program) -> list[Pod]:
+        pods = self._pods.get(program.metadata.uid, {}).values()
+        return [pod for pod in pods if pod.workload.namespace == program.metadata.namespace]
+
+    def was_driven_out(self, program: P4Program) -> bool:
+        """Evicted, preempted, or deleted on a cordoned node."""
+        status = program.status
+        node = self._watches.ledger.nodes.get(status.node or "")
+        if node is None:
+            return False
+        reserved = status.condition(RESERVED)
+        vanished = (
+            reserved and reserved.holds and not any(p.node == node.name for p in self._pods_of(program))
+        )
+        return self._disrupted.get(program.metadata.uid) == node.name or bool(vanished and node.cordoned)
+
+    def forget(self, uid: str) -> None:
+        self._disrupted.pop(uid, None)
+
+    def proposal(self, program: P4Program, spec_hash: str) -> Pod | None:
+        """The pod by which another scheduler picks the program's next node."""
+        prefix = reservation_pod.name_prefix(program, spec_hash)
+        pods = (pod for pod in self._pods_of(program) if pod.workload.name.startswith(prefix))
+        return next((pod for pod in pods if not pod.node or pod.node != program.status.node), None)
+
+    async def propose(self, program: P4Program, spec_hash: str, nodes: list[str]) -> None:
+        wanted = reservation_pod.among(program, spec_hash, self._image, nodes)
+        for pod in self._pods_of(program):
+            if pod.workload.name == wanted["metadata"]["name"]:
+                return
+            if not pod.node:
+                await self.delete(pod)
+        await self._create(program, wanted)
+
+    async def reconcile(self, program: P4Program, keep: Pod | None) -> None:
+        """Makes the pod on the program's node and deletes any other but `keep`."""
+        status, grant = program.status, program.status.grant
+        node = self._watches.ledger.nodes.get(status.node or "")
+        prefix = reservation_pod.name_prefix(program, grant.spec_hash) if grant else None
+        current = None
+        for pod in self._pods_of(program):
+            if prefix and pod.node == status.node and pod.workload.name.startswith(prefix):
+                current = pod
+            elif pod is not keep:
+                await self.delete(pod)
+        if not node or not grant or not node.runs_pods:
+            return None
+        if current and current.finished:  # The kubelet refused it. Deleting it makes us try again.
+            message = f"{current.message or 'the pod ended'}; delete pod {current.workload.name} to try again"
+            return await self._report(program, False, Reason.POD_FAILED, message)
+        if current is None:
+            wanted = reservation_pod.on_node(
+                program, grant.spec_hash, grant.resources, self._image, node.name
+            )
+            try:
+                return await self._create(program, wanted)
+            except ApiError as error:
+                if error.refused and error.status != HTTPStatus.CONFLICT:
+                    await self._report(program, False, Reason.POD_REFUSED, str(error))
+                raise
+        await self._report(
+            program, True, Reason.POD_CREATED, f"pod {current.workload.name} holds the resources"
+        )
+
+    async def _create(self, program: P4Program, pod: Json) -> None:
+        self._watches.pods.put(await self._api.create(kinds.POD, program.metadata.namespace, pod))
+
+    async def delete(self, pod: Pod) -> None:
+        await self._api.delete(kinds.POD, pod.workload.namespace, pod.workload.name, pod.workload.uid)
+
+    async def delete_all(self, program: P4Program) -> None:
+        for pod in self._pods_of(program):
+            await self.delete(pod)
+
+    async def _report(self, program: P4Program, holds: bool, reason: Reason, message: str) -> None:
+        old = program.status.condition(RESERVED)
+        if not old or (old.holds, old.reason, old.message) != (holds, reason, message):
+            status = program.status.with_condition(
+                RESERVED, holds, reason, message, program.metadata.generation
+            )
+            self._watches.programs.put(await self._api.put_status(kinds.PROGRAM, program.metadata, status))

@@ -1,0 +1,43 @@
+"""The controller's part of a program's status, as pure functions."""
+
+from p4fleet_api.conditions import READY, RESERVED, SCHEDULED, Reason
+from p4fleet_api.model import digest, now
+from p4fleet_api.program import Grant, P4Program, ProgramStatus
+from p4fleet_controller.parsing import annotations
+from p4fleet_controller.placement.workload import Workload
+
+_NOT_ABOUT_PLACEMENT = {"source", "compiler_command", "suspend", "table_entries"}
+
+
+def spec_hash(program: P4Program, workload: Workload) -> str:
+    """Changes when the program must be placed again."""
+    spec = program.spec.model_dump(mode="json", exclude_defaults=True, exclude=_NOT_ABOUT_PLACEMENT)
+    compiler = workload.switch.compiler if workload.switch else None
+    return digest(spec, compiler, annotations.ours(program.metadata.annotations))[:16]
+
+
+def unbound(program: P4Program) -> ProgramStatus:
+    """Without all that described its time on a node."""
+    old = program.status
+    fresh = ProgramStatus(restart_count=old.restart_count, scheduled_at=old.scheduled_at)
+    return fresh.with_condition(READY, False, Reason.NOT_STARTED, "", program.metadata.generation)
+
+
+def bound(program: P4Program, node: str, agent: str, ports: tuple[str, ...], grant: Grant) -> ProgramStatus:
+    status = program.status if program.status.node == node else unbound(program)
+    if status.grant and status.grant.spec_hash != grant.spec_hash:
+        status = status.but(conditions=[each for each in status.conditions if each.type != RESERVED])
+    status = status.but(node=node, agent=agent, ports=list(ports), grant=grant, scheduled_at=now())
+    message = f"placed on {node}, ports {', '.join(ports)}"
+    return status.with_condition(SCHEDULED, True, Reason.PLACED, message, program.metadata.generation)
+
+
+def waiting(program: P4Program, reason: Reason, message: str, leave: bool, lost: bool) -> ProgramStatus:
+    """Unless it must `leave`, a program with nowhere to go forwards on where it is."""
+    status = unbound(program) if leave or not program.status.node else program.status
+    if lost and status.node:
+        ready = status.condition(READY)
+        generation = ready.observed_generation if ready else program.metadata.generation
+        silence = f"the agent of {status.node} is silent; its switch may still forward"
+        status = status.with_condition(READY, None, Reason.NODE_LOST, silence, generation)
+    return status.with_condition(SCHEDULED, False, reason, message, program.metadata.generation)

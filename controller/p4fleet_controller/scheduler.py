@@ -1,0 +1,161 @@
+"""The queue and the one serial loop that decides for pods and programs alike."""
+
+import asyncio
+import heapq
+import itertools
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from prometheus_client import Gauge, Histogram
+
+from p4fleet_controller.ledger import Ledger
+from p4fleet_controller.placement.cluster import Cluster
+from p4fleet_controller.placement.engine import Decision, decide
+from p4fleet_controller.placement.node import Node
+from p4fleet_controller.placement.workload import PORTS, Placement, Workload
+
+_DECISIONS = Histogram(
+    "p4fleet_decision_seconds", "Time per decision.", ["result"], buckets=[0.0001 * 2**n for n in range(12)]
+)
+_WAITING = Gauge("p4fleet_waiting_workloads", "Pods and programs that fit nowhere.")
+_SLICE_SECONDS = 0.002  # How long the loop decides before it lets watches and binds run.
+_RETRY_PAUSE = 0.0005  # Per waiting workload, so that retries never take most of the CPU.
+
+
+class Refusal(NamedTuple):
+    message: str
+
+
+@dataclass(order=True)
+class _Ticket:
+    rank: tuple[int, bool, int]
+    workload: Workload = field(compare=False)
+    avoid: str | None = field(compare=False)
+    retry: Callable[[], None] = field(compare=False)
+    outcome: asyncio.Future[Placement | Refusal] = field(compare=False)
+
+
+class Scheduler:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._queue: list[_Ticket] = []
+        self._queued = asyncio.Event()
+        self._arrivals = itertools.count()
+        self._waiting: dict[str, _Ticket] = {}
+        self._changed = asyncio.Event()
+        self._room_was_made = False
+        ledger.on_change = self.notice
+        _WAITING.set_function(lambda: len(self._waiting))
+
+    async def place(
+        self, workload: Workload, retry: Callable[[], None], avoid: str | None = None
+    ) -> Placement | Refusal:
+        """A placement is reserved in the ledger. After a refusal, `retry` is called when it may fit.
+
+        A workload stays where it is if it still fits there, unless that is the node to `avoid`.
+        """
+        earlier = self._waiting.pop(workload.uid, None)
+        rank = (
+            -workload.priority,
+            workload.switch is None,
+            earlier.rank[2] if earlier else next(self._arrivals),
+        )
+        ticket = _Ticket(rank, workload, avoid, retry, asyncio.get_running_loop().create_future())
+        heapq.heappush(self._queue, ticket)
+        self._queued.set()
+        return await ticket.outcome
+
+    def wait(self, workload: Workload, retry: Callable[[], None]) -> None:
+        """Calls `retry` when something changes, for a workload that was not put to the engine."""
+        outcome = asyncio.get_running_loop().create_future()
+        self._waiting[workload.uid] = _Ticket(
+            (0, False, next(self._arrivals)), workload, None, retry, outcome
+        )
+
+    def withdraw(self, uid: str) -> None:
+        self._waiting.pop(uid, None)
+
+    def notice(self, made_room: bool) -> None:
+        if self._waiting:
+            self._room_was_made |= made_room
+            self._changed.set()
+
+    async def run(self) -> None:
+        try:
+            await asyncio.gather(self._decide_forever(), self._retry_forever())
+        finally:
+            self._queue.clear()
+            self._waiting.clear()
+
+    async def _decide_forever(self) -> None:
+        while await self._queued.wait():
+            deadline = time.monotonic() + _SLICE_SECONDS
+            while self._queue and time.monotonic() < deadline:
+                ticket = heapq.heappop(self._queue)
+                if not ticket.outcome.done():
+                    try:
+                        ticket.outcome.set_result(self._decide(ticket))
+                    except Exception as error:  # "Could not decide" fails this workload alone.
+                        ticket.outcome.set_exception(error)
+            if not self._queue:
+                self._queued.clear()
+            await asyncio.sleep(0)
+
+    def _decide(self, ticket: _Ticket) -> Placement | Refusal:
+        workload, started = ticket.workload, time.monotonic()
+        held = self._ledger.confirmed(workload.uid) or self._ledger.reserved(workload.uid)
+        with self._ledger.view_for(workload.uid) as cluster:
+            decision = decide(workload, cluster)
+            node = pick(decision, cluster, held, ticket.avoid)
+            placement = node and Placement(
+                workload, node.name, _ports(workload, node, cluster, held), started
+            )
+        _DECISIONS.labels("placed" if placement else "unschedulable").observe(time.monotonic() - started)
+        if placement:
+            self._ledger.reserve(placement)
+            return placement
+        self._ledger.forget(workload.uid)
+        self._waiting[workload.uid] = ticket
+        return Refusal(decision.summary())
+
+    async def _retry_forever(self) -> None:
+        while await self._changed.wait():
+            everyone, self._room_was_made = self._room_was_made, False
+            self._changed.clear()
+            waiting = list(self._waiting.values())
+            for ticket in waiting:
+                if everyone or _waits_for_peers(ticket.workload):
+                    ticket.retry()
+            await asyncio.sleep(_RETRY_PAUSE * len(waiting))
+
+
+def pick(
+    decision: Decision, cluster: Cluster, held: Placement | None, avoid: str | None = None
+) -> Node | None:
+    """The engine's winner, unless the workload can stay where it is or has a node to get away from."""
+    row = cluster.row.get(avoid or (held.node if held else ""))
+    if row is None or not decision.feasible[row]:
+        return decision.node
+    if not avoid or decision.feasible.sum() == 1:
+        return cluster.nodes[row]
+    others = (other for other in decision.feasible.nonzero()[0] if other != row)
+    return cluster.nodes[int(max(others, key=lambda other: float(decision.totals[other])))]
+
+
+def _ports(workload: Workload, node: Node, cluster: Cluster, held: Placement | None) -> tuple[str, ...]:
+    if workload.switch is None:
+        return ()
+    if workload.switch.named_ports:
+        return workload.switch.named_ports
+    free = cluster.free_ports(node)
+    kept = [port for port in held.ports if port in free] if held and held.node == node.name else []
+    return tuple((kept + [port for port in free if port not in kept])[: workload.requests[PORTS]])
+
+
+def _waits_for_peers(workload: Workload) -> bool:
+    """Whether another workload's arrival can make this one fit."""
+    constraints = workload.constraints
+    attracted = any(not term.repels for term in constraints.peer_terms)
+    return attracted or bool(constraints.spreads or workload.policy.with_program)

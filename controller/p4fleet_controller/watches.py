@@ -1,0 +1,126 @@
+"""Everything that the controller watches, and how it reaches the ledger. Every replica runs this."""
+
+import time
+from dataclasses import replace
+from typing import Any
+
+from p4fleet_api.kube import kinds
+from p4fleet_api.kube.client import Api
+from p4fleet_api.kube.mirror import Key, Mirror
+from p4fleet_api.kube.operator import feed
+from p4fleet_api.node import P4Node
+from p4fleet_api.program import P4Program
+from p4fleet_api.request import P4Request
+from p4fleet_api.service import until_first_ends
+from p4fleet_controller.ledger import Ledger
+from p4fleet_controller.liveness import Liveness
+from p4fleet_controller.parsing.nodes import combine, parse_node
+from p4fleet_controller.parsing.volumes import parse_claim, parse_volume
+from p4fleet_controller.parsing.workloads import Pod, parse_pod, program_workload, switch_requests
+from p4fleet_controller.placement.workload import Placement, Workload
+from p4fleet_controller.settings import Settings
+
+_FRESH_SECONDS = 1
+
+
+class Watches:
+    def __init__(self, api: Api, settings: Settings) -> None:
+        self._api = api
+        self.ledger = Ledger()
+        self.liveness = Liveness(api, settings.namespace, settings.node_grace_seconds)
+
+        self.programs = Mirror(api, kinds.PROGRAM, P4Program.model_validate)
+        self.p4nodes = Mirror(api, kinds.P4NODE, P4Node.model_validate)
+        self.requests = Mirror(api, kinds.REQUEST, P4Request.model_validate, fieldSelector="spec.agent=")
+        self._through_kopf: list[Mirror[Any]] = [self.programs, self.p4nodes, self.requests]
+
+        self.pods = Mirror(api, kinds.POD, parse_pod)
+        self.nodes = Mirror(api, kinds.NODE, parse_node)
+        self.claims = Mirror(api, kinds.CLAIM, parse_claim)
+        self.volumes = Mirror(api, kinds.VOLUME, parse_volume)
+        self.priorities = Mirror(
+            api, kinds.PRIORITY_CLASS, lambda raw: (raw["value"], "globalDefault" in raw)
+        )
+        namespaces = Mirror(api, kinds.NAMESPACE, lambda raw: raw["metadata"].get("labels", {}))
+        self._raw: list[Mirror[Any]] = [
+            *(self.pods, self.nodes, self.claims, self.volumes, self.priorities, namespaces),
+            self.liveness.leases,
+        ]
+
+        self.pods.listeners.append(self._on_pod)
+        self.programs.listeners.append(self._on_program)
+        self.nodes.listeners.append(lambda key, *_: self._on_node(key.name))
+        self.p4nodes.listeners.append(lambda key, *_: self._on_node(key.name))
+        self.liveness.listeners.append(self._on_node)
+        namespaces.listeners.append(lambda key, _, labels: self.ledger.set_namespace(key.name, labels))
+        for mirror in (self.claims, self.volumes, self.priorities):
+            mirror.listeners.append(lambda *_: self.ledger.on_change(True))
+
+    @property
+    def synced(self) -> bool:
+        return all(mirror.synced.is_set() for mirror in (*self._raw, *self._through_kopf))
+
+    async def until_synced(self) -> None:
+        for mirror in (*self._raw, *self._through_kopf):
+            await mirror.synced.wait()
+
+    async def catch_up(self) -> None:
+        """For a new leader: its predecessor's last bindings must be in the ledger before it decides."""
+        for mirror in (self.programs, self.pods):
+            if time.monotonic() - mirror.listed_at > _FRESH_SECONDS:
+                await mirror.relist_until_done()
+
+    async def run(self) -> None:
+        await until_first_ends(
+            feed(self._api, *self._through_kopf),
+            self.liveness.run(self._switch_nodes),
+            *(mirror.watch() for mirror in self._raw),
+        )
+
+    def workload_of(self, program: P4Program) -> Workload:
+        priority: int | None
+        if name := program.spec.priority_class_name:
+            found = self.priorities.get(Key("", name))
+            priority = found[0] if found else None
+        else:
+            priority = min((value for _, (value, default) in self.priorities.items() if default), default=0)
+        return program_workload(program, priority)
+
+    def _switch_nodes(self) -> set[str]:
+        holding = {program.status.node for _, program in self.programs.items() if program.status.node}
+        return holding | self.liveness.alive
+
+    def _on_node(self, name: str) -> None:
+        key = Key("", name)
+        self.ledger.set_node(
+            name, combine(self.nodes.get(key), self.p4nodes.get(key), name in self.liveness.alive)
+        )
+
+    def _on_pod(self, key: Key, old: Pod | None, new: Pod | None) -> None:
+        if new is None or new.finished:
+            if old:
+                self.ledger.remove(old.workload.uid)
+        elif new.reserves_for:
+            pass  # Its program is counted.
+        elif new.node:
+            self.ledger.confirm(Placement(new.workload, new.node, since=_arrival(self.pods)))
+        elif new.nominated_node:  # Another scheduler has preempted for it.
+            self.ledger.reserve(Placement(new.workload, new.nominated_node))
+        elif old and old.nominated_node:
+            self.ledger.forget(old.workload.uid)
+
+    def _on_program(self, key: Key, old: P4Program | None, new: P4Program | None) -> None:
+        if new and new.status.node and new.status.grant:
+            ports = tuple(new.status.ports or ())
+            # What counts is what was granted: the spec may have been edited since.
+            granted = replace(
+                self.workload_of(new), requests=switch_requests(new.status.grant.resources, len(ports))
+            )
+            self.ledger.confirm(Placement(granted, new.status.node, ports, _arrival(self.programs)))
+        elif old:
+            (self.ledger.unconfirm if new else self.ledger.remove)(old.metadata.uid)
+
+
+def _arrival(mirror: Mirror[Any]) -> float:
+    """What the first listing brings has been there for long."""
+    return time.monotonic() if mirror.synced.is_set() else 0.0
