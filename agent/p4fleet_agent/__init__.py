@@ -1,0 +1,1 @@
+"""Compiles, launches and supervises the programs that are placed on one node."""

@@ -18,7 +18,7 @@ _CHECKS_PER_GRACE = 6
 class Liveness:
     """A node can be neither alive nor lost: when its Lease was already old at our first sight."""
 
-    def __init__(self, api: Api, namespace: str, grace: float) -> None:
+    def __init__(self, api: Api, namespace: str, grace: float, agent_of: Callable[[str], str | None]) -> None:
         self.leases = Mirror(api, kinds.LEASE, Heartbeat.from_lease, namespace, labelSelector=heartbeat.LABEL)
         self.leases.listeners.append(self._on_lease)
         self.listeners: list[Callable[[str], None]] = []
@@ -27,10 +27,13 @@ class Liveness:
         self._api = api
         self._namespace = namespace
         self._grace = grace
+        self._agent_of = agent_of
         self._heard: dict[str, float] = {}
 
     def _on_lease(self, key: Key, old: Heartbeat | None, new: Heartbeat | None) -> None:
         if new is None or (old and old.renewed == new.renewed):
+            return
+        if self._agent_of(new.node) not in (None, new.agent):  # One agent cannot vouch for another's node.
             return
         self._heard[new.node] = time.monotonic()
         stale = not old and (now() - datetime.fromisoformat(new.renewed)).total_seconds() > self._grace

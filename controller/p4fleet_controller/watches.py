@@ -27,7 +27,7 @@ class Watches:
     def __init__(self, api: Api, settings: Settings) -> None:
         self._api = api
         self.ledger = Ledger()
-        self.liveness = Liveness(api, settings.namespace, settings.node_grace_seconds)
+        self.liveness = Liveness(api, settings.namespace, settings.node_grace_seconds, self._agent_of)
 
         self.programs = Mirror(api, kinds.PROGRAM, P4Program.model_validate)
         self.p4nodes = Mirror(api, kinds.P4NODE, P4Node.model_validate)
@@ -85,6 +85,10 @@ class Watches:
         else:
             priority = min((value for _, (value, default) in self.priorities.items() if default), default=0)
         return program_workload(program, priority)
+
+    def _agent_of(self, node: str) -> str | None:
+        p4node = self.p4nodes.get(Key("", node))
+        return p4node.agent if p4node else None
 
     def _switch_nodes(self) -> set[str]:
         holding = {program.status.node for _, program in self.programs.items() if program.status.node}

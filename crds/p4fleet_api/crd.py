@@ -26,7 +26,7 @@ def _structural(schema: Json, definitions: Json, defaults: bool) -> Json:
     if not defaults or schema.get("default") is None:
         schema.pop("default", None)
     elif "properties" in schema:
-        schema["default"] = {}  # The API server fills in the fields' own defaults.
+        schema["default"] = {name: value for name, value in schema["default"].items() if value is not None}
     for key in ("items", "additionalProperties"):
         if key in schema:
             schema[key] = _structural(schema[key], definitions, defaults)

@@ -5,7 +5,7 @@ from p4fleet_api.model import Json, Model, micro_time
 
 LABEL = f"{names.GROUP}/heartbeat"
 _USAGE = f"{names.GROUP}/usage"
-_PREFIX = "node-"
+_PREFIX, _VIA = "node-", ".via."
 
 
 class Reading(Model):
@@ -19,27 +19,31 @@ class Reading(Model):
 
 class Heartbeat(Model):
     node: str
+    agent: str
     renewed: str
     reading: Reading | None
 
     @classmethod
     def from_lease(cls, lease: Json) -> "Heartbeat":
         usage = lease["metadata"].get("annotations", {}).get(_USAGE)
+        agent = lease["spec"]["holderIdentity"]
         return cls(
-            node=lease["metadata"]["name"].removeprefix(_PREFIX),
+            node=lease["metadata"]["name"].removeprefix(_PREFIX).removesuffix(_VIA + agent),
+            agent=agent,
             renewed=lease["spec"]["renewTime"],
             reading=Reading.model_validate_json(usage) if usage else None,
         )
 
 
-def lease_name(node: str) -> str:
-    return _PREFIX + node
+def lease_name(node: str, agent: str) -> str:
+    """It ends in the agent's name, by which the admission policy tells whose it is."""
+    return _PREFIX + (node if node == agent else node + _VIA + agent)
 
 
 def lease_for(node: str, agent: str, reading: Reading | None) -> Json:
     return {
         "metadata": {
-            "name": lease_name(node),
+            "name": lease_name(node, agent),
             "labels": {LABEL: "true"},
             "annotations": {_USAGE: reading.model_dump_json(by_alias=True)} if reading else {},
         },

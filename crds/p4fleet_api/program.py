@@ -153,6 +153,15 @@ class Release(Model):
     """Hash of the source and the command."""
     artifact: str
     """Key in the node's cache."""
+    resources: Resources
+    """What it was launched with."""
+
+
+class Rollback(Model):
+    release: str
+    """Hash of its generation and recipe."""
+    message: str
+    """How it failed."""
 
 
 class Exit(Model):
@@ -187,6 +196,8 @@ class ProgramStatus(Model):
     """Of the source that runs. A ConfigMap edit raises no generation, but changes this."""
     last_good: Release | None = None
     """What last forwarded on this node, and runs again if an edit fails. Internal."""
+    rollback: Rollback | None = None
+    """The edit that did not start, so that it is not tried again. Internal."""
     restart_count: int = 0
     """How often the switch was started again after it exited."""
     last_exit: Exit | None = None

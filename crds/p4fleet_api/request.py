@@ -13,6 +13,8 @@ class LogsQuestion(Model):
     """A P4Program of the request's namespace."""
     previous: bool = False
     """Read the log of the switch that ran before this one."""
+    wait: bool = False
+    """If there is nothing new, wait a while for it."""
     cursors: dict[str, str] = {}
     """From the last answer, to get only what came after it."""
 
@@ -22,6 +24,8 @@ class LogsAnswer(Model):
     """What was printed."""
     cursors: dict[str, str]
     """Where each log was read up to."""
+    more: bool = False
+    """Whether the text was cut short."""
 
 
 class ExplainQuestion(Model):

@@ -62,7 +62,7 @@ class Api:
             request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
         ) -> aiohttp.ClientResponse:
             if token := (await settings.auth_settings()).get("BearerToken"):  # Asked each time: they rotate.
-                request.headers["Authorization"] = token["value"]
+                request.headers["Authorization"] = str(token["value"])
             request.server_hostname = settings.tls_server_name
             return await send(request)
 

@@ -135,7 +135,10 @@ spec:
                 - message: hugepages is in bytes, not pages, and must be a multiple of 2Mi, such as 512Mi
                   rule: isQuantity(string(self.hugepages)) && quantity(string(self.hugepages)).isInteger() && quantity(string(self.hugepages)).asInteger()
                     >= 0 && quantity(string(self.hugepages)).asInteger() % 2097152 == 0
-                default: {}
+                default:
+                  cores: 1
+                  memory: 512Mi
+                  hugepages: '0'
                 description: What the switch needs of its node.
               nodeName:
                 maxLength: 253
@@ -725,13 +728,45 @@ spec:
                   artifact:
                     description: Key in the node's cache.
                     type: string
+                  resources:
+                    properties:
+                      cores:
+                        description: CPUs that the switch gets to itself.
+                        maximum: 128
+                        minimum: 1
+                        type: integer
+                      memory:
+                        description: Ordinary memory. Without hugepages, this is DPDK's heap.
+                        maxLength: 32
+                        x-kubernetes-int-or-string: true
+                      hugepages:
+                        description: Bytes of 2 MiB pages. If any, they are DPDK's heap.
+                        maxLength: 32
+                        x-kubernetes-int-or-string: true
+                    type: object
+                    x-kubernetes-validations: *id005
+                    description: What it was launched with.
                 required:
                 - generation
                 - sourceHash
                 - recipe
                 - artifact
+                - resources
                 type: object
                 description: What last forwarded on this node, and runs again if an edit fails. Internal.
+              rollback:
+                properties:
+                  release:
+                    description: Hash of its generation and recipe.
+                    type: string
+                  message:
+                    description: How it failed.
+                    type: string
+                required:
+                - release
+                - message
+                type: object
+                description: The edit that did not start, so that it is not tried again. Internal.
               restartCount:
                 description: How often the switch was started again after it exited.
                 type: integer

@@ -46,6 +46,10 @@ spec:
                     default: false
                     description: Read the log of the switch that ran before this one.
                     type: boolean
+                  wait:
+                    default: false
+                    description: If there is nothing new, wait a while for it.
+                    type: boolean
                   cursors:
                     additionalProperties:
                       type: string
@@ -90,6 +94,9 @@ spec:
                       type: string
                     description: Where each log was read up to.
                     type: object
+                  more:
+                    description: Whether the text was cut short.
+                    type: boolean
                 required:
                 - text
                 - cursors

@@ -1,0 +1,3 @@
+from p4fleet_agent.main import main
+
+main()

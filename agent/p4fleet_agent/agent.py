@@ -1,0 +1,170 @@
+"""Matches the programs that are bound to this agent with its machines, and runs a worker for each."""
+
+import asyncio
+import base64
+import logging
+from contextlib import suppress
+from functools import partial
+from http import HTTPStatus
+
+from p4fleet_agent import announce, launch
+from p4fleet_agent.errors import HostError
+from p4fleet_agent.hosts.base import Host
+from p4fleet_agent.hosts.ssh import SshHost
+from p4fleet_agent.latency import History
+from p4fleet_agent.machine import Machine
+from p4fleet_agent.settings import Settings
+from p4fleet_agent.survey import local_host
+from p4fleet_agent.worker import Worker
+from p4fleet_api.kube import kinds
+from p4fleet_api.kube.client import Api, ApiError, ignoring
+from p4fleet_api.kube.events import Events
+from p4fleet_api.kube.mirror import Key, Mirror
+from p4fleet_api.node import P4Node
+from p4fleet_api.program import P4Program
+from p4fleet_api.service import until_first_ends
+from p4fleet_api.workers import Workers
+
+log = logging.getLogger(__name__)
+_FAREWELL_SECONDS = 10
+
+
+class Agent:
+    def __init__(self, api: Api, settings: Settings) -> None:
+        name = settings.node_name
+        self.programs = Mirror(
+            api, kinds.PROGRAM, P4Program.model_validate, fieldSelector=f"status.agent={name}"
+        )
+        self.own_node = Mirror(
+            api, kinds.P4NODE, P4Node.model_validate, fieldSelector=f"metadata.name={name}"
+        )
+        self.ssh_hosts = Mirror(
+            api, kinds.P4NODE, P4Node.model_validate, fieldSelector=f"spec.ssh.via={name}"
+        )
+        self.history = History(settings.state_dir / "latency.jsonl")
+        self.machines: dict[str, Machine] = {}
+        self._api = api
+        self._settings = settings
+        self._events = Events(api, "p4fleet-agent", name)
+        self._workers: dict[tuple[str, str], Worker] = {}  # By machine and UID.
+        self._groups: dict[str, asyncio.TaskGroup] = {}  # By machine, to run its workers in.
+        self._retired: dict[str, asyncio.Event] = {}
+        self._nodes = Workers(self._drive)
+        self.programs.listeners.append(self._on_program)
+        self.own_node.listeners.append(self._on_p4node)
+        self.ssh_hosts.listeners.append(self._on_p4node)
+
+    @property
+    def ready(self) -> bool:
+        own = self.machines.get(self._settings.node_name)
+        return self.programs.synced.is_set() and own is not None and own.opened.is_set()
+
+    async def run(self) -> None:
+        await until_first_ends(self._events.run(), self.own_node.watch(), self._drive_all())
+
+    async def _drive_all(self) -> None:
+        for mirror in (self.own_node, self.ssh_hosts, self.programs):
+            await mirror.synced.wait()
+        await self._nodes.run(
+            lambda: [self._settings.node_name, *(key.name for key, _ in self.ssh_hosts.items())]
+        )
+
+    def _p4node(self, name: str) -> P4Node | None:
+        return (self.own_node if name == self._settings.node_name else self.ssh_hosts).get(Key("", name))
+
+    def _on_p4node(self, key: Key, old: P4Node | None, new: P4Node | None) -> None:
+        machine = self.machines.get(key.name)
+        if machine and new and new.spec.ssh == machine.spec.ssh:
+            return machine.reconfigure(new.spec)
+        if machine:
+            self._retired[key.name].set()
+        self._nodes.poke(key.name)
+
+    async def _drive(self, name: str) -> None:
+        """Runs one machine for as long as its P4Node describes the same host."""
+        p4node = self._p4node(name)
+        if p4node is None:
+            if name == self._settings.node_name:
+                with ignoring(HTTPStatus.CONFLICT):
+                    await self._api.create(kinds.P4NODE, "", {"metadata": {"name": name}})
+            return
+        machine = self.machines[name] = Machine(name, p4node.spec, self._host_for(p4node), self._settings)
+        retired = self._retired[name] = asyncio.Event()
+        try:
+            await until_first_ends(
+                machine.run(),
+                announce.keep_status(self._api, machine, partial(self._p4node, name)),
+                announce.keep_beating(self._api, machine),
+                self._run_workers(machine),
+                retired.wait(),
+            )
+            if p4node.spec.ssh and await self._api.find(kinds.P4NODE, "", name) is None:  # Nobody else will.
+                with suppress(HostError, TimeoutError):
+                    await asyncio.wait_for(self._clear_strays(machine), _FAREWELL_SECONDS)
+        finally:
+            del self.machines[name], self._retired[name]
+            machine.host.close()
+
+    def _host_for(self, p4node: P4Node) -> Host:
+        ssh = p4node.spec.ssh
+        if ssh is None:
+            return local_host(self._settings)
+
+        async def private_key() -> str:
+            try:
+                secret = await self._api.get(kinds.SECRET, self._settings.namespace, ssh.key_secret)
+                return base64.b64decode(secret["data"]["ssh-privatekey"]).decode(errors="replace")
+            except (ApiError, KeyError) as error:
+                where = f"Secret {self._settings.namespace}/{ssh.key_secret}"
+                raise HostError(f"cannot read ssh-privatekey from {where}: {error}") from None
+
+        return SshHost(ssh, private_key)
+
+    async def _run_workers(self, machine: Machine) -> None:
+        async with asyncio.TaskGroup() as self._groups[machine.name]:
+            try:
+                for key, program in self.programs.items():
+                    self._on_program(key, None, program)
+                await machine.opened.wait()
+                while True:
+                    with suppress(HostError):
+                        await self._clear_strays(machine)
+                        break
+                    await machine.looked.wait()
+                await asyncio.Future()
+            finally:
+                del self._groups[machine.name]
+
+    async def _clear_strays(self, machine: Machine) -> None:
+        """Clears away the programs that were deleted or moved while no agent ran."""
+        script = 'ls "$1/programs" 2>/dev/null; true'
+        for uid in {*machine.switches, *(await machine.host.script(script, machine.root)).split()}:
+            if (machine.name, uid) not in self._workers:
+                await launch.stop(machine, uid)
+                await machine.host.run("rm", "-rf", machine.logs(uid).folder)
+
+    def _on_program(self, key: Key, old: P4Program | None, new: P4Program | None) -> None:
+        leaving = self._workers.get((old.status.node or "", old.metadata.uid)) if old else None
+        if leaving and (new is None or new.status.node != leaving.machine.name):
+            leaving.release()
+        if new is None or new.status.node not in self._groups:
+            return
+        slot = (new.status.node or "", new.metadata.uid)
+        if slot in self._workers:
+            return self._workers[slot].see(new)
+        self._workers[slot] = Worker(
+            self._api, self._events, self.programs, self.history, self.machines[slot[0]], new
+        )
+        task = self._groups[slot[0]].create_task(self._run_worker(slot, key))
+        task.add_done_callback(lambda _: self._on_worker_end(slot, key))
+
+    async def _run_worker(self, slot: tuple[str, str], key: Key) -> None:
+        try:
+            await self._workers[slot].run()
+        except Exception:  # One program's trouble is not the others'.
+            log.exception("working on %s", key)
+            await asyncio.sleep(1)
+
+    def _on_worker_end(self, slot: tuple[str, str], key: Key) -> None:
+        del self._workers[slot]
+        self._on_program(key, None, self.programs.get(key))  # It may have come back meanwhile.

@@ -1,0 +1,153 @@
+"""Takes one state of a program's spec to an artifact, and again whenever its source changes."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing, suppress
+from dataclasses import dataclass
+from functools import partial
+
+from p4fleet_agent import fetch
+from p4fleet_agent.compile import Request
+from p4fleet_agent.errors import DeployError, HostError
+from p4fleet_agent.latency import Stopwatch
+from p4fleet_agent.machine import Machine
+from p4fleet_agent.report import Report
+from p4fleet_agent.source import Source
+from p4fleet_agent.supervise import Supervisor, Target
+from p4fleet_agent.toolchains.base import Toolchain
+from p4fleet_api.command import CompilerCommand
+from p4fleet_api.conditions import COMPILED, Reason
+from p4fleet_api.kube.client import Api
+from p4fleet_api.model import digest
+from p4fleet_api.program import P4Program, Release
+
+_RETRY_SECONDS = 2
+
+
+@dataclass
+class Deploy:
+    api: Api
+    machine: Machine
+    program: P4Program
+    report: Report
+    supervisor: Supervisor
+    stopwatch: Stopwatch
+    failures: dict[str, DeployError]  # By recipe. It outlives this deploy, so that none is compiled twice.
+
+    async def run(self) -> None:
+        await self._retrying(self._follow_source)
+
+    async def _retrying(self, attempt: Callable[[], Awaitable[None]]) -> None:
+        while True:
+            try:
+                return await attempt()
+            except DeployError as error:
+                self._fail(error)
+                if not error.may_pass:
+                    return
+                if error.reason == Reason.DISK_FULL:
+                    with suppress(HostError):
+                        await self.machine.cache.trim(0)
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _follow_source(self) -> None:
+        try:
+            command = CompilerCommand.parse(self.program.spec.compiler_command)
+        except ValueError as error:
+            raise DeployError(Reason.COMMAND_REFUSED, str(error)) from None
+        toolchain = self.machine.toolchain(command.compiler)
+        example = await toolchain.example(command.options, self.machine.host)
+        source = self.program.spec.source
+        node_path = example or (source.node_path if source else None)
+        options = toolchain.options(command.options, node_path, self.program.status.ports or ())
+
+        build: asyncio.Task[None] | None = None
+        seen = ""
+        async with asyncio.TaskGroup() as group, aclosing(self._versions(toolchain, node_path)) as versions:
+            async for version in versions:
+                mark = version.hash if isinstance(version, Source) else str(version)
+                if mark == seen or (seen and isinstance(version, HostError)):
+                    continue
+                seen = mark
+                if build:  # What comes next is a deploy of its own, not more waiting for this one.
+                    build.cancel()
+                    await asyncio.wait([build])
+                    self.stopwatch = Stopwatch()
+                if isinstance(version, Source):
+                    build = group.create_task(self._retrying(partial(self._build, command, options, version)))
+                else:
+                    self._fail(version)
+
+    def _versions(self, toolchain: Toolchain, node_path: str | None) -> fetch.Versions:
+        metadata, source = self.program.metadata, self.program.spec.source
+        if node_path:
+            return fetch.node_path(self.machine.host, self.machine.source_roots, node_path)
+        if source and source.config_map_ref:
+            return fetch.config_map(self.api, metadata.namespace, source.config_map_ref)
+        if source and source.inline:
+            return fetch.inline(metadata.name[:200] + toolchain.suffix, source.inline)
+        raise DeployError(Reason.SOURCE_MISSING, f"give spec.source: {toolchain.name} has no examples")
+
+    async def _build(self, command: CompilerCommand, options: tuple[str, ...], source: Source) -> None:
+        program, machine, metadata = self.program, self.machine, self.program.metadata
+        recipe = digest(command.compiler, command.options, source.hash)
+        if recipe in self.failures:
+            raise self.failures[recipe]
+        status = self.report.status
+        good, ports = status.last_good, tuple(program.status.ports or ())
+        if (
+            good
+            and self.supervisor.switch
+            and (good.generation, good.recipe) == (metadata.generation, recipe)
+        ):
+            # Nothing was asked for, so a new agent or a new toolchain leaves the switch alone.
+            if not status.holds(COMPILED, metadata.generation):
+                self._set(True, Reason.CACHE_HIT, "this is what runs")
+            return self.supervisor.want(Target(good, ports, stopwatch=self.stopwatch))
+
+        toolchain, log = machine.toolchain(command.compiler), machine.logs(metadata.uid).compile
+        request = Request(
+            metadata.uid, metadata.namespace, toolchain, options, source, program.cache_hint, log
+        )
+        try:
+            artifact, cache_hit = await machine.compiler.artifact(request, self._on_miss)
+        except DeployError as error:
+            if not error.may_pass:
+                self.failures.clear()
+                self.failures[recipe] = error
+            raise
+        self.stopwatch.lap(cache_hit)
+        if cache_hit:
+            self._set(True, Reason.CACHE_HIT, f"{machine.name} had the artifact")
+        else:
+            self._set(True, Reason.COMPILED, f"compiled with {toolchain.name} ({toolchain.version})")
+            machine.look_soon()
+        if not program.spec.suspend:
+            release = Release(
+                generation=metadata.generation,
+                source_hash=source.hash,
+                recipe=recipe,
+                artifact=artifact.key,
+                resources=program.spec.resources,
+            )
+            self.supervisor.want(Target(release, ports, artifact, self.stopwatch))
+
+    def _on_miss(self) -> None:
+        compiled = self.report.status.condition(COMPILED)
+        if not compiled or compiled.reason not in (
+            Reason.DISK_FULL,
+            Reason.HOST_ERROR,
+        ):  # Or it would flicker.
+            self._set(False, Reason.COMPILING, f"compiling on {self.machine.name}")
+
+    def _fail(self, error: DeployError) -> None:
+        self._set(False, error.reason, str(error))
+        if not self.program.spec.suspend:
+            self.supervisor.fall_back(
+                tuple(self.program.status.ports or ()), self.program.spec.resources.cores
+            )
+
+    def _set(self, holds: bool, reason: Reason, message: str) -> None:
+        generation = self.program.metadata.generation
+        self.report.set(observed_generation=generation)
+        self.report.condition(COMPILED, holds, reason, message, generation)

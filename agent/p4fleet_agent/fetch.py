@@ -1,0 +1,109 @@
+"""Gets a program's source from where its spec says, and again whenever that changes."""
+
+import asyncio
+import base64
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from functools import partial
+
+from p4fleet_agent.errors import DeployError
+from p4fleet_agent.hosts.base import Host
+from p4fleet_agent.source import Source, includes_of, text_of
+from p4fleet_api.conditions import Reason
+from p4fleet_api.kube import kinds
+from p4fleet_api.kube.client import Api
+from p4fleet_api.kube.mirror import Key, Mirror
+from p4fleet_api.model import MIB, Json
+from p4fleet_api.program import ConfigMapRef
+
+# Each item is the source as it is now, or why there is none.
+Versions = AsyncGenerator[Source | DeployError, None]
+
+MAX_NODE_BYTES = 4 * MIB
+MAX_NODE_FILES = 200
+_NODE_POLL_SECONDS = 5
+_SUFFIXES = (".p4", ".p4_14", ".spec")
+# A file outside the root, through a link or not, is as good as missing. So is a hidden one.
+_READ = """
+root=$(realpath -e "$1") && file=$(realpath -e "$root/$2") && [ -f "$file" ] || exit 1
+case ${file#"$root"} in "$file" | [!/]* | */.*) exit 1 ;; esac
+head -c "$3" "$file"
+"""
+
+
+async def _attempt(get: Callable[[], Awaitable[Source]]) -> Source | DeployError:
+    try:
+        return await get()
+    except DeployError as error:
+        return error
+
+
+async def inline(file_name: str, text: str) -> Versions:
+    yield await _attempt(
+        partial(asyncio.to_thread, Source.of, file_name, {file_name: text.encode()}, named=False)
+    )
+
+
+async def config_map(api: Api, namespace: str, reference: ConfigMapRef) -> Versions:
+    mirror = Mirror(
+        api, kinds.CONFIG_MAP, _files_of, namespace, fieldSelector=f"metadata.name={reference.name}"
+    )
+    changed = asyncio.Event()
+    mirror.listeners.append(lambda *_: changed.set())
+
+    async def get() -> Source:
+        files = mirror.get(Key(namespace, reference.name))
+        if files is None:
+            message = f'there is no ConfigMap "{reference.name}" in namespace {namespace}; it is picked up once it is'
+            raise DeployError(Reason.CONFIG_MAP_MISSING, message)
+        if reference.key not in files:
+            message = f'ConfigMap "{reference.name}" has no key "{reference.key}", only: {", ".join(files) or "none"}'
+            raise DeployError(Reason.CONFIG_MAP_MISSING, message)
+        return await asyncio.to_thread(Source.of, reference.key, files)
+
+    watch = asyncio.create_task(mirror.watch())
+    try:
+        await mirror.synced.wait()
+        while True:
+            changed.clear()
+            yield await _attempt(get)
+            await changed.wait()
+    finally:
+        watch.cancel()
+
+
+def _files_of(raw: Json) -> dict[str, bytes]:
+    """kubectl puts a file that is not UTF-8 under binaryData."""
+    files = {key: text.encode() for key, text in raw.get("data", {}).items()}
+    return files | {key: base64.b64decode(data) for key, data in raw.get("binaryData", {}).items()}
+
+
+async def node_path(host: Host, roots: Sequence[str], path: str) -> Versions:
+    while True:
+        yield await _attempt(partial(_from_node, host, roots, path))
+        await asyncio.sleep(_NODE_POLL_SECONDS)
+
+
+async def _from_node(host: Host, roots: Sequence[str], path: str) -> Source:
+    """Copies the file and its includes, so that what is compiled is what was hashed."""
+    path = path.strip().removeprefix("./")
+    if not path.endswith(_SUFFIXES):
+        raise DeployError(Reason.SOURCE_REFUSED, f"nodePath must end in one of {', '.join(_SUFFIXES)}")
+    for root in roots:
+        files: dict[str, bytes] = {}
+        wanted = [path]
+        for name in wanted:
+            argv = ["sh", "-c", _READ, "p4fleet", root, name, str(MAX_NODE_BYTES + 1)]
+            result = await host.execute(host.entering(argv, on_node=True))
+            if result.code:  # An include that is not here may be among the compiler's own.
+                continue
+            files[name] = result.output
+            if sum(map(len, files.values())) > MAX_NODE_BYTES or len(files) > MAX_NODE_FILES:
+                limit = f"{MAX_NODE_BYTES // MIB} MiB or {MAX_NODE_FILES} files"
+                raise DeployError(Reason.SOURCE_REFUSED, f"{path} and its includes are more than {limit}")
+            wanted += {each for each in includes_of(name, text_of(result.output)) if each not in wanted}
+        if files:
+            return Source.of(path, files, node_path=path)
+    where = (
+        f"under {' or '.join(roots)}" if roots else "as this node has no t4p4s checkout and no --source-roots"
+    )
+    raise DeployError(Reason.SOURCE_MISSING, f'there is no file "{path}" {where}')

@@ -1,0 +1,93 @@
+"""The machine that the agent runs on."""
+
+import asyncio
+import os
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from subprocess import DEVNULL, PIPE
+
+from p4fleet_agent.errors import HostError
+from p4fleet_agent.hosts.base import MAX_READ, Host, Result
+
+_COMMAND_SECONDS = 30
+
+
+class LocalHost(Host):
+    poll_seconds = 0.002
+
+    def __init__(
+        self,
+        path: str,
+        addresses: Sequence[str] = (),
+        in_pod: bool = False,
+        network_namespace: str | None = None,
+    ) -> None:
+        self.leaves_cgroup = self._in_pod = in_pod
+        self._environment = {"PATH": path, "LANG": "C.UTF-8", "HOME": str(Path.home())}
+        self._addresses = set(addresses)
+        self._network_namespace = network_namespace
+
+    def entering(self, argv: Sequence[str], on_node: bool = False, network: bool = False) -> list[str]:
+        namespaces = ["--target=1", "--mount", "--cgroup"] if on_node and self._in_pod else []
+        namespaces += [f"--net={self._network_namespace}"] if network and self._network_namespace else []
+        return ["nsenter", *namespaces, *argv] if namespaces else list(argv)
+
+    async def execute(self, argv: Sequence[str], stdin: bytes = b"") -> Result:
+        try:
+            process = await asyncio.create_subprocess_exec(
+                *argv,
+                stdin=PIPE if stdin else DEVNULL,
+                stdout=PIPE,
+                stderr=PIPE,
+                env=self._environment,
+                cwd="/",
+            )
+        except OSError as error:
+            raise HostError(f"cannot run {argv[0]}: {error.strerror}") from None
+        try:
+            output, errors = await asyncio.wait_for(process.communicate(stdin or None), _COMMAND_SECONDS)
+        except TimeoutError:
+            raise HostError(f"{argv[0]} did not end within {_COMMAND_SECONDS} s") from None
+        finally:
+            if process.returncode is None:
+                with suppress(ProcessLookupError):
+                    process.kill()
+        return Result(await process.wait(), output, errors.decode(errors="replace"))
+
+    async def read(self, path: str, offset: int = 0, limit: int = MAX_READ) -> bytes:
+        try:
+            with Path(path).open("rb") as file:
+                file.seek(offset if offset >= 0 else max(os.fstat(file.fileno()).st_size + offset, 0))
+                return file.read(limit)
+        except (FileNotFoundError, ProcessLookupError, NotADirectoryError, IsADirectoryError):
+            return b""
+        except OSError as error:
+            raise HostError(str(error)) from None
+
+    async def write(self, path: str, data: bytes, append: bool = False) -> None:
+        target = Path(path if append else f"{path}.new")
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with target.open("ab" if append else "wb") as file:
+                file.write(data)
+            target.replace(path)
+        except OSError as error:
+            raise HostError(str(error)) from None
+
+    async def own_addresses(self) -> set[str]:
+        return self._addresses
+
+    async def until_gone(self, pid: int, is_alive: Callable[[], Awaitable[bool]]) -> None:
+        try:
+            handle = os.pidfd_open(pid)
+        except ProcessLookupError:
+            return
+        loop, gone = asyncio.get_running_loop(), asyncio.Event()
+        loop.add_reader(handle, gone.set)
+        try:
+            if await is_alive():  # The handle may be of a later process with the same id.
+                await gone.wait()
+        finally:
+            loop.remove_reader(handle)
+            os.close(handle)

@@ -1,0 +1,85 @@
+"""Starts one switch, waits until it forwards, and stops it."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+
+from p4fleet_agent import inventory
+from p4fleet_agent.cache import Artifact
+from p4fleet_agent.errors import DeployError
+from p4fleet_agent.machine import Machine
+from p4fleet_agent.processes import Process, Record, exit_of
+from p4fleet_agent.toolchains.base import Toolchain
+from p4fleet_agent.toolchains.eal import Launch, is_pci
+from p4fleet_api.conditions import Reason
+from p4fleet_api.model import now
+from p4fleet_api.program import Exit, Release
+
+# A session's nice value counts only within it where the kernel groups by session, so set both.
+_YIELD = 'renice -n "$2" -g "$1"; echo "$2" >"/proc/$1/autogroup"; true'
+
+
+class Exited(DeployError):
+    def __init__(self, record: Exit, forwarded: bool) -> None:
+        how = f"was ended by {record.signal}" if record.signal else "was ended"
+        if record.exit_code is not None:
+            how = f"exited with code {record.exit_code}"
+        when = "" if forwarded else " before it forwarded"
+        said = f": {record.log_tail}" if record.log_tail else ""
+        super().__init__(Reason.SWITCH_EXITED, f"the switch {how}{when}{said}")
+        self.record = record
+
+
+async def last_exit(machine: Machine, uid: str) -> Exit:
+    logs = machine.logs(uid)
+    code, signal = await exit_of(machine.host, logs.switch)
+    return Exit(
+        at=now().replace(microsecond=0), exit_code=code, signal=signal, log_tail=await logs.switch_tail()
+    )
+
+
+async def prepare_ports(machine: Machine, ports: Sequence[str]) -> None:
+    """The switch lacks the capability to bring its interfaces up itself."""
+    if any(machine.port_fault(port) for port in ports):
+        machine.links = await inventory.read_links(machine.host)
+    for port in ports:
+        if fault := machine.port_fault(port):
+            raise DeployError(Reason.PORT_MISSING, f"port {port} of {machine.name}: {fault}")
+        if not is_pci(port) and not machine.links[port].flags >= {"UP", "PROMISC"}:
+            await machine.host.run("ip", "link", "set", "dev", port, "up", "promisc", "on", network=True)
+
+
+async def start(machine: Machine, artifact: Artifact, record: Record, release: Release) -> Process:
+    toolchain = machine.toolchain(artifact.manifest.compiler)
+    ports = tuple(machine.ports[name] for name in record.ports)
+    command = toolchain.launch(
+        Launch(artifact.files, artifact.manifest.options, ports, record.cpus, release.resources)
+    )
+    logs = machine.logs(record.uid)
+    await logs.start_switch_log(str(command))
+    switch = machine.switches[record.uid] = await machine.processes.spawn(command, logs.switch, record)
+    return switch
+
+
+async def until_ready(machine: Machine, switch: Process, toolchain: Toolchain) -> None:
+    host, uid = machine.host, switch.record.uid
+    machine.links = await inventory.read_links(host)  # For the carrier, while there is time.
+    deadline, sign = time.monotonic() + machine.settings.start_seconds, toolchain.ready_line.encode()
+    while await switch.is_alive():
+        if (await host.read(machine.logs(uid).switch)).count(sign) >= len(switch.record.cpus):
+            if toolchain.polls and machine.settings.polling_nice:
+                await host.script(_YIELD, str(switch.pid), str(machine.settings.polling_nice))
+            return
+        if time.monotonic() > deadline:
+            tail = await machine.logs(uid).switch_tail()
+            message = f"the switch did not forward within {machine.settings.start_seconds:g} s: {tail}"
+            raise DeployError(Reason.START_TIMEOUT, message)
+        await asyncio.sleep(host.poll_seconds)
+    raise Exited(await last_exit(machine, uid), forwarded=False)
+
+
+async def stop(machine: Machine, uid: str) -> None:
+    if switch := machine.switches.get(uid):
+        await switch.stop()
+        del machine.switches[uid]
+    machine.allocator.release(uid)

@@ -1,0 +1,24 @@
+"""`p4fleet-agent`."""
+
+from p4fleet_agent import http
+from p4fleet_agent.agent import Agent
+from p4fleet_agent.answers import Answers
+from p4fleet_agent.settings import Settings
+from p4fleet_api import service
+from p4fleet_api.kube.client import Api
+from p4fleet_api.kube.operator import feed
+
+
+async def serve(api: Api, settings: Settings) -> None:
+    agent = Agent(api, settings)
+    answers = Answers(api, agent, settings.node_name)
+    await service.until_first_ends(
+        feed(api, agent.programs, agent.ssh_hosts, answers.requests),
+        agent.run(),
+        answers.run(),
+        service.serve_http(http.app(agent), settings.http_host, settings.http_port),
+    )
+
+
+def main() -> None:
+    service.start(Settings, serve)

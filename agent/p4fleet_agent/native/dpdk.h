@@ -1,0 +1,14 @@
+/* The headers that nearly every file of a t4p4s switch includes, to be precompiled. */
+#include <rte_config.h>
+
+#include <rte_cryptodev.h>
+#include <rte_ethdev.h>
+#include <rte_hash.h>
+#include <rte_hash_crc.h>
+#include <rte_ip.h>
+#include <rte_lpm.h>
+#include <rte_lpm6.h>
+#include <rte_malloc.h>
+#include <rte_mbuf.h>
+#include <rte_memcpy.h>
+#include <rte_string_fns.h>

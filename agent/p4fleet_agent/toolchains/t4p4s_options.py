@@ -1,0 +1,87 @@
+"""The words of a t4p4s command line and of its .cfg files. No word is ever ignored."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+
+from p4fleet_agent.toolchains.base import refused
+
+_PASSED_ON = ("model", "vsn", "dbg", "stats", "x_*", "async", "tablemax", "lto", "vethmode", "ctr")
+_PHASES = ("p4", "c", "run")
+_FIELDS = {
+    "cores": "resources.cores",
+    "ports": "portCount or ports",
+    "hugemb": "resources.hugepages",
+    "hugepages": "resources.hugepages",
+}
+# What examples.cfg says about the machine rather than about the program.
+_OF_THE_MACHINE = {*_FIELDS, "arch", "noeal"}
+_EXAMPLE = re.compile(r"(?P<colons>::?)(?P<name>\w[\w.-]*)", re.ASCII)
+
+
+def name_of(word: str) -> str:
+    return re.split(r"\+?=", word, maxsplit=1)[0]
+
+
+def example_in(words: Sequence[str]) -> str | None:
+    names = [match["name"] for match in map(_EXAMPLE.fullmatch, words) if match]
+    if len(names) > 1:
+        raise refused(f"it names {len(names)} examples; keep one")
+    return names[0] if names else None
+
+
+def checked(words: Sequence[str], extra: Collection[str]) -> Iterator[str]:
+    """The words to pass on."""
+    for word in words:
+        name = name_of(word)
+        if example := _EXAMPLE.fullmatch(word):
+            yield from ["dbg"] if example["colons"] == "::" else []
+        elif word in _PHASES:
+            continue
+        elif name in _FIELDS:
+            raise refused(f'"{word}" is the node\'s to choose; set spec.{_FIELDS[name]} instead')
+        elif name in extra and not re.search(r"\s", word):
+            yield word
+        elif re.search(r"\.p4(_14)?$", word):
+            raise refused(f'remove "{word}" and give the program as spec.source; p4fleet adds its file')
+        elif name not in _PASSED_ON and not re.fullmatch(r"x_\w+", name):
+            allowed = ", ".join([*_PASSED_ON, *sorted(extra), *_PHASES, ":EXAMPLE"])
+            raise refused(f'"{word}" is not allowed; the allowed words are {allowed}')
+        elif not re.fullmatch(r"\w+(=[\w-]+)?", word, re.ASCII):
+            raise refused(
+                f'"{word}" must be {name} or {name}=VALUE, with only letters, digits, - and _ in the value'
+            )
+        else:
+            yield word
+
+
+def from_examples_cfg(text: str, example: str) -> list[str]:
+    """The compile and controller options that the checkout gives this name."""
+    lines = [line.partition(";")[0].split() for line in text.splitlines()]
+
+    def given_to(*names: str) -> list[str]:
+        return [word for line in lines if line and line[0] in names for word in line[1:]]
+
+    own = given_to(example, f"{example}@std")
+    words = [word for each in own for word in (given_to(each) if each.startswith("@") else [each])]
+    return [word for word in words if name_of(word) not in _OF_THE_MACHINE]
+
+
+def relevant_rules(text: str, options: Sequence[str]) -> str:
+    """opts_dpdk.cfg without the rules that cannot fire: t4p4s.sh starts several processes for each line."""
+    rules = [line for line in text.splitlines() if line.strip() and not line.lstrip().startswith(";")]
+    parts = [re.fullmatch(r"\s*([\w.-]+)(=\S+)?\s*->\s*([\w.-]+).*", rule) for rule in rules]
+    if not all(parts):
+        return text
+    given = {name_of(option): option for option in [*options, "variant=std"]}
+    assigned = {part[3] for part in parts if part}
+
+    def may_fire(variable: str, value: str | None, target: str) -> bool:
+        if target in ("ealopts", "cmdopts"):  # These are for `run`.
+            return False
+        if variable in assigned:
+            return True
+        return variable in given and (
+            value is None or variable + value in (given[variable], f"{given[variable]}=on")
+        )
+
+    return "".join(f"{part[0]}\n" for part in parts if part and may_fire(part[1], part[2], part[3]))

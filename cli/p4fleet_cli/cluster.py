@@ -1,0 +1,102 @@
+"""The CLI's way to a cluster."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import yaml
+from kubernetes.config.config_exception import ConfigException
+from kubernetes.config.kube_config import KUBE_CONFIG_DEFAULT_LOCATION, list_kube_config_contexts
+
+from p4fleet_api.kube import kinds
+from p4fleet_api.kube.client import Api, ApiError, connect
+from p4fleet_api.kube.mirror import Key
+from p4fleet_api.model import Json
+from p4fleet_api.program import P4Program
+from p4fleet_api.request import P4Request, RequestSpec, RequestStatus
+from p4fleet_cli.terminal import Failure
+
+T = TypeVar("T")
+_ANSWER_SECONDS = 20
+
+
+@dataclass(frozen=True)
+class Cluster:
+    api: Api
+    namespace: str
+
+    async def program(self, name: str) -> P4Program:
+        name = name.removeprefix("p4program/").removeprefix("p4/")
+        raw = await self.api.find(kinds.PROGRAM, self.namespace, name)
+        if raw is None:
+            raise Failure(f'there is no P4Program "{name}" in namespace {self.namespace}')
+        return P4Program.model_validate(raw)
+
+    async def follow(self, kind: kinds.Kind, raw: Json, outcome: Callable[[Json], T | None]) -> T:
+        """Shows `outcome` each state of the object, from this one on, until it returns something."""
+        key = Key.of(raw)
+        while (result := outcome(raw)) is None:
+            since = raw["metadata"]["resourceVersion"]
+            async for change, newer in self.api.watch(
+                kind, key.namespace, since, fieldSelector=f"metadata.name={key.name}"
+            ):
+                if change == "DELETED":
+                    raise Failure(f"{kind.name} {key} was deleted")
+                if change != "BOOKMARK" and (result := outcome(newer)) is not None:
+                    return result
+            raw = await self.api.get(kind, *key)
+        return result
+
+    async def ask(self, question: RequestSpec) -> RequestStatus:
+        body = {"metadata": {"generateName": "ask-"}, "spec": question.to_json()}
+        raw = await self.api.create(kinds.REQUEST, self.namespace, body)
+        try:
+            async with asyncio.timeout(_ANSWER_SECONDS):
+                answer = await self.follow(
+                    kinds.REQUEST, raw, lambda each: P4Request.model_validate(each).status
+                )
+        except TimeoutError:
+            who = f"the agent of {question.agent}" if question.agent else "the controller"
+            raise Failure(f"{who} did not answer within {_ANSWER_SECONDS} s; see if it runs") from None
+        finally:
+            with suppress(ApiError):
+                await self.api.delete(kinds.REQUEST, *Key.of(raw), raw["metadata"]["uid"])
+        if answer.error:
+            raise Failure(answer.error)
+        return answer
+
+
+@asynccontextmanager
+async def open_cluster(
+    kubeconfig: str | None, context: str | None, namespace: str | None
+) -> AsyncIterator[Cluster]:
+    async with connect(kubeconfig, context) as api:
+        yield Cluster(api, namespace or _default_namespace(kubeconfig, context))
+
+
+def _default_namespace(kubeconfig: str | None, context: str | None) -> str:
+    with suppress(ConfigException):  # A pod has no contexts.
+        contexts, current = list_kube_config_contexts(kubeconfig or KUBE_CONFIG_DEFAULT_LOCATION)
+        chosen = next((each for each in contexts if each["name"] == context), current)
+        return str(chosen["context"].get("namespace") or "default")
+    return "default"
+
+
+def read_manifests(path: Path) -> list[Json]:
+    """The objects in a YAML or JSON file; `-` is standard input."""
+    try:
+        documents = list(yaml.safe_load_all(Path("/dev/stdin" if str(path) == "-" else path).read_bytes()))
+    except yaml.YAMLError as error:
+        raise Failure(f"{path} is not YAML: {error}") from None
+    objects = [
+        each
+        for document in documents
+        if isinstance(document, dict)
+        for each in document.get("items", [document])
+    ]
+    if not objects or not all(isinstance(each.get("metadata"), dict) and "kind" in each for each in objects):
+        raise Failure(f"{path} is no Kubernetes manifest: each object needs kind and metadata")
+    return objects

@@ -1,0 +1,108 @@
+"""`p4fleet doctor`: what this machine, or a node of a cluster, still lacks."""
+
+import os
+from collections.abc import AsyncIterator
+from datetime import datetime
+from http import HTTPStatus
+from typing import NamedTuple
+
+from rich.text import Text
+
+from p4fleet_agent.settings import Settings
+from p4fleet_agent.survey import find_toolchains, local_host
+from p4fleet_api import heartbeat, names
+from p4fleet_api.kube import kinds
+from p4fleet_api.kube.client import Api, ignoring
+from p4fleet_api.model import MIB, amount, now
+from p4fleet_api.node import NodeSpec, P4Node
+from p4fleet_cli import prerequisites
+from p4fleet_cli.local import binaries
+from p4fleet_cli.terminal import Format, out, print_json
+
+_SWITCH_LABEL = f"{names.GROUP}/switch"
+_SILENT_SECONDS = 30
+_MARKS = {True: ("ok      ", "green"), False: ("MISSING ", "red"), None: ("optional", "yellow")}
+
+
+class Finding(NamedTuple):
+    name: str
+    ok: bool | None  # None: it lacks this, and can do without.
+    detail: str
+
+
+async def fix() -> None:
+    if packages := prerequisites.missing_packages():
+        prerequisites.install_packages(packages)
+    prerequisites.build_swx()
+    await binaries.install()
+
+
+async def examine_here() -> AsyncIterator[Finding]:
+    cure = "run `p4fleet doctor --fix`"
+    packages = prerequisites.missing_packages()
+    yield Finding("packages", not packages, f"{', '.join(packages)}; {cure}" if packages else "all there")
+    if "bubblewrap" not in packages:
+        fault = prerequisites.sandbox_fault()
+        yield Finding("namespaces", not fault, fault or "this user can make them")
+    installed = binaries.is_installed()
+    yield Finding(
+        "Kubernetes", installed or None, binaries.VERSION if installed else "`p4fleet local up` installs it"
+    )
+    settings = Settings()
+    found, lacking = await find_toolchains(local_host(settings), settings, NodeSpec())
+    for name, toolchain in found.items():
+        yield Finding(name, True, toolchain.version)
+    for name, lacks in lacking.items():
+        wanted = name == "p4fleet-swxc" or (name == "t4p4s.sh" and "T4P4S_DIR" in os.environ)
+        yield Finding(name, False if wanted else None, lacks)
+
+
+async def examine_node(api: Api, name: str) -> AsyncIterator[Finding]:
+    node, raw = await api.find(kinds.NODE, "", name), await api.find(kinds.P4NODE, "", name)
+    p4node = P4Node.model_validate(raw) if raw else None
+    if not node and not (p4node and p4node.spec.ssh):
+        yield Finding("node", False, f"there is no Node {name}, nor a P4Node with spec.ssh")
+        return
+    if node and node["metadata"].get("labels", {}).get(_SWITCH_LABEL) != "true":
+        yield Finding("label", False, f"run `kubectl label node {name} {_SWITCH_LABEL}=true`")
+    agent, lease = p4node.agent if p4node else name, None
+    with ignoring(HTTPStatus.FORBIDDEN):
+        lease = await api.find(kinds.LEASE, names.NAMESPACE, heartbeat.lease_name(name, agent))
+        silence = (
+            (now() - datetime.fromisoformat(lease["spec"]["renewTime"])).total_seconds() if lease else None
+        )
+        alive = silence is not None and silence < _SILENT_SECONDS
+        look = f"no heartbeat; see the agent of {agent} in `kubectl -n {names.NAMESPACE} get pods -o wide`"
+        yield Finding("agent", alive, "alive" if alive else look)
+    if p4node is None:
+        return
+    report = p4node.status
+    for problem in report.problems:
+        yield Finding("problem", False, problem)
+    yield Finding("ports", bool(report.ports), ", ".join(report.ports) or "none can be used")
+    yield Finding("cores", report.cores > 0, str(report.cores))
+    for compiler, version in report.compilers.items():
+        yield Finding(compiler, True, version)
+    for compiler, lacks in report.missing_compilers.items():
+        yield Finding(compiler, None if report.compilers else False, lacks)
+    allocatable = (
+        amount(node["status"].get("allocatable", {}).get("hugepages-2Mi", 0)) if node else report.hugepages
+    )
+    if allocatable < report.hugepages:
+        yield Finding("hugepages", None, "the kubelet does not know of them all; restart it")
+    else:
+        yield Finding(
+            "hugepages", bool(allocatable) or None, f"{allocatable // MIB} MiB; PCI ports want some"
+        )
+
+
+async def report(findings: AsyncIterator[Finding], output: Format) -> bool:
+    """Returns whether nothing needed is missing."""
+    found = [finding async for finding in findings]
+    if output == Format.JSON:
+        print_json([finding._asdict() for finding in found])
+    else:
+        for finding in found:
+            mark, colour = _MARKS[finding.ok]
+            out.print(Text.assemble((mark, colour), f" {finding.name:13} {finding.detail}"))
+    return all(finding.ok is not False for finding in found)

@@ -1,0 +1,101 @@
+"""`p4fleet explain`: why each node is in or out."""
+
+import json
+import uuid
+from pathlib import Path
+
+from rich.text import Text
+
+from p4fleet_api.kube import kinds
+from p4fleet_api.model import Json
+from p4fleet_api.request import ExplainQuestion, Explanation, NodeVerdict, RequestSpec
+from p4fleet_cli.cluster import Cluster, read_manifests
+from p4fleet_cli.terminal import Failure, Format, out, print_json, table
+
+_KINDS = {
+    **dict.fromkeys(["pod", "pods", "po"], kinds.POD),
+    **dict.fromkeys(["p4program", "p4programs", "p4"], kinds.PROGRAM),
+}
+
+
+def about_live(target: str) -> ExplainQuestion:
+    kind, _, name = target.partition("/")
+    found = _KINDS.get(kind.lower().partition(".")[0])
+    if not found or not name:
+        raise Failure(f'say pod/NAME or p4program/NAME, not "{target}"')
+    return ExplainQuestion(kind=found.name, name=name)
+
+
+def object_in(path: Path) -> Json:
+    """The file's first pod or program. Of a Deployment or the like, its first pod."""
+    for raw in read_manifests(path):
+        if raw["kind"].lower() in _KINDS:
+            return raw
+        if raw["kind"] in ("Deployment", "StatefulSet", "ReplicaSet", "Job"):
+            template, metadata = raw["spec"]["template"], raw["metadata"]
+            own = {"name": f"{metadata['name']}-0", "namespace": metadata.get("namespace")}
+            return {"kind": "Pod", "metadata": template.get("metadata", {}) | own, "spec": template["spec"]}
+    raise Failure(f"{path} has no pod and no P4Program")
+
+
+async def about_object(cluster: Cluster, raw: Json) -> ExplainQuestion:
+    """A dry run gives the object as the controller would see it: checked, with defaults and priority."""
+    kind, name = _KINDS[raw["kind"].lower()], raw["metadata"].get("name", "unnamed")
+    # Under another name, as this one may be taken.
+    metadata = raw["metadata"] | {
+        "name": f"x{uuid.uuid4().hex}",
+        "namespace": cluster.namespace,
+        "resourceVersion": None,
+    }
+    body = raw | {"metadata": metadata}
+    admitted = await cluster.api.create(kind, cluster.namespace, body, dryRun="All", fieldValidation="Strict")
+    del admitted["metadata"]["managedFields"]
+    return ExplainQuestion(kind=kind.name, name=name, manifest=json.dumps(admitted))
+
+
+async def show(cluster: Cluster, question: ExplainQuestion, output: Format) -> None:
+    explanation = (await cluster.ask(RequestSpec(explain=question))).explain
+    assert explanation
+    if output == Format.JSON:
+        print_json(explanation.model_dump(by_alias=True))
+    else:
+        print_table(explanation)
+
+
+def print_table(explanation: Explanation) -> None:
+    """The winner first, then by total. A score is bold where it is the best and others differ."""
+    feasible = [node for node in explanation.nodes if not node.rejected]
+    scorers = [name for name in explanation.weights if any(name in node.scores for node in feasible)]
+    rows = table(
+        "", "NODE", *(f"{name} x{explanation.weights[name]:g}" for name in scorers), "TOTAL", "FILTERS"
+    )
+
+    def cell(node: NodeVerdict, scorer: str) -> Text:
+        others = {each.scores[scorer] for each in feasible}
+        decisive = len(others) > 1 and node.scores[scorer] == max(others)
+        return Text(f"{node.scores[scorer]:g}", "bold green" if decisive else "")
+
+    for node in sorted(feasible, key=lambda each: (each.name != explanation.node, -(each.total or 0))):
+        mark = "*" if node.name == explanation.node else ""
+        rows.add_row(mark, node.name, *(cell(node, name) for name in scorers), f"{node.total:g}", "passes")
+    for node in explanation.nodes:
+        if node.rejected:
+            verdict = f"{node.filter}: {node.rejected}" if node.filter else "-"
+            rows.add_row("", node.name, *["-"] * (len(scorers) + 1), Text(verdict, "red"))
+    out.print(rows, "", explanation.message, sep="\n")
+    if why := _margin(explanation, feasible):
+        out.print(why)
+
+
+def _margin(explanation: Explanation, feasible: list[NodeVerdict]) -> str | None:
+    ranked = sorted(feasible, key=lambda each: -(each.total or 0))
+    if len(ranked) < 2 or ranked[0].name != explanation.node:
+        return None
+    winner, second = ranked[:2]
+    if winner.total == second.total:
+        return f"{winner.name} ties with {second.name}, and wins by name."
+    leads = {
+        name: weight * (winner.scores[name] - second.scores[name])
+        for name, weight in explanation.weights.items()
+    }
+    return f"{winner.name} beats {second.name} by {sum(leads.values()):.4g}, mostly on {max(leads, key=lambda n: leads[n])}."

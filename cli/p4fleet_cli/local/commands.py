@@ -1,0 +1,101 @@
+"""`p4fleet local ...`"""
+
+import asyncio
+import os
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from p4fleet_cli.local.state import Folder
+from p4fleet_cli.terminal import Failure, Format, Output, out, print_json, table
+
+app = typer.Typer(
+    help="A cluster on this machine: real Kubernetes, with network namespaces for nodes.",
+    no_args_is_help=True,
+)
+_DEFAULT = Path("~/.local/state/p4fleet/local")
+Dir = Annotated[Path, typer.Option("--dir", envvar="P4FLEET_DIR", help="The cluster's folder.")]
+Component = Annotated[str, typer.Argument(help="As `local status` names it: controller, agent/node-1, ...")]
+
+
+@app.command()
+def up(
+    path: Dir = _DEFAULT, nodes: Annotated[int, typer.Option(min=0, max=64, help="How many.")] = 2
+) -> None:
+    """Start a cluster, and return when all of it is ready."""
+    from p4fleet_cli.local import lifecycle
+
+    folder = Folder(path)
+    asyncio.run(lifecycle.up(folder, nodes))
+    out.print("Ready. Each node has ports p0..p3, cabled to h0..h3 in `p4fleet local exec NODE`.")
+    out.print("It has no kubelets, so pods are bound but not run. To use it:\n")
+    out.print(
+        f"  export KUBECONFIG={shlex.quote(str(folder.kubeconfig))} PATH={shlex.quote(str(folder.bin))}:$PATH",
+        soft_wrap=True,
+    )
+
+
+@app.command()
+def down(path: Dir = _DEFAULT) -> None:
+    """End the cluster and its switches. Only its logs stay."""
+    from p4fleet_cli.local import lifecycle
+
+    folder = Folder(path)
+    if folder.state_file.exists():
+        asyncio.run(lifecycle.down(folder))
+    else:
+        out.print(f"There is no cluster in {folder.path}.")
+
+
+@app.command()
+def status(path: Dir = _DEFAULT, output: Output = Format.TABLE) -> None:
+    """List the components."""
+    components = Folder(path).load().components
+    found = {
+        name: {"pid": each.pid if each.running else None, "url": each.url}
+        for name, each in components.items()
+    }
+    if output == Format.JSON:
+        return print_json({"components": found})
+    rows = table("COMPONENT", "PID", "URL")
+    for name, each in found.items():
+        rows.add_row(name, str(each["pid"] or "stopped"), str(each["url"]))
+    out.print(rows)
+
+
+@app.command()
+def stop(name: Component, path: Dir = _DEFAULT) -> None:
+    """Stop one component. An agent's switches go on."""
+    from p4fleet_cli.local import lifecycle
+
+    lifecycle.stop(Folder(path), name)
+
+
+@app.command()
+def start(name: Component, path: Dir = _DEFAULT) -> None:
+    """Start one component again, whether it was stopped or killed."""
+    from p4fleet_cli.local import lifecycle
+
+    asyncio.run(lifecycle.start(Folder(path), name))
+
+
+@app.command("exec")
+def execute(
+    node: Annotated[str, typer.Argument(help="Such as node-1.")],
+    command: Annotated[list[str], typer.Argument(help="After `--`.")],
+    path: Dir = _DEFAULT,
+) -> None:
+    """Run a command where a node's cable ends h0..h3 are."""
+    from p4fleet_cli.local import network
+    from p4fleet_cli.prerequisites import search_path
+
+    nodes = Folder(path).load().nodes
+    if node not in nodes:
+        raise Failure(f'there is no node "{node}", only {", ".join(nodes)}')
+    if not nodes[node].cables.running:
+        raise Failure("the cluster has ended; start a new one with `p4fleet local up`")
+    os.execvpe(
+        "nsenter", [*network.inside(nodes[node].cables), "--", *command], os.environ | {"PATH": search_path()}
+    )

@@ -1,0 +1,171 @@
+"""The commands of `p4fleet`. Each imports what it needs, which keeps the quick ones quick."""
+
+import asyncio
+import signal
+import sys
+from collections.abc import Awaitable, Callable
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from p4fleet_cli.local import commands as local
+from p4fleet_cli.terminal import Context, Failure, Format, Kubeconfig, Namespace, Output, progress
+
+if TYPE_CHECKING:
+    from p4fleet_cli.cluster import Cluster
+
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+app.add_typer(local.app, name="local")
+_LIKE_KUBECTL = ("-n", "--namespace", "--kubeconfig", "--context")
+
+
+@app.callback(invoke_without_command=True)
+def _root(
+    show_version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Runs P4 network functions on Kubernetes."""
+    if show_version:
+        print(version("p4fleet"))
+        raise typer.Exit
+
+
+def _on_cluster(
+    kubeconfig: str | None,
+    context: str | None,
+    namespace: str | None,
+    job: Callable[["Cluster"], Awaitable[None]],
+) -> None:
+    from p4fleet_cli.cluster import open_cluster
+
+    async def connected() -> None:
+        async with open_cluster(kubeconfig, context, namespace) as cluster:
+            await job(cluster)
+
+    asyncio.run(connected())
+
+
+@app.command()
+def demo(
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Install missing packages unasked.")] = False,
+) -> None:
+    """Deploy a program on a throwaway cluster, and send frames through it."""
+    from p4fleet_cli.demo import run_demo
+
+    asyncio.run(run_demo(yes))
+
+
+@app.command()
+def status(
+    all_namespaces: Annotated[bool, typer.Option("--all-namespaces", "-A")] = False,
+    output: Output = Format.TABLE,
+    namespace: Namespace = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Show the nodes and programs, and what is wrong with any."""
+    from p4fleet_cli.status import show
+
+    _on_cluster(kubeconfig, context, namespace, lambda cluster: show(cluster, all_namespaces, output))
+
+
+@app.command()
+def logs(
+    name: Annotated[str, typer.Argument(help="A P4Program.")],
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing what comes.")] = False,
+    previous: Annotated[
+        bool, typer.Option("--previous", "-p", help="Of the switch before this one.")
+    ] = False,
+    namespace: Namespace = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Print the compile and launch lines as run, and their output."""
+    from p4fleet_cli.logs import show
+
+    _on_cluster(kubeconfig, context, namespace, lambda cluster: show(cluster, name, follow, previous))
+
+
+@app.command()
+def explain(
+    target: Annotated[str | None, typer.Argument(help="pod/NAME or p4program/NAME.")] = None,
+    file: Annotated[Path | None, typer.Option("--filename", "-f", help="A manifest, applied or not.")] = None,
+    output: Output = Format.TABLE,
+    namespace: Namespace = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Show why each node is in or out for a pod or a program."""
+    from p4fleet_cli import explain as explaining
+
+    if bool(target) == bool(file):
+        raise Failure("give either pod/NAME, p4program/NAME or -f FILE")
+    raw = explaining.object_in(file) if file else None
+
+    async def ask(cluster: "Cluster") -> None:
+        question = await explaining.about_object(cluster, raw) if raw else explaining.about_live(str(target))
+        await explaining.show(cluster, question, output)
+
+    _on_cluster(kubeconfig, context, namespace or (raw["metadata"].get("namespace") if raw else None), ask)
+
+
+@app.command()
+def doctor(
+    fix: Annotated[bool, typer.Option("--fix", help="Install what this machine lacks.")] = False,
+    node: Annotated[str | None, typer.Option(help="Examine this node of the cluster instead.")] = None,
+    output: Output = Format.TABLE,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Say what this machine, or a node, lacks."""
+    from p4fleet_api.kube.client import connect
+    from p4fleet_cli import doctor as doctoring
+
+    if fix and node:
+        raise Failure("--fix mends only this machine; run it on the node itself")
+
+    async def is_healthy() -> bool:
+        if node:
+            async with connect(kubeconfig, context) as api:
+                return await doctoring.report(doctoring.examine_node(api, node), output)
+        if fix:
+            await doctoring.fix()
+        return await doctoring.report(doctoring.examine_here(), output)
+
+    raise typer.Exit(0 if asyncio.run(is_healthy()) else 1)
+
+
+def _reordered(arguments: list[str]) -> list[str]:
+    """kubectl takes its flags before the command too."""
+    leading: list[str] = []
+    while arguments and arguments[0].partition("=")[0] in _LIKE_KUBECTL:
+        taken = 1 if "=" in arguments[0] else 2
+        leading, arguments = leading + arguments[:taken], arguments[taken:]
+    return arguments + leading
+
+
+def _message_for(error: Exception) -> str | None:
+    """None for a fault of ours, which should show its traceback."""
+    from kubernetes.aio.config.config_exception import ConfigException
+
+    from p4fleet_api.kube.client import ApiError
+
+    if isinstance(error, ConfigException):
+        return f"no cluster to talk to ({error}); set KUBECONFIG, or start one with `p4fleet local up`"
+    if isinstance(error, ApiError) and str(error).startswith("404 page not found"):
+        return "p4fleet is not installed in this cluster; see docs/install.md"
+    return str(error) if isinstance(error, Failure | ApiError | OSError) else None
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))  # So that clean-ups run.
+    try:
+        app(_reordered(sys.argv[1:]))
+    except Exception as error:
+        if (message := _message_for(error)) is None:
+            raise
+        progress.print(f"error: {message}", style="red")
+        sys.exit(1)

@@ -1,0 +1,3 @@
+from p4fleet_controller.main import main
+
+main()

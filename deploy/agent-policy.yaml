@@ -1,0 +1,55 @@
+# An agent may write only the objects of the node that its token was issued for.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: p4fleet-agent
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups: [p4fleet.io]
+      apiVersions: ["*"]
+      operations: [CREATE, UPDATE]
+      resources: [p4programs/status, p4requests/status, p4nodes, p4nodes/status]
+    - apiGroups: [coordination.k8s.io]
+      apiVersions: ["*"]
+      operations: [CREATE, UPDATE]
+      resources: [leases]
+  matchConditions:
+  - name: from-an-agent
+    expression: request.userInfo.username == 'system:serviceaccount:p4fleet-system:p4fleet-agent'
+  variables:
+  - name: node
+    expression: request.userInfo.extra[?'authentication.kubernetes.io/node-name'][0].orValue('(no node)')
+  - name: kind
+    expression: request.resource.resource
+  validations:
+  - expression: >-
+      variables.kind != 'p4programs' ||
+      oldObject.?status.agent.orValue('') == variables.node &&
+      ['node', 'agent', 'ports', 'grant'].all(field,
+        field in object.status && object.status[field] == oldObject.status[field])
+    message: an agent may report only on its own programs, and may not place them
+  - expression: variables.kind != 'p4requests' || object.spec.agent == variables.node
+    message: an agent may answer only its own requests
+  - expression: >-
+      variables.kind != 'p4nodes' || (request.operation == 'CREATE'
+        ? object.metadata.name == variables.node && (!has(object.spec) || size(object.spec) == 0)
+        : object.?spec.ssh.via.orValue(object.metadata.name) == variables.node)
+    message: an agent may report only on its own node and SSH hosts, and may not configure them
+  # A policy cannot look up whose SSH host a Lease is for. The controller does, by its holder.
+  - expression: >-
+      variables.kind != 'leases' ||
+      object.spec.holderIdentity == variables.node &&
+      object.metadata.name.startsWith('node-') &&
+      (object.metadata.name == 'node-' + variables.node ||
+        object.metadata.name.endsWith('.via.' + variables.node))
+    message: an agent may renew only its own Leases
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: p4fleet-agent
+spec:
+  policyName: p4fleet-agent
+  validationActions: [Deny]

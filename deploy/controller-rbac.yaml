@@ -1,0 +1,83 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: p4fleet-controller
+  namespace: p4fleet-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: p4fleet-controller
+rules:
+- apiGroups: [p4fleet.io]
+  resources: [p4programs]
+  verbs: [get, list, watch, patch] # It patches only the finalizer.
+- apiGroups: [p4fleet.io]
+  resources: [p4nodes]
+  verbs: [list, watch]
+- apiGroups: [p4fleet.io]
+  resources: [p4requests]
+  verbs: [list, watch, delete]
+- apiGroups: [p4fleet.io]
+  resources: [p4programs/status, p4requests/status]
+  verbs: [update]
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [get, list, watch, create, delete] # It creates and deletes reservation pods.
+- apiGroups: [""]
+  resources: [pods/binding, events]
+  verbs: [create]
+- apiGroups: [""]
+  resources: [pods/status]
+  verbs: [patch]
+- apiGroups: [""]
+  resources: [nodes, namespaces, persistentvolumes, persistentvolumeclaims]
+  verbs: [list, watch]
+- apiGroups: [scheduling.k8s.io]
+  resources: [priorityclasses]
+  verbs: [list, watch]
+- apiGroups: [metrics.k8s.io]
+  resources: [nodes, pods]
+  verbs: [list]
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations]
+  resourceNames: [p4fleet]
+  verbs: [list, watch, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: p4fleet-controller
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: p4fleet-controller}
+subjects:
+- {kind: ServiceAccount, name: p4fleet-controller, namespace: p4fleet-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: p4fleet-controller
+  namespace: p4fleet-system
+rules:
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [get, list, watch, create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [p4fleet-controller]
+  verbs: [update]
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [create]
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: [p4fleet-webhook]
+  verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: p4fleet-controller
+  namespace: p4fleet-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: p4fleet-controller}
+subjects:
+- {kind: ServiceAccount, name: p4fleet-controller, namespace: p4fleet-system}

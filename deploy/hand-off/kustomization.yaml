@@ -1,0 +1,2 @@
+resources:
+- rbac.yaml
