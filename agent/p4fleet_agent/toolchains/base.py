@@ -125,7 +125,11 @@ def plain(output: str) -> str:
 
 def diagnosis(log: str) -> str:
     """The compiler's own complaint, with the user's file names and none of the noise around it."""
-    lines = [line.rstrip()[:_MAX_WIDTH] for line in plain(log).replace(f"{SOURCES}/", "").splitlines() if line.strip()]
+    lines = [
+        line.rstrip()[:_MAX_WIDTH]
+        for line in plain(log).replace(f"{SOURCES}/", "").splitlines()
+        if line.strip()
+    ]
     first = next(
         (i for i, line in enumerate(lines) if _DIAGNOSTIC.search(line) and not _NOISE.match(line)), None
     )

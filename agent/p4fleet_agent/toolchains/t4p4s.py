@@ -115,7 +115,10 @@ class T4p4s(Toolchain):
         }
         readable = {
             **in_place(*self.installed.mounts),
-            **{f"{_CHECKOUT}/{path}": f"{self.source_root}/{path}" for path in (self.name, *_USED, *self.installed.utils)},
+            **{
+                f"{_CHECKOUT}/{path}": f"{self.source_root}/{path}"
+                for path in (self.name, *_USED, *self.installed.utils)
+            },
             **{f"{_CHECKOUT}/{name}": f"{job.workdir}/{name}" for name in (program, "rules.cfg")},
             **{f"/etc/{name}": f"{job.workdir}/{name}" for name in ("hosts", "passwd")},
         }
@@ -128,7 +131,10 @@ class T4p4s(Toolchain):
         }
 
         def step(*argv: str) -> Sandboxed:
-            writable = {f"{_CHECKOUT}/build": f"{job.workdir}/build", f"{_CHECKOUT}/src/utils": f"{job.workdir}/utils"}
+            writable = {
+                f"{_CHECKOUT}/build": f"{job.workdir}/build",
+                f"{_CHECKOUT}/src/utils": f"{job.workdir}/utils",
+            }
             return Sandboxed(argv, _CHECKOUT, environment, readable, writable, on_node=True)
 
         steps = [

@@ -9,6 +9,7 @@ from http import HTTPStatus
 
 import numpy as np
 from fastapi import APIRouter, HTTPException, Request, Response
+from pydantic import TypeAdapter
 
 from p4fleet_api.model import Json
 from p4fleet_controller.http.body import json_response, malformed_is_400, read_json
@@ -23,6 +24,7 @@ from p4fleet_controller.placement.policies import ANNOTATION_FILTERS, OWN_SCORER
 from p4fleet_controller.placement.workload import Placement
 from p4fleet_controller.watches import Watches
 
+_NAMES = TypeAdapter(list[str])
 _TOP = 10
 _EXPECT_SECONDS = 3
 
@@ -41,9 +43,7 @@ class Call:
             {**raw, "metadata": {"namespace": "default", **raw["metadata"]}, "spec": raw.get("spec", {})}
         )
         if "nodenames" in fields:
-            if not isinstance(fields["nodenames"], list):
-                raise TypeError("NodeNames must be a list")
-            return cls(pod, fields["nodenames"], None)
+            return cls(pod, _NAMES.validate_python(fields["nodenames"]), None)
         nodes = {node["metadata"]["name"]: node for node in fields["nodes"].get("items") or ()}
         return cls(pod, list(nodes), nodes)
 

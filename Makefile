@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+
+.PHONY: setup demo test lint crds examples pins
+
+setup: .venv/.installed
+	$(BIN)/p4fleet doctor --fix
+
+.venv/.installed: pyproject.toml requirements.txt
+	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || { echo "Asking apt for python3-venv"; \
+		$(SUDO) apt-get update -qq; $(SUDO) apt-get install -y -qq python3-venv; }
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint requirements.txt --editable '.[dev]'
+	touch $@
+
+demo: setup
+	$(BIN)/p4fleet demo
+
+test: setup lint
+	$(BIN)/pytest
+
+lint: .venv/.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+crds: .venv/.installed
+	$(BIN)/python -m p4fleet_api.crd
+
+# Needs p4c-dpdk on the PATH.
+examples: .venv/.installed
+	$(BIN)/python examples/generate.py
+
+pins: .venv/.installed
+	$(BIN)/uv pip compile --quiet --no-header --no-annotate --python-version 3.11 --extra dev pyproject.toml -o requirements.txt

@@ -1,0 +1,70 @@
+import os
+import subprocess
+from contextlib import contextmanager
+
+import pytest
+
+from p4fleet_api.kube import kinds
+from tests.e2e.harness import P4FLEET, Fleet, until
+
+
+@contextmanager
+def running_cluster(path, nodes, **settings):
+    environment = os.environ | {f"P4FLEET_{name.upper()}": str(value) for name, value in settings.items()}
+    subprocess.run(
+        [P4FLEET, "local", "up", "--dir", path, "--nodes", str(nodes)], check=True, env=environment
+    )
+    try:
+        yield path
+    finally:
+        subprocess.run([P4FLEET, "local", "down", "--dir", path], check=True)
+
+
+@pytest.fixture(scope="session")
+def source_root(tmp_path_factory):
+    return tmp_path_factory.mktemp("sources")
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory, source_root):
+    settings = {
+        "source_roots": source_root,
+        "extra_options": "p4fleet-swxc:-wrapper",
+        "load_window_seconds": 1,
+        "log_size": "256Ki",
+    }
+    with running_cluster(tmp_path_factory.mktemp("cluster"), 3, **settings) as path:
+        yield path
+
+
+@pytest.fixture
+def fleet(cluster):
+    """The shared cluster, in a namespace of the test's own. It is left whole and empty."""
+    fleet = Fleet(cluster, Fleet(cluster).new_namespace())
+    yield fleet
+    for name, daemon in fleet.folder.load().components.items():
+        if not daemon.running:
+            fleet.local("start", name)
+    clear(fleet)
+    for log in (fleet.folder.path / "logs").iterdir():
+        text = log.read_text(errors="replace")
+        log.write_text("")
+        assert "Traceback" not in text, text
+
+
+def clear(fleet):
+    for kind in (kinds.STATEFUL_SET, kinds.DEPLOYMENT, kinds.REPLICA_SET, kinds.PROGRAM, kinds.POD):
+
+        def is_empty(kind=kind):
+            fleet.call(
+                "DELETE", fleet.path(kind), {"gracePeriodSeconds": 0, "propagationPolicy": "Background"}
+            )
+            return not fleet.list(kind)
+
+        until(is_empty, what=lambda kind=kind: fleet.list(kind))
+    for node in fleet.list(kinds.NODE):
+        name = node["metadata"]["name"]
+        if name not in fleet.folder.load().nodes:
+            fleet.delete(name, kinds.NODE)
+        elif node["spec"]:
+            fleet.patch(name, kinds.NODE, spec={"unschedulable": None, "taints": None})

@@ -1,0 +1,334 @@
+"""Drives a local cluster as a user would, and looks at it from outside."""
+
+import json
+import os
+import select
+import socket
+import subprocess
+import sys
+import threading
+import time
+import uuid
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import psutil
+import pytest
+import requests
+import yaml
+
+from p4fleet_api.kube import kinds
+from p4fleet_cli import frames
+from p4fleet_cli.local import network
+from p4fleet_cli.local.state import Folder
+from p4fleet_cli.terminal import EXAMPLES
+
+STAMP = "02:00:00:c0:ff:ee"
+SPEC = (EXAMPLES / "stamp/psa.spec").read_text()
+PSA = (EXAMPLES / "stamp/psa.p4").read_text()
+V1MODEL = (EXAMPLES / "stamp/v1model.p4").read_text()
+T4P4S = "./t4p4s.sh model=v1model"
+P4FLEET = str(Path(sys.executable).parent / "p4fleet")
+
+needs_t4p4s = pytest.mark.skipif(not os.environ.get("T4P4S_DIR"), reason="needs t4p4s: set T4P4S_DIR and P4C")
+needs_p4c_dpdk = pytest.mark.skipif(
+    subprocess.run(["sh", "-c", "command -v p4c-dpdk"], capture_output=True).returncode != 0,
+    reason="needs p4c-dpdk on the PATH",
+)
+
+
+def stamping(last_byte, source=SPEC):
+    """The stamp program, with another source address."""
+    return source.replace("c0ffee", f"c0ff{last_byte:02x}").replace("C0FFEE", f"C0FF{last_byte:02X}")
+
+
+def until(check, seconds=40, what=None):
+    deadline = time.monotonic() + seconds
+    while not (result := check()):
+        assert time.monotonic() < deadline, f"still not so after {seconds} s: {what() if what else check}"
+        time.sleep(0.03)
+    return result
+
+
+def condition(thing, kind):
+    return next((each for each in thing.get("status", {}).get("conditions", []) if each["type"] == kind), {})
+
+
+def is_ready(program):
+    ready = condition(program, "Ready")
+    return ready.get("status") == "True" and ready["observedGeneration"] == program["metadata"]["generation"]
+
+
+class Refused(Exception):
+    pass
+
+
+class Kube:
+    """The API server, seen from one namespace."""
+
+    def __init__(self, kubeconfig, namespace="default", token=None):
+        config = yaml.safe_load(Path(kubeconfig).read_text())
+        self.kubeconfig, self.namespace = str(kubeconfig), namespace
+        self.server = config["clusters"][0]["cluster"]["server"]
+        self.http = requests.Session()
+        self.http.trust_env = False
+        self.http.verify = config["clusters"][0]["cluster"]["certificate-authority"]
+        self.http.headers["Authorization"] = f"Bearer {token or config['users'][0]['user']['token']}"
+
+    def call(self, method, path, body=None, **query):
+        headers = {"Content-Type": "application/merge-patch+json"} if method == "PATCH" else {}
+        response = self.http.request(
+            method, self.server + path, json=body, params=query, headers=headers, timeout=30
+        )
+        if not response.ok:
+            raise Refused(f"{response.status_code} {response.text}")
+        return response.json()
+
+    def path(self, kind, name="", subresource=""):
+        shared = (
+            kinds.NODE,
+            kinds.P4NODE,
+            kinds.NAMESPACE,
+            kinds.VOLUME,
+            kinds.PRIORITY_CLASS,
+            kinds.NODE_METRICS,
+        )
+        return kind.path("" if kind in shared else self.namespace, name, subresource)
+
+    def create(self, kind, name, metadata=None, **fields):
+        body = {
+            "apiVersion": kind.api_version,
+            "kind": kind.name,
+            "metadata": {"name": name, **(metadata or {})},
+        }
+        return self.call("POST", self.path(kind), body | fields, fieldValidation="Strict")
+
+    def get(self, name, kind=kinds.PROGRAM):
+        try:
+            return self.call("GET", self.path(kind, name))
+        except Refused as error:
+            if not str(error).startswith("404"):
+                raise
+
+    def list(self, kind, **query):
+        return self.call("GET", self.path(kind), **query)["items"]
+
+    def patch(self, name, kind=kinds.PROGRAM, **fields):
+        return self.call("PATCH", self.path(kind, name), fields)
+
+    def delete(self, name, kind=kinds.PROGRAM):
+        uid = self.call(
+            "DELETE", self.path(kind, name), {"gracePeriodSeconds": 0, "propagationPolicy": "Background"}
+        )
+        uid = uid.get("details", uid["metadata"]).get("uid")
+        until(
+            lambda: (self.get(name, kind) or {"metadata": {}})["metadata"].get("uid") != uid,
+            what=lambda: self.get(name, kind),
+        )
+
+    def events(self, name):
+        return self.list(kinds.EVENT, fieldSelector=f"involvedObject.name={name}")
+
+    def event(self, name, reason):
+        return until(lambda: next((each for each in self.events(name) if each["reason"] == reason), None))
+
+    def apply(self, name="stamp", text=SPEC, annotations=None, **spec):
+        spec = {"compilerCommand": "p4fleet-swxc", "source": {"inline": text}} | spec
+        return self.create(kinds.PROGRAM, name, {"annotations": annotations or {}}, spec=spec)
+
+    def wait(self, name, check, kind=kinds.PROGRAM, seconds=40):
+        def current():
+            thing = self.get(name, kind)
+            return thing if thing and check(thing) else None
+
+        return until(
+            current, seconds, lambda: json.dumps((self.get(name, kind) or {}).get("status"), indent=1)
+        )
+
+    def ready(self, name="stamp", check=lambda program: True):
+        return self.wait(name, lambda program: is_ready(program) and check(program), seconds=90)
+
+    def deploy(self, name="stamp", text=SPEC, **spec):
+        self.apply(name, text, **spec)
+        return self.ready(name)
+
+    def reason(self, name, kind, reason):
+        """Waits for that reason, and returns the message."""
+        return condition(self.wait(name, lambda p: condition(p, kind).get("reason") == reason), kind)[
+            "message"
+        ]
+
+    def pod(self, name, annotations=None, requests=None, labels=None, **spec):
+        container = {"name": "main", "image": "pause", "resources": {"requests": requests or {}}}
+        metadata = {"annotations": annotations or {}, "labels": labels or {}}
+        return self.create(kinds.POD, name, metadata, spec={"containers": [container]} | spec)
+
+    def node_of(self, pod):
+        return self.wait(pod, lambda each: each["spec"].get("nodeName"), kinds.POD)["spec"]["nodeName"]
+
+    def unschedulable(self, pod):
+        waiting = self.wait(
+            pod, lambda each: condition(each, "PodScheduled").get("status") == "False", kinds.POD
+        )
+        return condition(waiting, "PodScheduled")["message"]
+
+    def new_namespace(self):
+        name = f"t-{uuid.uuid4().hex[:8]}"
+        self.create(kinds.NAMESPACE, name)
+        until(lambda: self.http.get(f"{self.server}/api/v1/namespaces/{name}/serviceaccounts/default").ok)
+        return name
+
+    def cli(self, *arguments, check=True):
+        done = subprocess.run(
+            [P4FLEET, *arguments],
+            capture_output=True,
+            text=True,
+            env=os.environ | {"KUBECONFIG": self.kubeconfig},
+        )
+        assert not check or done.returncode == 0, done.stdout + done.stderr
+        return done.stdout if check else done
+
+
+class Fleet(Kube):
+    """A local cluster, with its processes and cables."""
+
+    def __init__(self, path, namespace="default"):
+        self.folder = Folder(Path(path))
+        super().__init__(self.folder.kubeconfig, namespace)
+
+    def local(self, command, *arguments):
+        return self.cli("local", command, "--dir", str(self.folder.path), *arguments)
+
+    def kubectl(self, *arguments, stdin=None, check=True):
+        line = [
+            self.folder.bin / "kubectl",
+            "--kubeconfig",
+            self.kubeconfig,
+            "-n",
+            self.namespace,
+            *arguments,
+        ]
+        done = subprocess.run(
+            [*line[:1], f"--cache-dir={self.folder.data}/kubectl", *line[1:]],
+            input=stdin,
+            capture_output=True,
+            text=True,
+        )
+        assert not check or done.returncode == 0, done.stdout + done.stderr
+        return done.stdout if check else done
+
+    def component(self, name):
+        return self.folder.load().components[name]
+
+    def kill(self, name):
+        self.component(name).stop(gently=False)
+
+    def fetch(self, component, path):
+        return requests.get(self.component(component).url + path, timeout=10)
+
+    def switches(self, node):
+        """Every process that holds a packet socket among the node's ports."""
+        table = (
+            Path(f"/proc/{self.folder.load().nodes[node].ports.pid}/net/packet").read_text().splitlines()[1:]
+        )
+        sockets, found = {f"socket:[{line.split()[-1]}]" for line in table}, []
+        for process in psutil.process_iter() if sockets else ():
+            with suppress(OSError):
+                if any(str(fd.readlink()) in sockets for fd in Path(f"/proc/{process.pid}/fd").iterdir()):
+                    found.append(process)
+        return found
+
+    def processes(self, node):
+        """Every switch or compile of the node, by the shell that supervises it."""
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                if process.environ().get("P4FLEET_OWNER") == str(self.folder.agent_state(node)):
+                    found.append(process)
+        return found
+
+    @contextmanager
+    def cables(self, program):
+        wiring = self.folder.load().nodes[program["status"]["node"]]
+        with ExitStack() as stack:
+            yield [
+                stack.enter_context(network.open_cable(wiring, f"h{port[1:]}"))
+                for port in program["status"]["ports"]
+            ]
+
+    def stamp_of(self, program):
+        with self.cables(program) as cables:
+            return stamp_through(*cables[:2])
+
+    @contextmanager
+    def traffic(self, program):
+        with self.cables(program) as cables, Traffic(*cables[:2]) as traffic:
+            yield traffic
+
+
+def exchange(into, frame, exits, seconds=10):
+    """What comes out for this frame, known by its tail, and by which of the exits; None if nothing does."""
+    tail = uuid.uuid4().bytes
+    into.send(frame + tail)
+    deadline = time.monotonic() + seconds
+    while ready := select.select(exits, [], [], max(deadline - time.monotonic(), 0))[0]:
+        received, address = ready[0].recvfrom(10_000)
+        if received.endswith(tail) and address[2] != socket.PACKET_OUTGOING:
+            return received.removesuffix(tail), exits.index(ready[0])
+    return None
+
+
+def stamp_through(into, out_of):
+    """One frame, sent once: Ready has promised that it will come out."""
+    through = exchange(into, frames.ethernet(b"probe"), [out_of])
+    return through and through[0][6:12].hex(":")
+
+
+class Traffic(threading.Thread):
+    """Numbered frames, 500 a second, and the source address with which each came out."""
+
+    def __init__(self, into, out_of):
+        super().__init__(daemon=True)
+        self.into, self.out_of, self.sent, self.received, self.ending = into, out_of, 0, {}, False
+        self.mark = uuid.uuid4().bytes
+
+    def run(self):
+        while not self.ending:
+            self.into.send(frames.ethernet(self.mark + self.sent.to_bytes(4)))
+            self.sent += 1
+            pause = time.monotonic() + 0.002
+            while select.select([self.out_of], [], [], max(pause - time.monotonic(), 0))[0]:
+                frame = self.out_of.recv(10_000)
+                if frame[14:30] == self.mark:
+                    number = int.from_bytes(frame[30:34])
+                    self.received[number] = [*self.received.get(number, []), frame[6:12].hex(":")]
+
+    def __enter__(self):
+        self.start()
+        self.flows()
+        return self
+
+    def __exit__(self, *_):
+        self.ending = True
+        self.join()
+
+    def flows(self, count=20):
+        """Waits until a frame that is yet to be sent has come out. Returns its number."""
+        number = self.sent + count
+        return until(
+            lambda: next((n for n in range(number, self.sent) if n in self.received), None), 40 + count / 100
+        )
+
+    def stamp(self):
+        return self.received[self.flows()][0]
+
+    def gaps(self):
+        """The length of each run of lost frames so far. None may have come out twice."""
+        last, runs, run = self.flows(), [], 0
+        for number in range(last + 1):
+            assert len(self.received.get(number, [])) <= 1, "a frame came out twice"
+            if number not in self.received:
+                run += 1
+            elif run:
+                runs, run = [*runs, run], 0
+        return runs

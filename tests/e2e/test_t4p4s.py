@@ -1,0 +1,91 @@
+"""The real t4p4s."""
+
+import pytest
+
+from p4fleet_api.kube import kinds
+from p4fleet_cli import frames
+from tests.e2e.harness import STAMP, T4P4S, V1MODEL, exchange, needs_t4p4s, stamping
+
+pytestmark = needs_t4p4s
+
+
+def test_it_forwards_on_two_cores_then_as_two_programs_on_one_node(fleet):
+    wide = fleet.deploy("wide", V1MODEL, compilerCommand=T4P4S, resources={"cores": 2}, nodeName="node-1")
+    with fleet.cables(wide) as (into, out_of):
+        for flow in range(32):
+            header = bytes([0x45, 0, 0, 46, 0, 0, 0, 0, 64, 253, 0, 0, 10, 0, 0, flow, 10, 0, 1, 1])
+            assert exchange(into, frames.ethernet(header, kind=0x0800), [out_of])[0][6:12].hex(":") == STAMP
+    fleet.delete("wide")
+
+    fleet.apply(
+        "same",
+        V1MODEL,
+        compilerCommand="sudo /home/me/t4p4s/t4p4s.sh model=v1model \\\n p4 c run\n",
+        nodeName="node-1",
+    )
+    fleet.apply("edited", stamping(2, V1MODEL), compilerCommand=T4P4S, nodeName="node-1")
+    same, edited = fleet.ready("same"), fleet.ready("edited")
+    assert (fleet.stamp_of(same), fleet.stamp_of(edited)) == (STAMP, "02:00:00:c0:ff:02")
+    assert [each["status"]["latency"]["cacheHit"] for each in (same, edited)] == [True, False]
+    log = fleet.cli("logs", "edited", "-n", fleet.namespace)
+    assert (
+        "./t4p4s.sh program.p4 model=v1model" in log and "The Meson build system" in log and "\x1b" not in log
+    )
+
+
+def test_the_reflector_example_runs_by_node_path(fleet):
+    program = fleet.deploy(source={"nodePath": "examples/reflector.p4"}, compilerCommand=T4P4S)
+    with fleet.cables(program) as cables:
+        frame, port = exchange(
+            cables[1], frames.ethernet(b"", to="02:00:00:00:00:0a", source="02:00:00:00:00:0b"), cables
+        )
+    assert (port, frame[:6].hex(":"), frame[6:12].hex(":")) == (1, "02:00:00:00:00:0b", "02:00:00:00:00:0a")
+
+
+def test_the_calc_example_runs_by_name(fleet):
+    program = fleet.deploy(source=None, compilerCommand="./t4p4s.sh :calc model=v1model")
+    with fleet.cables(program) as cables:
+        frame, _ = exchange(
+            cables[0], frames.ethernet(b"P4\x01+" + (40).to_bytes(4) + (2).to_bytes(4), kind=0x1234), cables
+        )
+    assert int.from_bytes(frame[26:30]) == 42
+
+
+@pytest.mark.parametrize("name", ["firewall", "l2switch"])
+def test_other_examples_start(fleet, name):
+    program = fleet.deploy(source=None, compilerCommand=f"./t4p4s.sh :{name} model=v1model")
+    assert len(fleet.switches(program["status"]["node"])) == 1
+
+
+@pytest.mark.parametrize(
+    ("good", "bad", "start"),
+    [
+        (
+            "hdr.ethernet.srcAddr",
+            "hdr.nothing",
+            "logic.p4(25): [--Werror=type-error] error: Field nothing is not",
+        ),
+        ("struct metadata {}", "struct metadata {", "logic.p4(12):syntax error"),
+        ("#include <core.p4>", '#include "gone.p4"', "logic.p4:2:10: fatal error: gone.p4: No such file"),
+    ],
+)
+def test_a_p4_error_gives_the_users_file_and_line_and_no_traceback(fleet, good, bad, start):
+    fleet.create(
+        kinds.CONFIG_MAP,
+        "code",
+        data={"main.p4": '#include "logic.p4"', "logic.p4": V1MODEL.replace(good, bad)},
+    )
+    fleet.apply(source={"configMapRef": {"name": "code", "key": "main.p4"}}, compilerCommand=T4P4S)
+
+    message = fleet.reason("stamp", "Compiled", "CompileError")
+    assert message.startswith(start), message
+    assert not any(noise in message for noise in ("Traceback", ".py", "\x1b", "/source"))
+
+
+def test_a_file_saved_on_windows_with_accents_compiles_and_too_little_memory_is_named(fleet):
+    text = "\ufeff// Eötvös Loránd\t/* é */\n" + V1MODEL
+    fleet.apply(text=text.replace("\n", "\r\n"), compilerCommand=T4P4S, resources={"memory": "64Mi"})
+    assert "exited with code 1 before it forwarded" in fleet.reason("stamp", "Ready", "SwitchExited")
+
+    fleet.patch("stamp", spec={"resources": {"memory": "512Mi"}})
+    assert fleet.stamp_of(fleet.ready()) == STAMP
