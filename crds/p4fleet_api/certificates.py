@@ -12,11 +12,12 @@ from p4fleet_api.model import now
 _VALID = timedelta(days=3650)
 
 
-def self_signed(host: str) -> tuple[str, str]:
-    """A certificate for that host and for loopback, and its key, as PEM."""
+def self_signed(host: str, *addresses: str) -> tuple[str, str]:
+    """A certificate for that host, those addresses and loopback, and its key, as PEM."""
     key = ec.generate_private_key(ec.SECP256R1())
     name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "p4fleet")])
-    hosts = x509.SubjectAlternativeName([x509.DNSName(host), x509.IPAddress(ip_address("127.0.0.1"))])
+    by_address = [x509.IPAddress(ip_address(address)) for address in ("127.0.0.1", *addresses)]
+    hosts = x509.SubjectAlternativeName([x509.DNSName(host), *by_address])
     certificate = (
         x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number())
         .not_valid_before(now() - timedelta(days=1))

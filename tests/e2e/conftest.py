@@ -29,7 +29,7 @@ def source_root(tmp_path_factory):
 def cluster(tmp_path_factory, source_root):
     settings = {
         "source_roots": source_root,
-        "extra_options": "p4fleet-swxc:-wrapper",
+        "extra_options": "p4fleet-swxc:-wrapper,p4fleet-swxc:-include",
         "load_window_seconds": 1,
         "log_size": "256Ki",
     }

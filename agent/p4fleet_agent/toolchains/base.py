@@ -1,5 +1,6 @@
 """What every toolchain provides."""
 
+import itertools
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -99,6 +100,15 @@ class Toolchain(ABC):
 
 def refused(message: str) -> DeployError:
     return DeployError(Reason.COMMAND_REFUSED, f"compilerCommand: {message}")
+
+
+def without_admins_options(words: Sequence[str], allowed: frozenset[str]) -> list[str]:
+    """Leaves out each allowed `-option`, `-option=value` or `-option value`."""
+    return [
+        word
+        for previous, word in itertools.pairwise(["", *words])
+        if word.partition("=")[0] not in allowed and (previous not in allowed or word.startswith("-"))
+    ]
 
 
 def missing(message: str) -> DeployError:

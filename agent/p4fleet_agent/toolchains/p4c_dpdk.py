@@ -55,12 +55,10 @@ class P4cDpdk(Toolchain):
         return await base.fingerprint(shell, self._files, on_node=True) + await self.swx.identity(shell)
 
     def options(self, words: Sequence[str], node_path: str | None, ports: Sequence[str]) -> tuple[str, ...]:
-        rest = list(words)
+        rest = base.without_admins_options(words, self.extra_options)
         while rest:
             word = rest.pop(0)
             option = word[:2] if word.startswith(("-D", "-U")) else word.partition("=")[0]
-            if option in self.extra_options:
-                continue
             if option not in (*_WITH_VALUE, *_FLAGS):
                 allowed = ", ".join([*_WITH_VALUE, *_FLAGS, *sorted(self.extra_options)])
                 raise base.refused(

@@ -50,8 +50,8 @@ class Swxc(Toolchain):
         return await base.fingerprint(shell, [self.kit, *self.depends_on], on_node=False)
 
     def options(self, words: Sequence[str], node_path: str | None, ports: Sequence[str]) -> tuple[str, ...]:
-        for word in words:
-            if not re.fullmatch(r"-O[0-3]|-g", word) and word.partition("=")[0] not in self.extra_options:
+        for word in base.without_admins_options(words, self.extra_options):
+            if not re.fullmatch(r"-O[0-3]|-g", word):
                 allowed = ", ".join(["-O0 to -O3", "-g", *sorted(self.extra_options)])
                 raise base.refused(
                     f'"{word}" is not allowed; {self.name} takes {allowed}, and p4fleet adds the files'

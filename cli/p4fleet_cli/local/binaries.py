@@ -21,16 +21,21 @@ def is_installed() -> bool:
 
 async def install() -> None:
     with cache_lock("kubernetes"):
-        if is_installed():
-            return
-        import rattler  # Slow to import, and needed once.
-
-        progress.print(f"Installing etcd and Kubernetes {VERSION} from conda-forge into {folder().parent}")
-        try:
-            records = await rattler.solve(
-                ["conda-forge"], _SPECS, virtual_packages=rattler.VirtualPackage.detect()
+        if not is_installed():
+            progress.print(
+                f"Installing etcd and Kubernetes {VERSION} from conda-forge into {folder().parent}"
             )
-            await rattler.install(records, folder().parent, show_progress=True)
-        except Exception as error:  # rattler's errors have no common base.
-            raise Failure(f"could not install from conda-forge: {error}") from None
-        (folder() / ".complete").touch()
+            await install_from_conda_forge(_SPECS, folder().parent)
+            (folder() / ".complete").touch()
+
+
+async def install_from_conda_forge(specs: list[str], prefix: Path) -> None:
+    import rattler  # Slow to import, and needed once.
+
+    try:
+        records = await rattler.solve(
+            ["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect()
+        )
+        await rattler.install(records, prefix, show_progress=True)
+    except Exception as error:  # rattler's errors have no common base.
+        raise Failure(f"could not install from conda-forge: {error}") from None

@@ -34,11 +34,11 @@ def write_private(path: Path, text: str) -> Path:
 
 
 class ControlPlane:
-    def __init__(self, folder: Folder) -> None:
+    def __init__(self, folder: Folder, port: int | None = None) -> None:
         self._folder = folder
         self._etcd = f"https://{LOOPBACK}:{free_port()}"
-        self.port = free_port()
-        certificate, key = self_signed("kubernetes.default.svc")
+        self.port = port or free_port()
+        certificate, key = self_signed("kubernetes.default.svc", "10.96.0.1")  # Its own Service.
         self._certificate = write_private(folder.data / "tls.crt", certificate)
         self._key = write_private(folder.data / "tls.key", key)
         token = secrets.token_hex(16)

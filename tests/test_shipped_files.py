@@ -1,0 +1,22 @@
+"""Files that repeat what the code says must not drift from it."""
+
+from pathlib import Path
+
+import pytest
+
+from examples.generate import with_current_source
+from p4fleet_api import names
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.mark.parametrize(
+    "manifest", sorted(ROOT.glob("examples/*/*.yaml")), ids=lambda path: f"{path.parent.name}/{path.name}"
+)
+def test_an_example_manifest_holds_its_current_source(manifest):
+    assert manifest.read_text() == with_current_source(manifest), "run `make examples`"
+
+
+def test_the_webhook_is_called_for_every_annotation():
+    webhook = (ROOT / "deploy/webhook.yaml").read_text()
+    assert [key for key in names.PLACEMENT_ANNOTATIONS if f"'{key}'" not in webhook] == []
