@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: setup demo test lint crds examples pins
+.PHONY: setup demo test test-cluster test-package lint crds examples pins
 
 setup: .venv/.installed
 	$(BIN)/p4fleet doctor --fix
@@ -19,6 +19,14 @@ demo: setup
 
 test: setup lint
 	$(BIN)/pytest
+
+# Needs root.
+test-cluster: setup
+	$(BIN)/python -m tests.cluster.prepare
+	tests/cluster/isolate.sh $(BIN)/pytest tests/cluster
+
+test-package: setup
+	$(BIN)/pytest tests/package
 
 lint: .venv/.installed
 	$(BIN)/ruff check .

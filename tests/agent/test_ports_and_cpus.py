@@ -45,7 +45,8 @@ def test_pci_ports_and_hugepages_reach_dpdk():
     )
     command = launch.sandboxed("switch", [], "", {}, on_node=False)
     assert " ".join(command.argv) == (
-        f"switch --lcores 0@4,1@6 --no-telemetry --in-memory -m 1024 -a {PCI},rxq=2 --vdev net_af_packet1,iface=eth1,qpairs=2 --"
+        f"switch --lcores 0@4,1@6 --no-telemetry --in-memory -m 1024 -a {PCI},rxq=2 "
+        "--vdev net_af_packet1,iface=eth1,qpairs=2 --"
     )
     assert "CAP_IPC_LOCK" in command.capabilities and "/dev/vfio" in command.devices
     assert probe_order(["eth1", "0000:04:00.0", PCI]) == [PCI, "0000:04:00.0", "eth1"]

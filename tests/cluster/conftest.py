@@ -1,0 +1,174 @@
+"""One real node, with a kubelet and containerd, and deploy/ applied. Run it by `make test-cluster`."""
+
+import asyncio
+import json
+import os
+import socket
+import subprocess
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import pytest
+import yaml
+
+from p4fleet_api.kube import kinds
+from p4fleet_cli.local import lifecycle
+from p4fleet_cli.local.control_plane import ControlPlane
+from p4fleet_cli.local.state import Daemon, Folder, State
+from tests.cluster.prepare import CACHE, IMAGES, PAUSE, ROOT
+from tests.e2e.harness import Fleet, until
+
+NODE_ADDRESS = "10.99.0.1"
+_CONTAINERD = """
+version = 2
+[plugins."io.containerd.internal.v1.opt"]
+path = "/var/lib/containerd/opt"
+[plugins."io.containerd.grpc.v1.cri"]
+sandbox_image = "{pause}"
+restrict_oom_score_adj = true
+disable_apparmor = true
+cni = {{ bin_dir = "/usr/lib/cni", conf_dir = "{folder}" }}
+"""
+_POD_NETWORK = {
+    "cniVersion": "0.4.0",
+    "name": "pods",
+    "type": "ptp",
+    "ipam": {"type": "host-local", "subnet": "10.98.0.0/24", "routes": [{"dst": "0.0.0.0/0"}]},
+}
+_KUBELET = {
+    "apiVersion": "kubelet.config.k8s.io/v1beta1",
+    "kind": "KubeletConfiguration",
+    "authentication": {"anonymous": {"enabled": True}, "webhook": {"enabled": False}},
+    "authorization": {"mode": "AlwaysAllow"},
+    "cgroupsPerQOS": False,
+    "enforceNodeAllocatable": [],
+    "failSwapOn": False,
+    "oomScoreAdj": 0,
+    "makeIPTablesUtilChains": False,
+    "evictionHard": {"nodefs.available": "0%", "imagefs.available": "0%"},
+    "imageGCHighThresholdPercent": 100,
+    "resolvConf": "",
+}
+
+
+def ip(commands, inside=()):
+    subprocess.run([*inside, "ip", "-batch", "-"], input=commands, text=True, check=True)
+
+
+def lay_cable(port, end, inside=()):
+    ip(
+        f"link add {port} type veth peer name {end}\nlink set {port} addrgenmode none\nlink set {end} addrgenmode none",
+        inside,
+    )
+    ip(f"link set {end} up", inside)
+
+
+class RealNode(Fleet):
+    @contextmanager
+    def cables(self, program):
+        with ExitStack() as stack:
+            ends = [
+                stack.enter_context(socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0))
+                for _ in program["status"]["ports"]
+            ]
+            for end, port in zip(ends, program["status"]["ports"], strict=True):
+                end.bind((f"{port}-end", 3))
+            yield ends
+
+    def agent_pod(self):
+        (pod,) = self.call(
+            "GET", kinds.POD.path("p4fleet-system"), labelSelector="app.kubernetes.io/name=p4fleet-agent"
+        )["items"]
+        return pod
+
+    def rollout(self, what):
+        self.kubectl("-n", "p4fleet-system", "rollout", "status", what, "--timeout=120s")
+
+
+def start_node(folder):
+    plane, state = ControlPlane(folder, port=443), State()
+    api_server = plane.api_server()
+    # There is no kube-proxy: it listens on its Service's address, and calls webhooks by their pods'.
+    api_server.argv += [
+        "--bind-address=0.0.0.0",
+        "--enable-aggregator-routing",
+        "--kubelet-preferred-address-types=InternalIP",
+    ]
+    (folder.data / "containerd.toml").write_text(_CONTAINERD.format(pause=PAUSE, folder=folder.data))
+    (folder.data / "pods.conf").write_text(json.dumps(_POD_NETWORK))
+    (folder.data / "kubelet.yaml").write_text(yaml.safe_dump(_KUBELET))
+    kubelet = [
+        f"--config={folder.data}/kubelet.yaml",
+        f"--kubeconfig={folder.kubeconfig}",
+        f"--node-ip={NODE_ADDRESS}",
+    ]
+    daemons = {
+        "containerd": Daemon(argv=["containerd", f"--config={folder.data}/containerd.toml"]),
+        "etcd": plane.etcd(),
+        "kube-apiserver": api_server,
+        "kube-controller-manager": plane.controller_manager(),
+        "kube-scheduler": plane.scheduler(None),
+        "kubelet": Daemon(
+            argv=[str(folder.bin / "kubelet"), *kubelet, "--volume-plugin-dir=/var/lib/kubelet/plugins-v"]
+        ),
+    }
+    for name, daemon in daemons.items():
+        state.components[name] = daemon
+        daemon.start(folder.log(name))
+        asyncio.run(lifecycle.until_healthy(folder, state, name))
+    for part in IMAGES:
+        subprocess.run(
+            ["ctr", "-n", "k8s.io", "images", "import", CACHE / f"{part}.tar"],
+            check=True,
+            capture_output=True,
+        )
+
+
+@pytest.fixture(scope="session")
+def overlay(tmp_path_factory):
+    """deploy/ with other image names."""
+    folder = tmp_path_factory.mktemp("overlay")
+    images = [
+        {"name": f"localhost/p4fleet-{part}", "newName": IMAGES[part][:-2], "newTag": "1"}
+        for part in ("controller", "agent")
+    ]
+    (folder / "kustomization.yaml").write_text(
+        yaml.safe_dump({"resources": [os.path.relpath(ROOT / "deploy", folder)], "images": images})
+    )
+    return folder
+
+
+@pytest.fixture(scope="session")
+def node(tmp_path_factory, overlay):
+    assert "isolate.sh" in Path("/proc/1/cmdline").read_text(), (
+        "this would change the machine; run `make test-cluster`"
+    )
+    lay_cable("eth0", "uplink")
+    ip(
+        f"address add {NODE_ADDRESS}/24 dev eth0\nlink set eth0 up\nroute add default via 10.99.0.2\naddress add 10.96.0.1/32 dev lo"
+    )
+    for port in ("p0", "p1", "p2", "p3"):
+        lay_cable(port, f"{port}-end")
+    folder = Folder(tmp_path_factory.mktemp("node"))
+    folder.data.mkdir()
+    lifecycle.link_programs(folder)
+    start_node(folder)
+
+    node = RealNode(folder.path)
+    until(lambda: node.get("node-1", kinds.NODE))
+    lifecycle.kubectl(folder, "apply", "-k", str(overlay))
+    assert "kubectl label node" in node.cli("doctor", "--node", "node-1", check=False).stdout
+    node.kubectl("label", "node", "node-1", "p4fleet.io/switch=true")
+    node.rollout("deployment/p4fleet-controller")
+    node.rollout("daemonset/p4fleet-agent")
+    return node
+
+
+@pytest.fixture(scope="session")
+def t4p4s_paths(tmp_path_factory):
+    """spec.t4p4s, by a file such as t4p4s's bootstrap writes."""
+    names = ("P4C", "PYTHON3", "RTE_SDK", "T4P4S_CC", "T4P4S_LD")
+    lines = [f"export {name}={os.environ[name]}" for name in names if name in os.environ]
+    path = tmp_path_factory.mktemp("t4p4s") / "t4p4s_environment_variables.sh"
+    path.write_text("\n".join([*lines, f"export T4P4S={os.environ.get('T4P4S_DIR', '')}"]))
+    return {"envFile": str(path)}

@@ -1,0 +1,106 @@
+"""The part of `make test-cluster` that needs the network: packages, and both images as archives."""
+
+import asyncio
+import shutil
+import ssl
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from p4fleet_agent import native
+from p4fleet_cli import prerequisites
+from p4fleet_cli.local import binaries
+
+ROOT = Path(__file__).parents[2]
+CACHE = native.user_cache() / "test-cluster"
+OPENSSH = CACHE / "openssh"  # Not Debian's, whose package would start a server on this machine.
+PAUSE = "registry.k8s.io/pause:3.10"
+IMAGES = {"controller": "localhost/test/controller:1", "agent": "localhost/test/agent:1", "pause": PAUSE}
+_PACKAGES = {
+    "buildah": "buildah",
+    "mmdebstrap": "mmdebstrap",
+    "containerd": "containerd",
+    "runc": "runc",
+    "/usr/lib/cni/ptp": "containernetworking-plugins",
+}
+_PAUSE_C = (
+    "#include <signal.h>\n#include <unistd.h>\nint main(void) { signal(SIGTERM, _exit); for (;;) pause(); }"
+)
+
+
+def make_base(archive):
+    """Debian, trusting the certificates that this machine trusts."""
+    bundle = ssl.get_default_verify_paths().cafile or "/etc/ssl/certs/ca-certificates.crt"
+    hooks = [
+        f"copy-in {bundle} /opt",
+        f'printf "[global]\\ncert = /opt/{Path(bundle).name}\\n" >"$1/etc/pip.conf"',
+    ]
+    options = [
+        "--quiet",
+        "--variant=minbase",
+        "--include=python3",
+        *(f"--customize-hook={hook}" for hook in hooks),
+    ]
+    partial = archive.with_name("partial.tar")
+    subprocess.run(["mmdebstrap", *options, "bookworm", partial], check=True)
+    partial.rename(archive)
+
+
+def build_images(scratch):
+    def buildah(*arguments):
+        line = [
+            "buildah",
+            "--storage-driver=vfs",
+            f"--root={scratch}/root",
+            f"--runroot={scratch}/run",
+            *arguments,
+        ]
+        done = subprocess.run(line, capture_output=True, text=True)
+        if done.returncode:
+            sys.exit(done.stdout[-3000:] + done.stderr[-3000:])
+        return done.stdout.strip()
+
+    def from_scratch(content, name, *config):
+        container = buildah("from", "scratch")
+        buildah("add", container, content, "/")
+        buildah("config", *config, container)
+        buildah("commit", "--rm", container, name)
+
+    subprocess.run(
+        ["cc", "-static", "-xc", "-", "-o", f"{scratch}/pause"], input=_PAUSE_C, text=True, check=True
+    )
+    from_scratch(f"{scratch}/pause", PAUSE, "--entrypoint", '["/pause"]')
+    from_scratch(CACHE / "base.tar", "localhost/base", "--env", f"PATH={prerequisites.SYSTEM_PATH}")
+    for part, image in IMAGES.items():
+        if part != "pause":
+            print(f"Building Dockerfile.{part}", flush=True)
+            file = ROOT / f"Dockerfile.{part}"
+            buildah(
+                "bud",
+                "--isolation=chroot",
+                "--build-arg=BASE_IMAGE=localhost/base",
+                "-f",
+                file,
+                "-t",
+                image,
+                ROOT,
+            )
+        (CACHE / f"{part}.tar").unlink(missing_ok=True)
+        buildah("push", image, f"docker-archive:{CACHE}/{part}.tar:{image}")
+
+
+if __name__ == "__main__":
+    if packages := [
+        package
+        for command, package in _PACKAGES.items()
+        if not shutil.which(command, path=prerequisites.search_path())
+    ]:
+        prerequisites.install_packages(packages)
+    CACHE.mkdir(parents=True, exist_ok=True)
+    if not (OPENSSH / "bin/sshd").exists():
+        asyncio.run(binaries.install_from_conda_forge(["openssh"], OPENSSH))
+    if not (CACHE / "base.tar").exists():
+        make_base(CACHE / "base.tar")
+    with TemporaryDirectory() as folder:
+        build_images(folder)

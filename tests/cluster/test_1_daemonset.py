@@ -1,0 +1,104 @@
+import json
+import subprocess
+from pathlib import Path
+
+import psutil
+import pytest
+
+from p4fleet_api.kube import kinds
+from tests.cluster.prepare import CACHE, IMAGES
+from tests.e2e.harness import SPEC, STAMP, T4P4S, V1MODEL, needs_t4p4s, stamping, until
+
+
+def switch_on(port):
+    (switch,) = (
+        p
+        for p in psutil.process_iter(["name", "cmdline"])
+        if p.name() in ("switch", "p4fleet-swx") and f"iface={port}," in " ".join(p.cmdline())
+    )
+    return switch
+
+
+def test_an_admin_names_the_ports_and_the_nodes_own_is_left_alone(node):
+    assert "no ports are named" in node.cli("doctor", "--node", "node-1", check=False).stdout
+    node.patch("node-1", kinds.P4NODE, spec={"ports": [{"name": name} for name in ("p0", "p1", "eth0")]})
+    report = node.wait("node-1", lambda each: each["status"]["ports"], kinds.P4NODE)["status"]
+    assert report["ports"] == ["p0", "p1"] and "own address" in report["problems"][0]
+
+    node.patch("node-1", kinds.P4NODE, spec={"ports": [{"name": f"p{n}"} for n in range(4)], "cpus": [0, 1]})
+    until(lambda: node.cli("doctor", "--node", "node-1", check=False).returncode == 0)
+
+
+@pytest.mark.parametrize(
+    ("command", "source"),
+    [
+        pytest.param("p4fleet-swxc", SPEC, id="swx"),
+        pytest.param(T4P4S, V1MODEL, id="t4p4s", marks=needs_t4p4s),
+    ],
+)
+def test_a_switch_forwards_through_a_rollout_and_the_new_pod_adopts_it(node, t4p4s_paths, command, source):
+    if command == T4P4S:
+        node.patch("node-1", kinds.P4NODE, spec={"t4p4s": t4p4s_paths})
+    program = node.deploy(text=source, compilerCommand=command)
+    switch, pod = switch_on("p0"), node.agent_pod()
+    cgroups = Path(f"/proc/{switch.pid}/cgroup").read_text().splitlines()
+    assert all(line.endswith(":/p4fleet") for line in cgroups) and "0::/p4fleet" in cgroups
+
+    with node.traffic(program) as traffic:
+        node.kubectl("-n", "p4fleet-system", "rollout", "restart", "daemonset/p4fleet-agent")
+        node.rollout("daemonset/p4fleet-agent")
+        assert node.agent_pod()["metadata"]["uid"] != pod["metadata"]["uid"]
+        assert "main loop" in (log := node.cli("logs", "stamp")) or "forwarding on lcore" in log
+        assert (traffic.stamp(), traffic.gaps(), switch_on("p0")) == (STAMP, [], switch)
+
+        node.patch("stamp", spec={"source": {"inline": stamping(1, source)}})
+        assert node.ready()["status"]["restartCount"] == 0
+        assert traffic.stamp() == "02:00:00:c0:ff:01" and not switch.is_running()
+    node.delete("stamp")
+
+
+def test_a_switch_outlives_even_the_agents_image(node):
+    def images(*arguments):
+        return subprocess.run(
+            ["ctr", "-n", "k8s.io", "images", *arguments], check=True, capture_output=True, text=True
+        ).stdout
+
+    with node.traffic(node.deploy()) as traffic:
+        node.kubectl("label", "node", "node-1", "p4fleet.io/switch-")
+        node.kubectl(
+            "-n",
+            "p4fleet-system",
+            "wait",
+            "--for=delete",
+            "pod",
+            "-l",
+            "app.kubernetes.io/name=p4fleet-agent",
+        )
+        rows = [line.split() for line in images("ls").splitlines()]
+        digest = next(row[2] for row in rows if row[0] == IMAGES["agent"])
+        images("rm", "--sync", *(row[0] for row in rows if row[2] == digest))
+        assert traffic.gaps() == []
+
+        images("import", CACHE / "agent.tar")
+        node.kubectl("label", "node", "node-1", "p4fleet.io/switch=true")
+        node.delete("stamp")
+
+
+def test_the_reservation_pod_runs_and_an_annotated_pod_comes_through_the_webhook(node):
+    node.deploy()
+    until(lambda: [pod["status"]["phase"] for pod in node.list(kinds.POD)] == ["Running"])
+    assert node.pod("beside", {"p4fleet.io/with-program": "stamp"})["spec"]["schedulerName"] == "p4fleet"
+    assert node.node_of("beside") == "node-1"
+    node.delete("beside", kinds.POD)
+    node.delete("stamp")
+
+
+def test_the_second_controller_replica_takes_over(node):
+    lease = kinds.LEASE.path("p4fleet-system", "p4fleet-controller")
+    leader = node.call("GET", lease)["spec"]["holderIdentity"]
+    node.kubectl("-n", "p4fleet-system", "delete", "pod", leader.rpartition("-")[0])
+
+    assert node.stamp_of(node.deploy()) == STAMP
+    assert node.call("GET", lease)["spec"]["holderIdentity"] != leader
+    assert json.loads(node.cli("explain", "p4/stamp", "-o", "json"))["node"] == "node-1"
+    node.delete("stamp")
