@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: setup demo test test-cluster test-package lint crds examples pins
+.PHONY: setup demo test test-cluster test-package soak lint crds examples pins
 
 setup: .venv/.installed
 	$(BIN)/p4fleet doctor --fix
@@ -27,6 +27,11 @@ test-cluster: setup
 
 test-package: setup
 	$(BIN)/pytest tests/package
+
+MINUTES ?= 20
+SEED ?= 1
+soak: setup
+	$(BIN)/python -m tests.soak.soak --minutes $(MINUTES) --seed $(SEED)
 
 lint: .venv/.installed
 	$(BIN)/ruff check .

@@ -11,15 +11,15 @@ metadata:
 rules:
 - apiGroups: [p4fleet.io]
   resources: [p4programs]
-  verbs: [get, list, watch, patch] # It patches only the finalizer.
+  verbs: [get, list, watch, patch, create, update, delete] # The finalizer, and the members of sets.
 - apiGroups: [p4fleet.io]
-  resources: [p4nodes]
+  resources: [p4nodes, p4programsets]
   verbs: [list, watch]
 - apiGroups: [p4fleet.io]
   resources: [p4requests]
   verbs: [list, watch, delete]
 - apiGroups: [p4fleet.io]
-  resources: [p4programs/status, p4requests/status]
+  resources: [p4programs/status, p4programsets/status, p4requests/status]
   verbs: [update]
 - apiGroups: [""]
   resources: [pods]

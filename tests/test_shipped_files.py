@@ -5,7 +5,10 @@ from pathlib import Path
 import pytest
 
 from examples.generate import with_current_source
+from p4fleet_agent import settings as agent
 from p4fleet_api import names
+from p4fleet_api.conditions import Reason
+from p4fleet_controller import settings as controller
 
 ROOT = Path(__file__).parents[1]
 
@@ -20,3 +23,18 @@ def test_an_example_manifest_holds_its_current_source(manifest):
 def test_the_webhook_is_called_for_every_annotation():
     webhook = (ROOT / "deploy/webhook.yaml").read_text()
     assert [key for key in names.PLACEMENT_ANNOTATIONS if f"'{key}'" not in webhook] == []
+
+
+def test_every_reason_has_its_cure():
+    page = (ROOT / "docs/troubleshooting.md").read_text()
+    assert [reason for reason in Reason if f"`{reason}`" not in page] == []
+
+
+def test_every_flag_is_documented():
+    page = (ROOT / "docs/settings.md").read_text()
+    flags = [
+        f"`--{name.replace('_', '-')}`"
+        for kind in (agent.Settings, controller.Settings)
+        for name in kind.model_fields
+    ]
+    assert [flag for flag in flags if flag not in page] == []

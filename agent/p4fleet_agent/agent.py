@@ -22,6 +22,7 @@ from p4fleet_api.kube.events import Events
 from p4fleet_api.kube.mirror import Key, Mirror
 from p4fleet_api.node import P4Node
 from p4fleet_api.program import P4Program
+from p4fleet_api.request import Traffic
 from p4fleet_api.service import until_first_ends
 from p4fleet_api.workers import Workers
 
@@ -58,6 +59,17 @@ class Agent:
     def ready(self) -> bool:
         own = self.machines.get(self._settings.node_name)
         return self.programs.synced.is_set() and own is not None and own.opened.is_set()
+
+    async def traffic(self) -> dict[Key, Traffic]:
+        for machine in list(self.machines.values()):
+            with suppress(HostError, TimeoutError):  # Its last counts serve.
+                await asyncio.wait_for(machine.refresh_links(), 1)
+        return {
+            key: counts
+            for key, program in self.programs.items()
+            if (host := self.machines.get(program.status.node or ""))
+            and (counts := host.traffic(program.metadata.uid))
+        }
 
     async def run(self) -> None:
         await until_first_ends(self._events.run(), self.own_node.watch(), self._drive_all())

@@ -1,4 +1,4 @@
-"""Answers the P4Requests of `p4fleet logs`."""
+"""Answers the P4Requests of `p4fleet logs` and `p4fleet status`."""
 
 from p4fleet_agent.agent import Agent
 from p4fleet_agent.errors import HostError
@@ -25,9 +25,16 @@ class Answers:
 
     async def _answer(self, key: Key) -> None:
         request = self.requests.get(key)
-        if request and request.spec.logs and not request.status:
+        if request is None or request.status:
+            return
+        if request.spec.logs:
             status = await self._logs(key.namespace, request.spec.logs)
-            self.requests.put(await self._api.put_status(kinds.REQUEST, request.metadata, status))
+        else:
+            counted = (await self._agent.traffic()).items()
+            status = RequestStatus(
+                traffic={name.name: each for name, each in counted if name.namespace == key.namespace}
+            )
+        self.requests.put(await self._api.put_status(kinds.REQUEST, request.metadata, status))
 
     async def _logs(self, namespace: str, question: LogsQuestion) -> RequestStatus:
         program = self._agent.programs.get(Key(namespace, question.program))  # Never another namespace's.

@@ -71,8 +71,8 @@ class Cache:
         if len(self._hints) > _MAX_HINTS:
             del self._hints[next(iter(self._hints))]
 
-    def scratch(self, namespace: str) -> str:
-        return f"{self._root}/scratch/{namespace}"
+    def scratch(self, scope: str) -> str:
+        return f"{self._root}/scratch/{scope}"
 
     async def open(self) -> None:
         for line in (await self._host.script(_MANIFESTS, self._root)).splitlines():

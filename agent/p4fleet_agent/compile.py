@@ -24,6 +24,7 @@ from p4fleet_api.conditions import Reason
 from p4fleet_api.model import MIB, digest
 
 _MAX_FILE = 256 * MIB  # For any one file that a compiler writes, its log included.
+ALONE = "_"  # Begins the scope of a program that bypasses the caches. No namespace does.
 _LOW_DISK_KIB = 32 * 1024
 _OUT_OF_MEMORY = ("out of memory", "cannot allocate", "memoryerror", "bad_alloc", "memory exhausted")
 
@@ -31,7 +32,7 @@ _OUT_OF_MEMORY = ("out of memory", "cannot allocate", "memoryerror", "bad_alloc"
 @dataclass(frozen=True)
 class Request:
     uid: str
-    namespace: str
+    scope: str  # Programs of one scope share artifacts and compiler caches.
     toolchain: Toolchain
     options: tuple[str, ...]
     source: Source
@@ -41,7 +42,7 @@ class Request:
 
 class Compiler:
     def __init__(self, host: Host, root: str, processes: Processes, cache: Cache, settings: Settings) -> None:
-        self.in_use: Counter[str] = Counter()  # Keys and namespaces that the cache must not delete.
+        self.in_use: Counter[str] = Counter()  # Keys and scopes that the cache must not delete.
         self._host = host
         self._root = root
         self._processes = processes
@@ -55,8 +56,7 @@ class Compiler:
         """Also says whether it was cached. Of equal programs, one compiles and the others wait."""
         toolchain = request.toolchain
         identity = digest(await toolchain.identity(self._host), native.version())
-        # Namespaces share nothing: a compile can run a user's code, and could poison what it may write.
-        key = digest(request.namespace, toolchain.name, request.options, request.source.hash, identity)
+        key = digest(request.scope, toolchain.name, request.options, request.source.hash, identity)
         lock = self._locks.setdefault(key, asyncio.Lock())
         if lock.locked():
             on_miss()
@@ -74,13 +74,14 @@ class Compiler:
         return artifact, cached is not None
 
     async def _compile(self, request: Request, key: str, identity: str) -> Artifact:
-        workdir, scratch = f"{self._root}/work/{uuid.uuid4().hex}", self._cache.scratch(request.namespace)
+        workdir, scratch = f"{self._root}/work/{uuid.uuid4().hex}", self._cache.scratch(request.scope)
         plan = request.toolchain.plan(Job(request.options, request.source.main, workdir, identity))
         files = {f"source/{name}": text.encode() for name, text in request.source.files.items()}
         files |= {f"tools/{name}": content for name, content in native.files().items()} | dict(plan.files)
+        files |= {f"built/files/{kept}": files[f"source/{name}"] for kept, name in plan.keep.items()}
         readable = {SOURCES: f"{workdir}/source", TOOLS: f"{workdir}/tools"}
         writable = {OUTPUT: f"{workdir}/built/files", SCRATCH: scratch, "/tmp": f"{workdir}/tmp"}
-        self.in_use += Counter([key, request.namespace])
+        self.in_use += Counter([key, request.scope])
         try:
             await self._host.write(request.log, heading(f"compiling {request.source.main}"))
             await self._unpack(files, workdir, *writable.values())
@@ -102,7 +103,7 @@ class Compiler:
             message = f"the compile took more than {self._settings.compile_seconds:g} s (the agent's --compile-seconds)"
             raise DeployError(Reason.COMPILE_LIMIT, message) from None
         finally:
-            chore = asyncio.create_task(self._tidy(workdir, key, request.namespace))
+            chore = asyncio.create_task(self._tidy(workdir, key, request.scope))
             self._chores.add(chore)
             chore.add_done_callback(self._chores.discard)
 
@@ -149,10 +150,12 @@ class Compiler:
             return DeployError(Reason.COMPILE_LIMIT, f"the compile needs more than {limit}: {said}")
         return DeployError(Reason.COMPILE_ERROR, said or "the compiler made no switch; see `p4fleet logs`")
 
-    async def _tidy(self, workdir: str, key: str, namespace: str) -> None:
+    async def _tidy(self, workdir: str, key: str, scope: str) -> None:
         try:
             with suppress(HostError):
-                await self._host.run("rm", "-rf", workdir)
+                await self._host.run(
+                    "rm", "-rf", workdir, *([self._cache.scratch(scope)] if scope.startswith(ALONE) else [])
+                )
                 await self._cache.trim()
         finally:
-            self.in_use -= Counter([key, namespace])
+            self.in_use -= Counter([key, scope])

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from p4fleet_agent import fetch
-from p4fleet_agent.compile import Request
+from p4fleet_agent.cache import Artifact
+from p4fleet_agent.compile import ALONE, Request
 from p4fleet_agent.errors import DeployError, HostError
 from p4fleet_agent.latency import Stopwatch
 from p4fleet_agent.machine import Machine
@@ -15,6 +16,7 @@ from p4fleet_agent.report import Report
 from p4fleet_agent.source import Source
 from p4fleet_agent.supervise import Supervisor, Target
 from p4fleet_agent.toolchains.base import Toolchain
+from p4fleet_api import names
 from p4fleet_api.command import CompilerCommand
 from p4fleet_api.conditions import COMPILED, Reason
 from p4fleet_api.kube.client import Api
@@ -90,6 +92,10 @@ class Deploy:
 
     async def _build(self, command: CompilerCommand, options: tuple[str, ...], source: Source) -> None:
         program, machine, metadata = self.program, self.machine, self.program.metadata
+        toolchain = machine.toolchain(command.compiler)
+        source = await fetch.with_data_files(
+            source, toolchain.data_files(options), machine.host, toolchain.source_root
+        )
         recipe = digest(command.compiler, command.options, source.hash)
         if recipe in self.failures:
             raise self.failures[recipe]
@@ -105,10 +111,8 @@ class Deploy:
                 self._set(True, Reason.CACHE_HIT, "this is what runs")
             return self.supervisor.want(Target(good, ports, stopwatch=self.stopwatch))
 
-        toolchain, log = machine.toolchain(command.compiler), machine.logs(metadata.uid).compile
-        request = Request(
-            metadata.uid, metadata.namespace, toolchain, options, source, program.cache_hint, log
-        )
+        log = machine.logs(metadata.uid).compile
+        request = Request(metadata.uid, self._scope(), toolchain, options, source, program.cache_hint, log)
         try:
             artifact, cache_hit = await machine.compiler.artifact(request, self._on_miss)
         except DeployError as error:
@@ -116,6 +120,7 @@ class Deploy:
                 self.failures.clear()
                 self.failures[recipe] = error
             raise
+        entries = await self._store_entries(toolchain, artifact)
         self.stopwatch.lap(cache_hit)
         if cache_hit:
             self._set(True, Reason.CACHE_HIT, f"{machine.name} had the artifact")
@@ -129,8 +134,29 @@ class Deploy:
                 recipe=recipe,
                 artifact=artifact.key,
                 resources=program.spec.resources,
+                entries=entries,
             )
             self.supervisor.want(Target(release, ports, artifact, self.stopwatch))
+
+    def _scope(self) -> str:
+        """Namespaces share nothing: a compile can run a user's code, and could poison what it may write."""
+        metadata = self.program.metadata
+        match metadata.annotations.get(names.CACHE, "use").strip().lower():
+            case "use":
+                return metadata.namespace
+            case "bypass":
+                return f"{ALONE}{metadata.uid}"
+        raise DeployError(Reason.COMMAND_REFUSED, f"annotation {names.CACHE} must be bypass or use")
+
+    async def _store_entries(self, toolchain: Toolchain, artifact: Artifact) -> str:
+        schema = await self.machine.host.read(f"{artifact.files}/{toolchain.schema_file}")
+        written = self.program.spec.table_entries or ()
+        lines = toolchain.entries(written, schema.decode(errors="replace"), artifact.manifest.options)
+        files, good = self.machine.entries(self.program.metadata.uid), self.report.status.last_good
+        name = await files.store(lines)
+        if good and good.entries != name:
+            await files.prune(name, good.entries, await files.current() or name)
+        return name
 
     def _on_miss(self) -> None:
         compiled = self.report.status.condition(COMPILED)

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 from p4fleet_agent.errors import DeployError
@@ -12,7 +13,7 @@ from p4fleet_api.conditions import Reason
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api
 from p4fleet_api.kube.mirror import Key, Mirror
-from p4fleet_api.model import MIB, Json
+from p4fleet_api.model import MIB, Json, digest
 from p4fleet_api.program import ConfigMapRef
 
 # Each item is the source as it is now, or why there is none.
@@ -83,6 +84,24 @@ async def node_path(host: Host, roots: Sequence[str], path: str) -> Versions:
         await asyncio.sleep(_NODE_POLL_SECONDS)
 
 
+async def _read(host: Host, root: str, name: str) -> bytes | None:
+    argv = ["sh", "-c", _READ, "p4fleet", root, name, str(MAX_NODE_BYTES + 1)]
+    result = await host.execute(host.entering(argv, on_node=True))
+    return None if result.code else result.output
+
+
+async def with_data_files(source: Source, names: Sequence[str], host: Host, root: str | None) -> Source:
+    """Adds those that the source does not have from the root, so that they count in its hash."""
+    for name in (name for name in names if name not in source.files):
+        content = await _read(host, root, name) if root else None
+        if content is None or len(content) > MAX_NODE_BYTES:
+            where = f"among the source's files, nor (of up to {MAX_NODE_BYTES // MIB} MiB) in the checkout"
+            raise DeployError(Reason.SOURCE_MISSING, f'the command names "{name}", which is neither {where}')
+        text = text_of(content)
+        source = replace(source, files={**source.files, name: text}, hash=digest(source.hash, name, text))
+    return source
+
+
 async def _from_node(host: Host, roots: Sequence[str], path: str) -> Source:
     """Copies the file and its includes, so that what is compiled is what was hashed."""
     path = path.strip().removeprefix("./")
@@ -92,15 +111,14 @@ async def _from_node(host: Host, roots: Sequence[str], path: str) -> Source:
         files: dict[str, bytes] = {}
         wanted = [path]
         for name in wanted:
-            argv = ["sh", "-c", _READ, "p4fleet", root, name, str(MAX_NODE_BYTES + 1)]
-            result = await host.execute(host.entering(argv, on_node=True))
-            if result.code:  # An include that is not here may be among the compiler's own.
+            content = await _read(host, root, name)
+            if content is None:  # An include that is not here may be among the compiler's own.
                 continue
-            files[name] = result.output
+            files[name] = content
             if sum(map(len, files.values())) > MAX_NODE_BYTES or len(files) > MAX_NODE_FILES:
                 limit = f"{MAX_NODE_BYTES // MIB} MiB or {MAX_NODE_FILES} files"
                 raise DeployError(Reason.SOURCE_REFUSED, f"{path} and its includes are more than {limit}")
-            wanted += {each for each in includes_of(name, text_of(result.output)) if each not in wanted}
+            wanted += {each for each in includes_of(name, text_of(content)) if each not in wanted}
         if files:
             return Source.of(path, files, node_path=path)
     where = (

@@ -3,18 +3,50 @@
 from typing import Literal
 
 from fastapi import FastAPI, Response
-from prometheus_client import Gauge
+from prometheus_client import REGISTRY, Gauge, Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from prometheus_client.registry import Collector
 
 from p4fleet_agent.agent import Agent
 from p4fleet_api import service
+from p4fleet_api.kube.mirror import Key
 from p4fleet_api.model import Json
+from p4fleet_api.request import Traffic
 
 _SHOWN = {"phase", "node", "ports", "cpus", "restart_count", "latency"}
 _SWITCHES = Gauge("p4fleet_switches", "Switches that this agent runs.")
 
 
+class _FrameCounters(Collector):
+    def __init__(self, agent: Agent) -> None:
+        self._agent = agent
+        self._traffic: dict[Key, Traffic] = {}
+
+    async def refresh(self) -> None:
+        self._traffic = await self._agent.traffic()
+
+    def collect(self) -> list[Metric]:
+        program, port = ["namespace", "program"], ["namespace", "program", "port"]
+        received = CounterMetricFamily(
+            "p4fleet_frames_in", "Frames that came in since the launch.", labels=port
+        )
+        sent = CounterMetricFamily(
+            "p4fleet_frames_out", "Frames that went out since the launch.", labels=port
+        )
+        dropped = GaugeMetricFamily("p4fleet_frames_dropped", "Frames in, less frames out.", labels=program)
+        for key, traffic in self._traffic.items():
+            for name, frames in traffic.ports.items():
+                received.add_metric([*key, name], frames.received)
+                sent.add_metric([*key, name], frames.sent)
+            if traffic.dropped is not None:
+                dropped.add_metric(key, traffic.dropped)
+        return [received, sent, dropped]
+
+
 def app(agent: Agent) -> FastAPI:
-    routes = service.app_with_probes(lambda: agent.ready)
+    counters = _FrameCounters(agent)
+    REGISTRY.register(counters)
+    routes = service.app_with_probes(lambda: agent.ready, counters.refresh)
     _SWITCHES.set_function(lambda: sum(len(machine.switches) for machine in agent.machines.values()))
 
     @routes.get("/programs")

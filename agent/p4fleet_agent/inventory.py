@@ -10,6 +10,7 @@ from p4fleet_agent.hosts.base import Host
 from p4fleet_agent.toolchains.eal import is_pci
 
 _HARDWARE = """
+echo "$(sed -n 's/^[Mm]odel\\( name\\)\\?\\s*: \\(.*[A-Za-z].*\\)/\\2/p' /proc/cpuinfo | head -n 1), Linux $(uname -r)"
 cat /sys/devices/system/cpu/online
 awk '/^MemTotal/ { print $2 }' /proc/meminfo
 cat /sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages 2>/dev/null || echo 0
@@ -32,6 +33,7 @@ class Device(NamedTuple):
 
 @dataclass(frozen=True)
 class Hardware:
+    model: str = ""
     cpus: tuple[int, ...] = ()
     memory: int = 0
     hugepages: int = 0
@@ -43,6 +45,8 @@ class Link(NamedTuple):
     addresses: frozenset[str]
     master: str | None
     parent: str | None
+    received: int = 0
+    sent: int = 0
 
     @property
     def has_carrier(self) -> bool:
@@ -56,11 +60,13 @@ def cpu_list(text: str) -> tuple[int, ...]:
 
 
 async def read_hardware(host: Host, ports: Sequence[str]) -> Hardware:
-    cpus, memory_kib, hugepages, *lines = (await host.script(_HARDWARE, *ports, on_node=True)).splitlines()
+    model, cpus, memory_kib, hugepages, *lines = (
+        await host.script(_HARDWARE, *ports, on_node=True)
+    ).splitlines()
     devices = {}
     for port, near, driver, interfaces in (line.split("|") for line in lines):
         devices[port] = Device(frozenset(cpu_list(near)), driver, tuple(interfaces.split()))
-    return Hardware(cpu_list(cpus), int(memory_kib) << 10, int(hugepages) << 21, devices)
+    return Hardware(model, cpu_list(cpus), int(memory_kib) << 10, int(hugepages) << 21, devices)
 
 
 async def read_links(host: Host) -> dict[str, Link]:
@@ -70,8 +76,10 @@ async def read_links(host: Host) -> dict[str, Link]:
             frozenset(address["local"] for address in raw["addr_info"]),
             raw.get("master"),
             raw.get("link"),
+            raw["stats64"]["rx"]["packets"],
+            raw["stats64"]["tx"]["packets"],
         )
-        for raw in orjson.loads(await host.run("ip", "-json", "address", network=True))
+        for raw in orjson.loads(await host.run("ip", "-json", "-stats", "address", network=True))
     }
 
 

@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections.abc import Sequence
 
-from p4fleet_agent import inventory
 from p4fleet_agent.cache import Artifact
 from p4fleet_agent.errors import DeployError
 from p4fleet_agent.machine import Machine
@@ -40,30 +39,37 @@ async def last_exit(machine: Machine, uid: str) -> Exit:
 
 async def prepare_ports(machine: Machine, ports: Sequence[str]) -> None:
     """The switch lacks the capability to bring its interfaces up itself."""
-    if any(machine.port_fault(port) for port in ports):
-        machine.links = await inventory.read_links(machine.host)
+    await machine.refresh_links()
     for port in ports:
         if fault := machine.port_fault(port):
             raise DeployError(Reason.PORT_MISSING, f"port {port} of {machine.name}: {fault}")
         if not is_pci(port) and not machine.links[port].flags >= {"UP", "PROMISC"}:
             await machine.host.run("ip", "link", "set", "dev", port, "up", "promisc", "on", network=True)
+            machine.look_soon()  # For its carrier.
 
 
-async def start(machine: Machine, artifact: Artifact, record: Record, release: Release) -> Process:
-    toolchain = machine.toolchain(artifact.manifest.compiler)
-    ports = tuple(machine.ports[name] for name in record.ports)
-    command = toolchain.launch(
-        Launch(artifact.files, artifact.manifest.options, ports, record.cpus, release.resources)
-    )
-    logs = machine.logs(record.uid)
+async def start(
+    machine: Machine,
+    uid: str,
+    artifact: Artifact,
+    release: Release,
+    ports: tuple[str, ...],
+    cpus: tuple[int, ...],
+) -> Process:
+    logs, entries, manifest = machine.logs(uid), machine.entries(uid), artifact.manifest
+    given = tuple(machine.ports[name] for name in ports)
+    launch = Launch(artifact.files, entries.folder, manifest.options, given, cpus, release.resources)
+    command = machine.toolchain(manifest.compiler).launch(launch)
+    counts = {port: (link.received, link.sent) for port in ports if (link := machine.links.get(port))}
+    record = Record(uid=uid, release=release, ports=ports, cpus=cpus, frames_before=counts)
+    await entries.make_current(release.entries)
     await logs.start_switch_log(str(command))
-    switch = machine.switches[record.uid] = await machine.processes.spawn(command, logs.switch, record)
+    switch = machine.switches[uid] = await machine.processes.spawn(command, logs.switch, record)
     return switch
 
 
 async def until_ready(machine: Machine, switch: Process, toolchain: Toolchain) -> None:
     host, uid = machine.host, switch.record.uid
-    machine.links = await inventory.read_links(host)  # For the carrier, while there is time.
     deadline, sign = time.monotonic() + machine.settings.start_seconds, toolchain.ready_line.encode()
     while await switch.is_alive():
         if (await host.read(machine.logs(uid).switch)).count(sign) >= len(switch.record.cpus):

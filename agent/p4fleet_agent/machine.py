@@ -9,6 +9,7 @@ from p4fleet_agent import inventory
 from p4fleet_agent.allocator import Allocator
 from p4fleet_agent.cache import Cache
 from p4fleet_agent.compile import Compiler
+from p4fleet_agent.entries import EntryFiles
 from p4fleet_agent.errors import DeployError, HostError
 from p4fleet_agent.hosts.base import Host
 from p4fleet_agent.logs import Logs, trim_logs
@@ -20,6 +21,7 @@ from p4fleet_agent.toolchains.base import Toolchain
 from p4fleet_agent.toolchains.eal import is_pci, probe_order
 from p4fleet_api.conditions import Reason
 from p4fleet_api.node import NodeSpec, NodeStatus, Port
+from p4fleet_api.request import Frames, Traffic
 
 _LOOK_SECONDS = 2
 _SURVEY_SECONDS = 30
@@ -55,6 +57,25 @@ class Machine:
 
     def logs(self, uid: str) -> Logs:
         return Logs(self.host, f"{self.root}/programs/{uid}")
+
+    def entries(self, uid: str) -> EntryFiles:
+        return EntryFiles(self.host, f"{self.logs(uid).folder}/control")
+
+    def traffic(self, uid: str) -> Traffic | None:
+        """As of the last look at the links."""
+        switch = self.switches.get(uid)
+        if switch is None:
+            return None
+        ports = {
+            port: Frames(received=self.links[port].received - received, sent=self.links[port].sent - sent)
+            for port, (received, sent) in switch.record.frames_before.items()
+            if port in self.links
+        }
+        lost = sum(each.received - each.sent for each in ports.values())
+        return Traffic(ports=ports, dropped=max(lost, 0) if len(ports) == len(switch.record.ports) else None)
+
+    async def refresh_links(self) -> None:
+        self.links = await inventory.read_links(self.host)
 
     @property
     def ports(self) -> dict[str, Port]:
@@ -113,6 +134,7 @@ class Machine:
             missing_compilers=self._lacking,
             ports=probe_order([port for port, fault in faults.items() if not fault]),
             cores=len(self.cpus),
+            machine=self._hardware.model,
             memory=self._hardware.memory,
             hugepages=self._hardware.hugepages,
             cached=self.cache.hints,
@@ -143,7 +165,7 @@ class Machine:
     async def _look(self) -> None:
         if not self.opened.is_set():
             await self._adopt()
-        self.links = await inventory.read_links(self.host)
+        await self.refresh_links()
         if time.monotonic() >= self._survey_due:
             self._survey_due = time.monotonic() + _SURVEY_SECONDS
             await self._survey()

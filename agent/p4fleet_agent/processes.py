@@ -63,6 +63,7 @@ class Record(Model):
     release: Release | None = None  # None for a compiler.
     ports: tuple[str, ...] = ()
     cpus: tuple[int, ...] = ()
+    frames_before: dict[str, tuple[int, int]] = {}  # What each kernel port had received and sent.
 
 
 def stat_fields(stat: str) -> list[str]:

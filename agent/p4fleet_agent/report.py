@@ -13,7 +13,6 @@ from p4fleet_api.kube.mirror import Mirror
 from p4fleet_api.program import P4Program, ProgramStatus
 
 log = logging.getLogger(__name__)
-_GOOD_NEWS = {Reason.COMPILING, Reason.STARTING, Reason.SUSPENDED, Reason.STOPPED}
 
 
 class Report:
@@ -50,12 +49,11 @@ class Report:
         old = self.status.condition(kind)
         self._conditions[kind] = (holds, reason, message, generation)
         self._dirty.set()
-        if not old or (old.reason, old.observed_generation) != (reason, generation):
-            self.event(
-                reason,
-                message,
-                warning=(not holds and reason not in _GOOD_NEWS) or reason == Reason.ROLLED_BACK,
-            )
+        new = self.status.condition(kind)
+        if new and (
+            not old or (old.reason, old.observed_generation) != (new.reason, new.observed_generation)
+        ):
+            self.event(reason, message, warning=new.is_trouble)
 
     def event(self, reason: str, message: str, warning: bool) -> None:
         metadata = self._program.metadata

@@ -8,10 +8,11 @@ from dataclasses import dataclass, field, replace
 
 from p4fleet_agent import launch
 from p4fleet_agent.cache import Artifact
+from p4fleet_agent.entries import EntriesRefused
 from p4fleet_agent.errors import DeployError, HostError
 from p4fleet_agent.latency import Stopwatch
 from p4fleet_agent.machine import Machine
-from p4fleet_agent.processes import Process, Record, uninterrupted
+from p4fleet_agent.processes import Process, uninterrupted
 from p4fleet_agent.report import Report
 from p4fleet_api.conditions import READY, Reason
 from p4fleet_api.model import digest
@@ -62,6 +63,7 @@ class Supervisor:
         self._on_artifact_lost = on_artifact_lost
         self._wanted: Target | Rest | None = None
         self._changed = asyncio.Event()
+        self._relaunched_as: str | None = None  # Why a change of entries needed a new switch.
         self._unsure = False  # After the host failed, a launch may or may not have happened.
 
     @property
@@ -128,7 +130,8 @@ class Supervisor:
                 await self._outlast(error, target)
                 continue
             except DeployError as error:
-                await self.stop()
+                if not isinstance(error, EntriesRefused):
+                    await self.stop()
                 if good := self._report_failure(error, target):
                     target = good
                     continue
@@ -173,18 +176,34 @@ class Supervisor:
         switch = self.switch if self.switch and await self.switch.is_alive() else None
         running = switch if switch and target.is_run_by(switch) else None
         ready, good = status.condition(READY), status.last_good
-        if running and good and good.artifact == target.release.artifact and status.cpus:
+        proven = running and good and good.artifact == target.release.artifact and status.cpus
+        entries = machine.entries(self._uid)
+        has_entries = await entries.current() or (good.entries if good else "")
+        if running and proven and good and good.entries == has_entries == target.release.entries:
             return running
         if not switch and ready and ready.holds:  # It ended while nobody looked.
             self._report.set(last_exit=await launch.last_exit(machine, self._uid))
             restarting = True
 
         artifact = target.artifact or await machine.cache.load(target.release.artifact)
-        if artifact is None:
+        lines = await entries.load(target.release.entries)
+        if artifact is None or lines is None:
             self._on_artifact_lost()
             raise DeployError(Reason.HOST_ERROR, "the cached artifact is damaged or gone; compiling again")
-        switch = running or await self._launch(target, artifact, restarting)
-        await launch.until_ready(machine, switch, machine.toolchain(artifact.manifest.compiler))
+        toolchain = machine.toolchain(artifact.manifest.compiler)
+        self._relaunched_as = (
+            toolchain.must_relaunch(await entries.load(has_entries), lines) if running else None
+        )
+        if running and not self._relaunched_as:
+            if not proven:
+                await launch.until_ready(machine, running, toolchain)
+            await machine.logs(self._uid).check_writable()
+            await entries.apply(target.release.entries, running, machine.logs(self._uid).switch)
+            return running
+        if self._relaunched_as:
+            self._report.event("Relaunching", self._relaunched_as, warning=True)
+        switch = await self._launch(target, artifact, restarting)
+        await launch.until_ready(machine, switch, toolchain)
         return switch
 
     async def _launch(self, target: Target, artifact: Artifact, restarting: bool) -> Process:
@@ -200,8 +219,7 @@ class Supervisor:
         await uninterrupted(launch.stop(machine, self._uid))
         near = machine.cpus_near(target.ports[0])
         cpus = await machine.allocator.claim(self._uid, target.ports, release.resources.cores, near)
-        record = Record(uid=self._uid, release=release, ports=target.ports, cpus=cpus)
-        switch = await uninterrupted(launch.start(machine, artifact, record, release))
+        switch = await uninterrupted(launch.start(machine, self._uid, artifact, release, target.ports, cpus))
         if restarting:
             report.set(restart_count=report.status.restart_count + 1)
         toolchain = machine.toolchain(artifact.manifest.compiler)
@@ -225,6 +243,7 @@ class Supervisor:
                 report.condition(READY, True, Reason.ROLLED_BACK, message, release.generation)
             else:
                 message = f"forwarding on {machine.name}, ports {', '.join(target.ports)}"
+                message += f"; relaunched, as {self._relaunched_as}" if self._relaunched_as else ""
                 report.condition(READY, True, Reason.FORWARDING, message, release.generation)
                 if stopwatch:
                     self._on_deployed(stopwatch.stop())

@@ -9,6 +9,7 @@ from p4fleet_agent.latency import History, Stopwatch
 from p4fleet_agent.machine import Machine
 from p4fleet_agent.report import Report
 from p4fleet_agent.supervise import Rest, Supervisor
+from p4fleet_api import names
 from p4fleet_api.conditions import SCHEDULED, Reason
 from p4fleet_api.kube.client import Api
 from p4fleet_api.kube.events import Events
@@ -70,7 +71,11 @@ class Worker:
         program = self._program
         metadata, status = program.metadata, program.status
         deleting = metadata.deletion_timestamp is not None
-        order = "delete" if deleting else (metadata.generation, status.ports)
+        order = (
+            "delete"
+            if deleting
+            else (metadata.generation, status.ports, metadata.annotations.get(names.CACHE))
+        )
         # An edit waits until the controller has found room for it.
         if order == self._order or not (deleting or status.holds(SCHEDULED, metadata.generation)):
             return

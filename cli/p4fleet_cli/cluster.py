@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import yaml
 from kubernetes.config.config_exception import ConfigException
@@ -20,7 +20,6 @@ from p4fleet_api.request import P4Request, RequestSpec, RequestStatus
 from p4fleet_cli.terminal import Failure
 
 T = TypeVar("T")
-_ANSWER_SECONDS = 20
 
 
 @dataclass(frozen=True)
@@ -50,17 +49,17 @@ class Cluster:
             raw = await self.api.get(kind, *key)
         return result
 
-    async def ask(self, question: RequestSpec) -> RequestStatus:
+    async def ask(self, question: RequestSpec, seconds: float = 20) -> RequestStatus:
         body = {"metadata": {"generateName": "ask-"}, "spec": question.to_json()}
         raw = await self.api.create(kinds.REQUEST, self.namespace, body)
         try:
-            async with asyncio.timeout(_ANSWER_SECONDS):
+            async with asyncio.timeout(seconds):
                 answer = await self.follow(
                     kinds.REQUEST, raw, lambda each: P4Request.model_validate(each).status
                 )
         except TimeoutError:
             who = f"the agent of {question.agent}" if question.agent else "the controller"
-            raise Failure(f"{who} did not answer within {_ANSWER_SECONDS} s; see if it runs") from None
+            raise Failure(f"{who} did not answer within {seconds} s; see if it runs") from None
         finally:
             with suppress(ApiError):
                 await self.api.delete(kinds.REQUEST, *Key.of(raw), raw["metadata"]["uid"])
@@ -69,12 +68,18 @@ class Cluster:
         return answer
 
 
+class Target(NamedTuple):
+    """As kubectl's flags give it."""
+
+    kubeconfig: str | None = None
+    context: str | None = None
+    namespace: str | None = None
+
+
 @asynccontextmanager
-async def open_cluster(
-    kubeconfig: str | None, context: str | None, namespace: str | None
-) -> AsyncIterator[Cluster]:
-    async with connect(kubeconfig, context) as api:
-        yield Cluster(api, namespace or _default_namespace(kubeconfig, context))
+async def open_cluster(target: Target) -> AsyncIterator[Cluster]:
+    async with connect(target.kubeconfig, target.context) as api:
+        yield Cluster(api, target.namespace or _default_namespace(target.kubeconfig, target.context))
 
 
 def _default_namespace(kubeconfig: str | None, context: str | None) -> str:
@@ -85,12 +90,26 @@ def _default_namespace(kubeconfig: str | None, context: str | None) -> str:
     return "default"
 
 
-def read_manifests(path: Path) -> list[Json]:
-    """The objects in a YAML or JSON file; `-` is standard input."""
+class _Loader(yaml.SafeLoader):
+    """Reads 10:00:00:00:00:02 as kubectl does, as text, and not as a number in base 60."""
+
+    def construct_yaml_int(self, node: yaml.ScalarNode) -> Any:
+        return node.value if ":" in node.value else super().construct_yaml_int(node)
+
+
+_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_yaml_int)
+
+
+def read_yaml(path: Path) -> list[Any]:
+    """The documents of a YAML or JSON file; `-` is standard input."""
     try:
-        documents = list(yaml.safe_load_all(Path("/dev/stdin" if str(path) == "-" else path).read_bytes()))
+        return list(yaml.load_all(Path("/dev/stdin" if str(path) == "-" else path).read_bytes(), _Loader))
     except yaml.YAMLError as error:
         raise Failure(f"{path} is not YAML: {error}") from None
+
+
+def read_manifests(path: Path) -> list[Json]:
+    documents = read_yaml(path)
     objects = [
         each
         for document in documents

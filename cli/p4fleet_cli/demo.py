@@ -1,7 +1,9 @@
-"""`p4fleet demo`: a throwaway cluster, a deploy, real frames and the latency."""
+"""`p4fleet demo`: a throwaway cluster, real deploys, real frames and the latency."""
 
 import asyncio
+import json
 import os
+import shlex
 import sys
 
 import typer
@@ -10,17 +12,17 @@ from p4fleet_api.conditions import READY
 from p4fleet_api.kube import kinds
 from p4fleet_api.model import Json
 from p4fleet_api.node import P4Node
-from p4fleet_api.program import Latency, P4Program
+from p4fleet_api.program import P4Program
 from p4fleet_cli import explain, frames, prerequisites
-from p4fleet_cli.cluster import Cluster, open_cluster
+from p4fleet_cli.cluster import Cluster, Target, open_cluster
 from p4fleet_cli.local import lifecycle, network
 from p4fleet_cli.local.state import Folder
-from p4fleet_cli.status import trouble
 from p4fleet_cli.terminal import EXAMPLES, Failure, Format, out, table
 
-_PROGRAM = "stamp"
 _STAMP = "02:00:00:c0:ff:ee"
-_FRAME_SECONDS = 5
+_FRAME_SECONDS, _SILENCE_SECONDS = 5, 0.5
+_DNS = {"table": "rules", "match": {"dstAddr": "10.0.0.2", "protocol": 17, "dstPort": 53}, "action": "allow"}
+_ALLOW_DNS = [{"op": "add", "path": "/spec/tableEntries/-", "value": _DNS}]
 
 
 def _step(text: str) -> None:
@@ -48,63 +50,91 @@ async def run_demo(unasked: bool) -> None:
     )
     async with (
         lifecycle.temporary(nodes=2) as folder,
-        open_cluster(str(folder.kubeconfig), None, None) as cluster,
+        open_cluster(Target(str(folder.kubeconfig))) as cluster,
     ):
         report = P4Node.model_validate(await cluster.api.get(kinds.P4NODE, "", "node-1")).status
         if lacks := report.missing_compilers.get("t4p4s.sh" if on_t4p4s else "p4fleet-swxc"):
             raise Failure(lacks)
-        manifest = f"{_PROGRAM}/{'t4p4s' if on_t4p4s else 'swx'}.yaml"
-        cold = await _deploy(folder, cluster, manifest)
-        _show_frames(folder, cold)
-        await _place_pod(folder, cluster, cold)
+        manifest = "t4p4s.yaml" if on_t4p4s else "swx.yaml"
+        _step("Deploying a program that rewrites each frame's source address")
+        cold = await _deploy(folder, cluster, "stamp", manifest)
+        _show_stamp(folder, cold)
+        await _place_pod(folder, cluster)
 
         _step("Deleting it and applying it again, now that the node has the artifact")
-        _kubectl(folder, "delete", "p4", _PROGRAM)
-        cached = await _deploy(folder, cluster, manifest)
-        _show_frames(folder, cached)
-        _show_latency([program.status.latency for program in (cold, cached) if program.status.latency])
+        _kubectl(folder, "delete", "p4", "stamp")
+        cached = await _deploy(folder, cluster, "stamp", manifest)
+        _show_stamp(folder, cached)
+
+        _step("Deploying a firewall")
+        firewall = await _deploy(folder, cluster, "firewall", manifest)
+        _show_verdict(folder, firewall, passes=False)
+        _step("Adding a table entry")
+        _kubectl(folder, "patch", "p4", "firewall", "--type=json", "-p", json.dumps(_ALLOW_DNS))
+        opened = await _until_ready(cluster, "firewall")
+        _show_verdict(folder, opened, passes=True)
+        _show_latency({"stamp": cold, "stamp again": cached, "firewall": firewall, "its new entry": opened})
         _step("Cleaning up")
     out.print("Done. For a cluster that stays, run `p4fleet local up`.")
 
 
 def _kubectl(folder: Folder, *arguments: str) -> None:
-    out.print(f"$ kubectl {' '.join(arguments)}".replace(str(EXAMPLES), "examples"), style="dim")
+    out.print(f"$ kubectl {shlex.join(arguments)}".replace(str(EXAMPLES), "examples"), style="dim")
     out.print(lifecycle.kubectl(folder, *arguments), end="")
 
 
-async def _deploy(folder: Folder, cluster: Cluster, manifest: str) -> P4Program:
-    def once_ready(raw: Json) -> P4Program | None:
-        program = P4Program.model_validate(raw)
-        if said := trouble(program):
-            raise Failure(said)
-        return program if program.status.holds(READY, program.metadata.generation) else None
-
-    _step("Deploying")
-    _kubectl(folder, "apply", "-f", str(EXAMPLES / manifest))
-    program = await cluster.follow(
-        kinds.PROGRAM, await cluster.api.get(kinds.PROGRAM, "default", _PROGRAM), once_ready
-    )
-    _kubectl(folder, "get", "p4")
+async def _deploy(folder: Folder, cluster: Cluster, name: str, manifest: str) -> P4Program:
+    _kubectl(folder, "apply", "-f", str(EXAMPLES / name / manifest))
+    program = await _until_ready(cluster, name)
+    _kubectl(folder, "get", "p4", name)
     return program
 
 
-def _show_frames(folder: Folder, program: P4Program) -> None:
-    wiring = folder.load().nodes[str(program.status.node)]
-    first, second = (port.replace("p", "h") for port in program.status.ports or ())
-    sent = frames.ethernet(b"hello, p4fleet")
-    with network.open_cable(wiring, first) as into, network.open_cable(wiring, second) as out_of:
-        through = frames.first_through(
-            into, sent, [out_of], lambda frame: frame[12:] == sent[12:], _FRAME_SECONDS
-        )
-    if through is None or through[0][6:12] != frames.mac(_STAMP):
-        raise Failure("the switch says that it is ready, but the frame did not come out stamped")
-    out.print(f"frame into {first}:    source {sent[6:12].hex(':')}")
-    out.print(
-        f"frame out of {second}:  source {through[0][6:12].hex(':')}, rewritten by the program", style="green"
+async def _until_ready(cluster: Cluster, name: str) -> P4Program:
+    def once_ready(raw: Json) -> P4Program | None:
+        program = P4Program.model_validate(raw)
+        if program.status.trouble:
+            raise Failure(program.status.trouble)
+        return program if program.status.holds(READY, program.metadata.generation) else None
+
+    return await cluster.follow(
+        kinds.PROGRAM, await cluster.api.get(kinds.PROGRAM, "default", name), once_ready
     )
 
 
-async def _place_pod(folder: Folder, cluster: Cluster, program: P4Program) -> None:
+def _send(folder: Folder, program: P4Program, frame: bytes, seconds: float) -> bytes | None:
+    """Into the program's port 0. Returns what came out of port 1."""
+    wiring = folder.load().nodes[str(program.status.node)]
+    first, second = map(network.cable_of, program.status.ports or ())
+    with network.open_cable(wiring, first) as into, network.open_cable(wiring, second) as out_of:
+        through = frames.first_through(into, frame, [out_of], lambda got: got[12:] == frame[12:], seconds)
+    return through[0] if through else None
+
+
+def _show_stamp(folder: Folder, program: P4Program) -> None:
+    sent = frames.ethernet(b"hello, p4fleet")
+    received = _send(folder, program, sent, _FRAME_SECONDS)
+    if received is None or received[6:12] != frames.mac(_STAMP):
+        raise Failure("the switch says that it is ready, but the frame did not come out stamped")
+    out.print(f"frame into port 0:    source {sent[6:12].hex(':')}")
+    out.print(
+        f"frame out of port 1:  source {received[6:12].hex(':')}, rewritten by the program", style="green"
+    )
+
+
+def _show_verdict(folder: Folder, program: P4Program, passes: bool) -> None:
+    passed = (
+        _send(folder, program, frames.ipv4("10.0.0.2", 53), _FRAME_SECONDS if passes else _SILENCE_SECONDS)
+        is not None
+    )
+    out.print(
+        f"UDP to 10.0.0.2 port 53: {'passes' if passed else 'dropped'}", style="green" if passed else "red"
+    )
+    if passed != passes:
+        raise Failure("the firewall did not do what its table says")
+
+
+async def _place_pod(folder: Folder, cluster: Cluster) -> None:
     _step("Placing a pod beside the program, by an annotation (there is no kubelet to run it)")
     _kubectl(folder, "apply", "-f", str(EXAMPLES / "placement" / "with-program.yaml"))
     async with asyncio.timeout(30):
@@ -114,10 +144,11 @@ async def _place_pod(folder: Folder, cluster: Cluster, program: P4Program) -> No
     await explain.show(cluster, explain.about_live("pod/collector"), Format.TABLE)
 
 
-def _show_latency(deploys: list[Latency]) -> None:
+def _show_latency(deploys: dict[str, P4Program]) -> None:
     _step("Deploy latency in ms, from status.latency")
-    rows = table("ARTIFACT", "SCHEDULE", "DISPATCH", "COMPILE", "LAUNCH", "TOTAL")
-    for each in deploys:
-        phases = (each.schedule_ms, each.dispatch_ms, each.compile_ms, each.launch_ms, each.total_ms)
-        rows.add_row("cached" if each.cache_hit else "compiled", *(f"{ms:.1f}" for ms in phases))
+    rows = table("DEPLOY", "ARTIFACT", "SCHEDULE", "DISPATCH", "COMPILE", "LAUNCH", "TOTAL")
+    for name, program in deploys.items():
+        if each := program.status.latency:
+            phases = (each.schedule_ms, each.dispatch_ms, each.compile_ms, each.launch_ms, each.total_ms)
+            rows.add_row(name, "cached" if each.cache_hit else "compiled", *(f"{ms:.1f}" for ms in phases))
     out.print(rows)

@@ -2,9 +2,11 @@
 
 import select
 import socket
+import struct
 import time
 from collections.abc import Callable
 
+TCP, UDP = 6, 17
 _RESEND_SECONDS = 0.001
 _MAX_FRAME = 10_000
 
@@ -20,6 +22,28 @@ def ethernet(
     return (mac(to) + mac(source) + kind.to_bytes(2) + payload).ljust(60, b"\0")
 
 
+def checksum(header: bytes) -> int:
+    total = sum(struct.unpack(f"!{len(header) // 2}H", header))
+    return 0xFFFF - (total % 0xFFFF or 0xFFFF)
+
+
+def ipv4(
+    to: str, port: int = 9, protocol: int = UDP, ttl: int = 64, source: str = "10.0.0.1", fragment: int = 0
+) -> bytes:
+    """A frame with the start of a TCP or UDP header."""
+    payload = struct.pack("!HHH", 50000, port, 26).ljust(26, b"\0")
+    addresses = socket.inet_aton(source) + socket.inet_aton(to)
+    start = struct.pack("!BBHHHBB", 0x45, 0, 20 + len(payload), 0, fragment, ttl, protocol)
+    return ethernet(start + checksum(start + addresses).to_bytes(2) + addresses + payload, kind=0x0800)
+
+
+def waiting(cables: list[socket.socket], seconds: float) -> list[bytes] | None:
+    """The next frames to come out of these cables; None if nothing stirs for that long."""
+    ready = select.select(cables, [], [], max(seconds, 0))[0]
+    captured = [cable.recvfrom(_MAX_FRAME) for cable in ready]
+    return [frame for frame, address in captured if address[2] != socket.PACKET_OUTGOING] if ready else None
+
+
 def first_through(
     into: socket.socket,
     frame: bytes,
@@ -33,9 +57,7 @@ def first_through(
     while time.monotonic() < deadline and not give_up():
         into.send(frame)
         pause = time.monotonic() + _RESEND_SECONDS
-        while ready := select.select(exits, [], [], max(pause - time.monotonic(), 0))[0]:
-            for cable in ready:
-                received, address = cable.recvfrom(_MAX_FRAME)
-                if address[2] != socket.PACKET_OUTGOING and wanted(received):
-                    return received, time.monotonic()
+        while (came := waiting(exits, pause - time.monotonic())) is not None:
+            for received in filter(wanted, came):
+                return received, time.monotonic()
     return None

@@ -2,7 +2,6 @@
 
 from p4fleet_api.request import LogsQuestion, RequestSpec
 from p4fleet_cli.cluster import Cluster
-from p4fleet_cli.status import trouble
 from p4fleet_cli.terminal import Failure, progress
 
 
@@ -12,7 +11,7 @@ async def show(cluster: Cluster, name: str, follow: bool, previous: bool) -> Non
     while True:
         program = await cluster.program(name)  # Each time, as it may move.
         if not program.status.agent:
-            raise Failure(f"{name} is on no node, so it has no logs. {trouble(program) or ''}")
+            raise Failure(f"{name} is on no node, so it has no logs. {program.status.trouble or ''}")
         question = LogsQuestion(
             program=program.metadata.name, previous=previous, wait=follow, cursors=cursors
         )
@@ -24,5 +23,7 @@ async def show(cluster: Cluster, name: str, follow: bool, previous: bool) -> Non
             break
     if not printed:
         progress.print(
-            "No switch ran before this one." if previous else f"Nothing has run yet. {trouble(program) or ''}"
+            "No switch ran before this one."
+            if previous
+            else f"Nothing has run yet. {program.status.trouble or ''}"
         )

@@ -6,12 +6,13 @@ import sys
 from collections.abc import Awaitable, Callable
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from p4fleet_cli.bench import commands as bench
 from p4fleet_cli.local import commands as local
-from p4fleet_cli.terminal import Context, Failure, Format, Kubeconfig, Namespace, Output, progress
+from p4fleet_cli.terminal import Context, Failure, Format, Kubeconfig, Namespace, Output, print_json, progress
 
 if TYPE_CHECKING:
     from p4fleet_cli.cluster import Cluster
@@ -20,6 +21,7 @@ app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
 app.add_typer(local.app, name="local")
+app.add_typer(bench.app, name="bench")
 _LIKE_KUBECTL = ("-n", "--namespace", "--kubeconfig", "--context")
 
 
@@ -39,10 +41,10 @@ def _on_cluster(
     namespace: str | None,
     job: Callable[["Cluster"], Awaitable[None]],
 ) -> None:
-    from p4fleet_cli.cluster import open_cluster
+    from p4fleet_cli.cluster import Target, open_cluster
 
     async def connected() -> None:
-        async with open_cluster(kubeconfig, context, namespace) as cluster:
+        async with open_cluster(Target(kubeconfig, context, namespace)) as cluster:
             await job(cluster)
 
     asyncio.run(connected())
@@ -70,6 +72,41 @@ def status(
     from p4fleet_cli.status import show
 
     _on_cluster(kubeconfig, context, namespace, lambda cluster: show(cluster, all_namespaces, output))
+
+
+@app.command()
+def run(
+    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A .p4, .p4_14 or .spec file.")],
+    name: Annotated[str | None, typer.Option(help="Default: after the file.")] = None,
+    command: Annotated[
+        str | None, typer.Option(help="The compilerCommand. Default: by what the file is.")
+    ] = None,
+    entries: Annotated[Path | None, typer.Option(help="A YAML list of table entries.")] = None,
+    node: Annotated[str | None, typer.Option(help="Only this node.")] = None,
+    ports: Annotated[str | None, typer.Option(help="These ports, such as p0,p1. Default: any two.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the manifest instead.")] = False,
+    output: Annotated[
+        Literal["yaml", "json"], typer.Option("--output", "-o", help="With --dry-run.")
+    ] = "yaml",
+    namespace: Namespace = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Deploy a file with its includes, and follow it to Ready or to the error."""
+    from p4fleet_cli import run as running
+
+    named_ports = ports.replace(",", " ").split() if ports else None
+    objects = running.manifests(
+        file, name, entries, compilerCommand=command, nodeName=node, ports=named_ports
+    )
+    if not dry_run:
+        return _on_cluster(kubeconfig, context, namespace, lambda cluster: running.deploy(cluster, objects))
+    for each in objects if namespace else ():
+        each["metadata"]["namespace"] = namespace
+    if output == "json":
+        print_json({"apiVersion": "v1", "kind": "List", "items": objects})
+    else:
+        print(running.as_yaml(objects), end="")
 
 
 @app.command()

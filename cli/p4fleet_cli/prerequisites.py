@@ -22,6 +22,7 @@ _PACKAGES = {
     "xz": "xz-utils",
 }
 _FOR_T4P4S = {
+    "make": "make",
     "ninja": "ninja-build",
     "ccache": "ccache",
     "netcat": "netcat-openbsd",

@@ -1,28 +1,47 @@
 """`p4fleet status`: the fleet at a glance."""
 
+import asyncio
+from contextlib import suppress
 from http import HTTPStatus
 
 from rich.table import Table
 from rich.text import Text
 
-from p4fleet_api.conditions import COMPILED, READY, SCHEDULED, Reason
 from p4fleet_api.kube import kinds
-from p4fleet_api.kube.client import ignoring
+from p4fleet_api.kube.client import ApiError, ignoring
+from p4fleet_api.kube.mirror import Key
 from p4fleet_api.node import P4Node
 from p4fleet_api.program import P4Program
+from p4fleet_api.request import RequestSpec, Traffic
 from p4fleet_cli.cluster import Cluster
-from p4fleet_cli.terminal import Format, out, print_json, table
+from p4fleet_cli.terminal import Failure, Format, out, print_json, table
 
 _COLOURS = {"Running": "green", "Failed": "red", "Pending": "yellow"}
-_NO_TROUBLE = {Reason.NOT_STARTED, Reason.STARTING, Reason.COMPILING, Reason.SUSPENDED, Reason.STOPPED}
+_TRAFFIC_SECONDS = 3
 
 
-def trouble(program: P4Program) -> str | None:
-    """What stands between the newest spec and a forwarding switch."""
-    for condition in filter(None, map(program.status.condition, (SCHEDULED, COMPILED, READY))):
-        if condition.reason == Reason.ROLLED_BACK or not (condition.holds or condition.reason in _NO_TROUBLE):
-            return f"{condition.reason}: {condition.message}"
-    return None
+async def _traffic(cluster: Cluster, programs: list[P4Program]) -> dict[Key, Traffic]:
+    """From the agents that answer in time, if this user may ask."""
+    counts: dict[Key, Traffic] = {}
+
+    async def ask(namespace: str, agent: str) -> None:
+        with suppress(ApiError, Failure):
+            answer = await Cluster(cluster.api, namespace).ask(
+                RequestSpec(agent=agent, traffic=True), _TRAFFIC_SECONDS
+            )
+            counts.update({Key(namespace, name): each for name, each in (answer.traffic or {}).items()})
+
+    running = {
+        (each.metadata.namespace, each.status.agent or "")
+        for each in programs
+        if each.status.phase == "Running"
+    }
+    await asyncio.gather(*(ask(*pair) for pair in running))
+    return counts
+
+
+def _key(program: P4Program) -> Key:
+    return Key(program.metadata.namespace, program.metadata.name)
 
 
 async def show(cluster: Cluster, all_namespaces: bool, output: Format) -> None:
@@ -30,15 +49,13 @@ async def show(cluster: Cluster, all_namespaces: bool, output: Format) -> None:
     programs, nodes = [P4Program.model_validate(each) for each in raw], []
     with ignoring(HTTPStatus.FORBIDDEN):  # Not everyone may see the nodes.
         nodes = [P4Node.model_validate(each) for each in await cluster.api.list(kinds.P4NODE)]
+    traffic = await _traffic(cluster, programs)
     if output == Format.JSON:
+        counted = {key: {"traffic": each.to_json()} for key, each in traffic.items()}
         return print_json(
             {
                 "programs": [
-                    {
-                        "namespace": each.metadata.namespace,
-                        "name": each.metadata.name,
-                        **each.status.to_json(),
-                    }
+                    _key(each)._asdict() | each.status.to_json() | counted.get(_key(each), {})
                     for each in programs
                 ],
                 "nodes": [{"name": each.metadata.name, **each.status.to_json()} for each in nodes],
@@ -47,10 +64,10 @@ async def show(cluster: Cluster, all_namespaces: bool, output: Format) -> None:
     if nodes:
         out.print(_node_table(nodes), "")
     where = "" if all_namespaces else f" in namespace {cluster.namespace}"
-    out.print(_program_table(programs) if programs else f"No programs{where}.")
+    out.print(_program_table(programs, traffic) if programs else f"No programs{where}.")
     for program in programs:
-        if said := trouble(program):
-            out.print(f"\n{program.metadata.namespace}/{program.metadata.name}: {said}", style="yellow")
+        if said := program.status.trouble:
+            out.print(f"\n{_key(program)}: {said}", style="yellow")
     for node in nodes:
         for problem in node.status.problems:
             out.print(f"\n{node.metadata.name}: {problem}", style="yellow")
@@ -66,17 +83,30 @@ def _node_table(nodes: list[P4Node]) -> Table:
     return rows
 
 
-def _program_table(programs: list[P4Program]) -> Table:
-    rows = table("PROGRAM", "PHASE", "NODE", "PORTS", "CPUS", "RESTARTS", "LATENCY")
+def _program_table(programs: list[P4Program], traffic: dict[Key, Traffic]) -> Table:
+    rows = table("PROGRAM", "PHASE", "NODE", "PORTS", "CPUS", "RESTARTS", "LATENCY", "IN", "OUT", "DROPPED")
     for program in programs:
         status, latency = program.status, program.status.latency
         rows.add_row(
-            f"{program.metadata.namespace}/{program.metadata.name}",
+            str(_key(program)),
             Text(status.phase, _COLOURS.get(status.phase, "")),
             status.node,
             ",".join(status.ports or ()),
             ",".join(map(str, status.cpus or ())),
             str(status.restart_count),
             f"{latency.total_ms:.0f} ms{' (cached)' if latency.cache_hit else ''}" if latency else "",
+            *_frame_cells(traffic.get(_key(program)), status.ports or []),
         )
     return rows
+
+
+def _frame_cells(traffic: Traffic | None, order: list[str]) -> list[str]:
+    """In and out are by port, in the order of PORTS."""
+    if traffic is None or traffic.dropped is None:
+        return ["-"] * 3
+    ports = [traffic.ports[port] for port in order if port in traffic.ports]
+    return [
+        ",".join(str(each.received) for each in ports),
+        ",".join(str(each.sent) for each in ports),
+        str(traffic.dropped),
+    ]

@@ -1,5 +1,8 @@
 """What every job of the leader works with."""
 
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from p4fleet_api.kube.client import Api
@@ -8,6 +11,8 @@ from p4fleet_controller.leader import Leadership
 from p4fleet_controller.scheduler import Scheduler
 from p4fleet_controller.settings import Settings
 from p4fleet_controller.watches import Watches
+
+TRAILING_IN_FLIGHT = 8
 
 
 @dataclass(frozen=True)
@@ -18,3 +23,18 @@ class Leading:
     scheduler: Scheduler
     events: Events
     leadership: Leadership
+
+    @asynccontextmanager
+    async def binding(self, lane: asyncio.Semaphore) -> AsyncIterator[None]:
+        """Around the writes of one binding. Pods and programs have a lane each, so neither waits for the other."""
+        with self.events.rush.urgent():
+            async with lane:
+                self.leadership.check()
+                yield
+
+    @asynccontextmanager
+    async def trailing(self, lane: asyncio.Semaphore) -> AsyncIterator[None]:
+        """Around writes that can wait for the bindings."""
+        async with lane:
+            await self.events.rush.give_way()
+            yield

@@ -13,6 +13,7 @@ from p4fleet_controller.leading import Leading
 from p4fleet_controller.pods.binding import PodBinder
 from p4fleet_controller.programs.binding import ProgramBinder
 from p4fleet_controller.scheduler import Scheduler
+from p4fleet_controller.sets.keeper import SetKeeper
 from p4fleet_controller.settings import Settings
 from p4fleet_controller.sweeper import sweep_requests
 from p4fleet_controller.usage import UsageMonitor
@@ -26,7 +27,13 @@ async def serve(api: Api, settings: Settings) -> None:
     events = Events(api, names.SCHEDULER, settings.identity)
     leadership = Leadership(api, settings.namespace, settings.identity, settings.leader_lease_seconds)
     leading = Leading(api, settings, watches, Scheduler(watches.ledger), events, leadership)
-    jobs = (leading.scheduler, ProgramBinder(leading), PodBinder(leading), Explainer(leading))
+    jobs = (
+        leading.scheduler,
+        ProgramBinder(leading),
+        PodBinder(leading),
+        SetKeeper(leading),
+        Explainer(leading),
+    )
     _LEADER.set_function(lambda: leadership.held)
 
     async def lead() -> None:

@@ -28,4 +28,4 @@ class Settings(ServiceSettings):
     reservation_image: str = "registry.k8s.io/pause:3.10"
     """The image of reservation pods."""
     binds_in_flight: int = Field(32, ge=1)
-    """How many requests about pods may be under way at once."""
+    """How many bindings may be under way at once, of pods and of programs each."""

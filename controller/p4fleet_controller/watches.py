@@ -10,6 +10,7 @@ from p4fleet_api.kube.mirror import Key, Mirror
 from p4fleet_api.kube.operator import feed
 from p4fleet_api.node import P4Node
 from p4fleet_api.program import P4Program
+from p4fleet_api.program_set import P4ProgramSet
 from p4fleet_api.request import P4Request
 from p4fleet_api.service import until_first_ends
 from p4fleet_controller.ledger import Ledger
@@ -30,9 +31,10 @@ class Watches:
         self.liveness = Liveness(api, settings.namespace, settings.node_grace_seconds, self._agent_of)
 
         self.programs = Mirror(api, kinds.PROGRAM, P4Program.model_validate)
+        self.sets = Mirror(api, kinds.SET, P4ProgramSet.model_validate)
         self.p4nodes = Mirror(api, kinds.P4NODE, P4Node.model_validate)
         self.requests = Mirror(api, kinds.REQUEST, P4Request.model_validate, fieldSelector="spec.agent=")
-        self._through_kopf: list[Mirror[Any]] = [self.programs, self.p4nodes, self.requests]
+        self._through_kopf: list[Mirror[Any]] = [self.programs, self.sets, self.p4nodes, self.requests]
 
         self.pods = Mirror(api, kinds.POD, parse_pod)
         self.nodes = Mirror(api, kinds.NODE, parse_node)

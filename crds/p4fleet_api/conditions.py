@@ -4,12 +4,14 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Literal
 
-from p4fleet_api.model import Model
+from p4fleet_api.model import Model, now
 
 SCHEDULED = "Scheduled"
 RESERVED = "Reserved"
 COMPILED = "Compiled"
 READY = "Ready"
+
+MAX_MESSAGE = 4096
 
 Phase = Literal["Pending", "Scheduled", "Compiling", "Suspended", "Starting", "Running", "Failed"]
 
@@ -38,6 +40,7 @@ class Reason(StrEnum):
     COMPILE_ERROR = "CompileError"
     COMPILE_LIMIT = "CompileLimit"
     # Compiled or Ready
+    INVALID_ENTRY = "InvalidEntry"
     DISK_FULL = "DiskFull"
     HOST_ERROR = "HostError"
     # Ready
@@ -53,6 +56,12 @@ class Reason(StrEnum):
     SUSPENDED = "Suspended"
     STOPPED = "Stopped"
     NODE_LOST = "NodeLost"
+    # A set's Ready
+    ROLLING_OUT = "RollingOut"
+    HALTED = "Halted"
+
+
+_UNDER_WAY = {Reason.NOT_STARTED, Reason.STARTING, Reason.COMPILING, Reason.SUSPENDED, Reason.STOPPED}
 
 
 class Condition(Model):
@@ -72,6 +81,30 @@ class Condition(Model):
     @property
     def holds(self) -> bool:
         return self.status == "True"
+
+    @property
+    def is_trouble(self) -> bool:
+        """Whether it tells of a failure, rather than of success or of work under way."""
+        return self.reason == Reason.ROLLED_BACK or not (self.holds or self.reason in _UNDER_WAY)
+
+
+def with_condition(
+    conditions: list[Condition], kind: str, holds: bool | None, reason: str, message: str, generation: int
+) -> list[Condition]:
+    """Sets one condition; None is Unknown. Setting it again changes nothing."""
+    status: Literal["True", "False", "Unknown"] = "Unknown" if holds is None else "True" if holds else "False"
+    old = next((each for each in conditions if each.type == kind), None)
+    new = Condition(
+        type=kind,
+        status=status,
+        reason=reason,
+        message=message[:MAX_MESSAGE],
+        observed_generation=generation,
+        last_transition_time=old.last_transition_time
+        if old and old.status == status
+        else now().replace(microsecond=0),
+    )
+    return [new if each is old else each for each in conditions] if old else [*conditions, new]
 
 
 def phase_of(conditions: list[Condition]) -> Phase:

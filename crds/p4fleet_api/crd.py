@@ -6,12 +6,20 @@ import yaml
 
 from p4fleet_api import names
 from p4fleet_api.kube import kinds
-from p4fleet_api.model import Json, Model
+from p4fleet_api.model import Json, Model, rules
 from p4fleet_api.node import P4Node
 from p4fleet_api.program import P4Program
+from p4fleet_api.program_set import P4ProgramSet
 from p4fleet_api.request import P4Request
 
 MANIFESTS = Path(__file__).parent / "manifests"
+_SCALE = {
+    "specReplicasPath": ".spec.replicas",
+    "statusReplicasPath": ".status.replicas",
+    "labelSelectorPath": ".status.selector",
+}
+# The name of a set is a label's value on its members.
+_SET_NAME = rules(("size(self.metadata.name) <= 63", "a set's name may have 63 characters"))
 
 
 def _structural(schema: Json, definitions: Json, defaults: bool) -> Json:
@@ -56,16 +64,16 @@ def _column(name: str, path: str, kind: str = "string", **more: object) -> Json:
 
 
 def _crd(
-    kind: kinds.Kind, model: type[Model], columns: list[Json], select_by: str, **aliases: object
+    kind: kinds.Kind, model: type[Model], columns: list[Json], select_by: str | None, **aliases: object
 ) -> Json:
     version = {
         "name": names.VERSION,
         "served": True,
         "storage": True,
-        "subresources": {"status": {}},
-        "selectableFields": [{"jsonPath": select_by}],
+        "subresources": {"status": {}, **({"scale": _SCALE} if kind is kinds.SET else {})},
+        "selectableFields": [{"jsonPath": select_by}] if select_by else [],
         "additionalPrinterColumns": [*columns, _column("Age", ".metadata.creationTimestamp", "date")],
-        "schema": {"openAPIV3Schema": _schema(model)},
+        "schema": {"openAPIV3Schema": _schema(model) | (_SET_NAME if kind is kinds.SET else {})},
     }
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
@@ -93,7 +101,16 @@ def generate() -> dict[Path, str]:
         _column("Cores", ".status.cores", "integer"),
         _column("Via", ".spec.ssh.via"),
     ]
+    set_columns = [
+        _column(name, f".status.{field}", "integer")
+        for name, field in (
+            ("Members", "replicas"),
+            ("Ready", "readyReplicas"),
+            ("Up-to-date", "updatedReplicas"),
+        )
+    ]
     crds = [
+        _crd(kinds.SET, P4ProgramSet, set_columns, None, shortNames=["p4set"]),
         _crd(kinds.PROGRAM, P4Program, program_columns, ".status.agent", shortNames=["p4"]),
         _crd(kinds.P4NODE, P4Node, node_columns, ".spec.ssh.via"),
         _crd(kinds.REQUEST, P4Request, [], ".spec.agent"),

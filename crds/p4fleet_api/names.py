@@ -9,6 +9,8 @@ SCHEDULER = "p4fleet"
 DEFAULT_SCHEDULER = "default-scheduler"
 FINALIZER = f"{GROUP}/switch"
 
+CACHE = f"{GROUP}/cache"  # On a program: "bypass" compiles it from nothing.
+
 # Annotations, the same on pods and programs. Where there are two spellings, the first wins.
 NODE_REGEX = (f"{GROUP}/node-regex", "scheduler.wasmkwokwizardry.io/regex")
 SIBLINGS = (f"{GROUP}/siblings", "number-offset-scheduler/scheduler-selector")

@@ -80,6 +80,8 @@ class NodeStatus(Model):
     """The ports that can be used."""
     cores: int = 0
     """How many CPUs switches may take."""
+    machine: str = ""
+    """The CPU's model and the kernel's release."""
     memory: int = 0
     """The machine's memory, in bytes."""
     hugepages: int = 0

@@ -1,17 +1,19 @@
 """P4Program: a network function, and what became of it."""
 
 from datetime import datetime
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Self
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, WithJsonSchema
 
 from p4fleet_api import names
 from p4fleet_api.affinity import Affinity, Toleration
-from p4fleet_api.conditions import Condition, Phase, phase_of
-from p4fleet_api.model import MIB, Metadata, Model, ObjectName, Quantity, digest, now, rules
+from p4fleet_api.conditions import COMPILED, READY, SCHEDULED, Condition, Phase, phase_of, with_condition
+from p4fleet_api.model import MIB, Metadata, Model, ObjectName, Quantity, digest, rules
 
 MAX_PORTS = 16  # t4p4s sizes its pools for this many.
-MAX_MESSAGE = 4096
+MAX_ENTRIES = 10_000
+MAX_PRIORITY = 65535
+Written = Annotated[Any, WithJsonSchema({"x-kubernetes-preserve-unknown-fields": True})]
 PortName = Annotated[str, Field(min_length=1, max_length=32)]
 
 
@@ -73,6 +75,21 @@ class Resources(Model):
     """Bytes of 2 MiB pages. If any, they are DPDK's heap."""
 
 
+class TableEntry(Model):
+    table: str = Field(min_length=1, max_length=256)
+    """The table, as the P4 source names it. The end of a name is enough where that is clear."""
+    match: dict[str, Written] | None = None
+    """By key field: a number, MAC or IP address, with /PREFIX for lpm or &&&MASK for ternary."""
+    priority: int | None = Field(None, ge=0, le=MAX_PRIORITY)
+    """In a table with a ternary key. The highest wins."""
+    default: bool | None = None
+    """If true, this is the table's default action."""
+    action: str = Field(min_length=1, max_length=256)
+    """One of the table's actions."""
+    params: dict[str, Written] | None = None
+    """By the action's parameter."""
+
+
 class ProgramSpec(Model):
     model_config = ConfigDict(
         json_schema_extra=rules(
@@ -110,6 +127,8 @@ class ProgramSpec(Model):
     """Any other than p4fleet: that scheduler picks among the nodes that can run the program."""
     suspend: bool = False
     """If true, the program is placed and compiled, but not launched."""
+    table_entries: list[TableEntry] | None = Field(None, max_length=MAX_ENTRIES)
+    """They are in place before Ready. Changing them never recompiles."""
 
     @property
     def ports_wanted(self) -> int:
@@ -155,6 +174,8 @@ class Release(Model):
     """Key in the node's cache."""
     resources: Resources
     """What it was launched with."""
+    entries: str
+    """Hash of its table entries."""
 
 
 class Rollback(Model):
@@ -219,25 +240,14 @@ class ProgramStatus(Model):
     def with_condition(
         self, kind: str, holds: bool | None, reason: str, message: str, generation: int
     ) -> Self:
-        """Sets one condition (None is Unknown) and the phase. Setting it again changes nothing."""
-        status: Literal["True", "False", "Unknown"] = (
-            "Unknown" if holds is None else "True" if holds else "False"
-        )
-        old = self.condition(kind)
-        new = Condition(
-            type=kind,
-            status=status,
-            reason=reason,
-            message=message[:MAX_MESSAGE],
-            observed_generation=generation,
-            last_transition_time=(
-                old.last_transition_time if old and old.status == status else now().replace(microsecond=0)
-            ),
-        )
-        conditions = (
-            [new if each is old else each for each in self.conditions] if old else [*self.conditions, new]
-        )
+        conditions = with_condition(self.conditions, kind, holds, reason, message, generation)
         return self.but(conditions=conditions, phase=phase_of(conditions))
+
+    @property
+    def trouble(self) -> str | None:
+        """What stands between the newest spec and a forwarding switch."""
+        conditions = filter(None, map(self.condition, (SCHEDULED, COMPILED, READY)))
+        return next((f"{each.reason}: {each.message}" for each in conditions if each.is_trouble), None)
 
 
 class P4Program(Model):

@@ -28,6 +28,22 @@ class LogsAnswer(Model):
     """Whether the text was cut short."""
 
 
+class Frames(Model):
+    """Counted by the kernel since the switch was launched, so only for kernel ports."""
+
+    received: int
+    """Frames that came in."""
+    sent: int
+    """Frames that went out."""
+
+
+class Traffic(Model):
+    ports: dict[str, Frames]
+    """By port."""
+    dropped: int | None = None
+    """Frames in, less frames out. Absent if any port is not counted."""
+
+
 class ExplainQuestion(Model):
     kind: str
     """Pod or P4Program."""
@@ -66,6 +82,8 @@ class RequestSpec(Model):
     """The agent that should answer. Empty: the controller."""
     logs: LogsQuestion | None = None
     """Asks for a program's logs."""
+    traffic: bool = False
+    """Asks for the frame counts of the namespace's programs."""
     explain: ExplainQuestion | None = None
     """Asks where a workload would go."""
 
@@ -75,6 +93,8 @@ class RequestStatus(Model):
     """Why there is no answer."""
     logs: LogsAnswer | None = None
     """The answer to logs."""
+    traffic: dict[str, Traffic] | None = None
+    """The answer to traffic, by program."""
     explain: Explanation | None = None
     """The answer to explain."""
 

@@ -71,7 +71,9 @@ async def until_first_ends(*jobs: Awaitable[object]) -> None:
             task.result()
 
 
-def app_with_probes(is_ready: Callable[[], bool]) -> FastAPI:
+def app_with_probes(
+    is_ready: Callable[[], bool], before_scrape: Callable[[], Awaitable[None]] | None = None
+) -> FastAPI:
     app = FastAPI(openapi_url=None)
 
     @app.get("/healthz")
@@ -85,6 +87,8 @@ def app_with_probes(is_ready: Callable[[], bool]) -> FastAPI:
 
     @app.get("/metrics")
     async def metrics() -> Response:
+        if before_scrape:
+            await before_scrape()
         return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
 
     return app

@@ -41,7 +41,12 @@ def test_a_pci_port_needs_a_driver_for_dpdk():
 
 def test_pci_ports_and_hugepages_reach_dpdk():
     launch = Launch(
-        "", (), (Port(name=PCI, device_args="rxq=2"), Port(name="eth1")), (4, 6), Resources(hugepages="1Gi")
+        "",
+        "",
+        (),
+        (Port(name=PCI, device_args="rxq=2"), Port(name="eth1")),
+        (4, 6),
+        Resources(hugepages="1Gi"),
     )
     command = launch.sandboxed("switch", [], "", {}, on_node=False)
     assert " ".join(command.argv) == (

@@ -15,7 +15,7 @@ HISTORY = (
 )
 RECORD = (
     '{"version":1,"uid":"u","ports":["p0"],"cpus":[1],"release":{"generation":1,"sourceHash":"s","recipe":"r",'
-    '"artifact":"k","resources":{"cores":1,"memory":"512Mi","hugepages":"0"}}}'
+    '"artifact":"k","entries":"e","resources":{"cores":1,"memory":"512Mi","hugepages":"0"}}}'
 )
 
 

@@ -53,7 +53,14 @@ def fleet(cluster):
 
 
 def clear(fleet):
-    for kind in (kinds.STATEFUL_SET, kinds.DEPLOYMENT, kinds.REPLICA_SET, kinds.PROGRAM, kinds.POD):
+    for kind in (
+        kinds.STATEFUL_SET,
+        kinds.DEPLOYMENT,
+        kinds.REPLICA_SET,
+        kinds.SET,
+        kinds.PROGRAM,
+        kinds.POD,
+    ):
 
         def is_empty(kind=kind):
             fleet.call(

@@ -252,7 +252,7 @@ class Fleet(Kube):
         wiring = self.folder.load().nodes[program["status"]["node"]]
         with ExitStack() as stack:
             yield [
-                stack.enter_context(network.open_cable(wiring, f"h{port[1:]}"))
+                stack.enter_context(network.open_cable(wiring, network.cable_of(port)))
                 for port in program["status"]["ports"]
             ]
 
@@ -269,6 +269,8 @@ class Fleet(Kube):
 def exchange(into, frame, exits, seconds=10):
     """What comes out for this frame, known by its tail, and by which of the exits; None if nothing does."""
     tail = uuid.uuid4().bytes
+    while frames.waiting(exits, 0) is not None:  # Or a full buffer could lose it.
+        pass
     into.send(frame + tail)
     deadline = time.monotonic() + seconds
     while ready := select.select(exits, [], [], max(deadline - time.monotonic(), 0))[0]:

@@ -78,8 +78,7 @@ def test_two_cores_forward_every_flow_and_three_named_ports_keep_their_order(fle
     assert len(program["status"]["cpus"]) == 2
     with fleet.cables(program) as (first, second, third):
         for flow in range(32):
-            header = bytes([0x45, 0, 0, 46, 0, 0, 0, 0, 64, 253, 0, 0, 10, 0, 0, flow, 10, 0, 1, 1])
-            assert exchange(first, frames.ethernet(header, kind=0x0800), [second])
+            assert exchange(first, frames.ipv4(f"10.0.1.{flow}"), [second])
         third.send(frames.ethernet(b"to port 3, which is not there"))
         assert stamp_through(second, first) == STAMP
 

@@ -13,8 +13,7 @@ def test_it_forwards_on_two_cores_then_as_two_programs_on_one_node(fleet):
     wide = fleet.deploy("wide", V1MODEL, compilerCommand=T4P4S, resources={"cores": 2}, nodeName="node-1")
     with fleet.cables(wide) as (into, out_of):
         for flow in range(32):
-            header = bytes([0x45, 0, 0, 46, 0, 0, 0, 0, 64, 253, 0, 0, 10, 0, 0, flow, 10, 0, 1, 1])
-            assert exchange(into, frames.ethernet(header, kind=0x0800), [out_of])[0][6:12].hex(":") == STAMP
+            assert exchange(into, frames.ipv4(f"10.0.1.{flow}"), [out_of])[0][6:12].hex(":") == STAMP
     fleet.delete("wide")
 
     fleet.apply(

@@ -12,7 +12,7 @@ INSTALL_SWX = FOLDER / "install-swx.sh"
 
 @cache
 def files() -> dict[str, bytes]:
-    paths = (path for path in FOLDER.rglob("*") if path.is_file() and path.suffix not in (".py", ".pyc"))
+    paths = (path for path in FOLDER.rglob("*") if path.is_file() and not path.name.startswith("__init__."))
     return {str(path.relative_to(FOLDER)): path.read_bytes() for path in paths}
 
 

@@ -43,7 +43,7 @@ echo "$cflags" >"$kit/cflags"
 {
     cc $cflags -x c-header "$kit/include/pipeline.h" -o "$kit/include/pipeline.h.gch"
     cc $cflags -Wall "$here/codegen.c" -o "$kit/codegen" $libs
-    cc $cflags -Wall "$here/switch.c" -o "$kit/p4fleet-swx" $libs
+    cc $cflags -Wall -D_GNU_SOURCE= "$here/switch.c" "$here/swx-tables.c" "$here/entries.c" -o "$kit/p4fleet-swx" $libs -pthread
 }
 cc -O2 -Wall -fpic -shared "$here/startup.c" -o "$kit/preload.so" -ldl
 echo "DPDK $(pkg-config --modversion libdpdk)" >"$kit/version"

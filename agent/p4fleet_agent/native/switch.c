@@ -4,6 +4,8 @@
  */
 #include <err.h>
 #include <poll.h>
+#include <sched.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -12,6 +14,8 @@
 #include <rte_ethdev.h>
 #include <rte_swx_ctl.h>
 #include <rte_swx_pipeline.h>
+
+#include "swx-tables.h"
 
 enum {
 	RING_SIZE = 512,
@@ -23,10 +27,14 @@ enum {
 	INSTRUCTIONS_PER_ROUND = 1024,
 	IDLE_ROUNDS_BEFORE_REST = 16,
 	REST_MICROSECONDS = 200,
-	MAX_FDS = 4096,
+	MAX_FDS = 2100, /* Room for 16 ports on 128 cores. */
 };
 
 static struct rte_swx_pipeline *pipelines[RTE_MAX_LCORE];
+static struct {
+	atomic_ulong rounds;
+	atomic_bool busy;
+} __rte_cache_aligned cores[RTE_MAX_LCORE];
 static unsigned device_count;
 static struct pollfd sockets[MAX_FDS];
 static unsigned socket_count;
@@ -95,7 +103,7 @@ static struct rte_swx_pipeline *build_pipeline(const char *library, char **devic
 /* The af_packet driver does not tell its sockets, and we want to sleep on them. */
 static void find_sockets(void)
 {
-	for (int fd = 0; fd < MAX_FDS; fd++) {
+	for (int fd = 0; fd < MAX_FDS && socket_count < device_count * rte_lcore_count(); fd++) {
 		int domain;
 		socklen_t size = sizeof(domain);
 		if (!getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &domain, &size) && domain == AF_PACKET)
@@ -131,22 +139,31 @@ static uint64_t frames_received(struct rte_swx_pipeline *pipeline)
 	return total;
 }
 
+void wait_for_cores(void)
+{
+	for (unsigned core = 0; core < rte_lcore_count(); core++)
+		for (unsigned long start = cores[core].rounds; cores[core].busy && cores[core].rounds - start < 3;)
+			sched_yield();
+}
+
 static int forward(void *unused __rte_unused)
 {
-	struct rte_swx_pipeline *pipeline = pipelines[rte_lcore_id()];
+	unsigned core = rte_lcore_index(-1);
+	struct rte_swx_pipeline *pipeline = pipelines[core];
 	uint64_t received = 0;
 
 	printf("p4fleet-swx: forwarding on lcore %u\n", rte_lcore_id());
-	for (unsigned idle_rounds = 0;;) {
-		rte_swx_pipeline_run(pipeline, INSTRUCTIONS_PER_ROUND);
-		rte_swx_pipeline_flush(pipeline);
-		uint64_t before = received;
-		received = frames_received(pipeline);
-		idle_rounds = received == before ? idle_rounds + 1 : 0;
-		if (idle_rounds == IDLE_ROUNDS_BEFORE_REST) {
-			rest();
-			idle_rounds = 0;
+	for (;;) {
+		cores[core].busy = true;
+		for (unsigned idle_rounds = 0; idle_rounds < IDLE_ROUNDS_BEFORE_REST; cores[core].rounds++) {
+			rte_swx_pipeline_run(pipeline, INSTRUCTIONS_PER_ROUND);
+			rte_swx_pipeline_flush(pipeline);
+			uint64_t before = received;
+			received = frames_received(pipeline);
+			idle_rounds = received == before ? idle_rounds + 1 : 0;
 		}
+		cores[core].busy = false;
+		rest();
 	}
 	return 0;
 }
@@ -171,9 +188,9 @@ int main(int argc, char **argv)
 	for (unsigned port = 0; port < device_count; port++)
 		start_device(devices[port], pool);
 
-	unsigned lcore;
-	RTE_LCORE_FOREACH(lcore)
-		pipelines[lcore] = build_pipeline(library, devices, rte_lcore_index(lcore));
+	for (unsigned core = 0; core < rte_lcore_count(); core++)
+		pipelines[core] = build_pipeline(library, devices, core);
+	follow_tables(pipelines, rte_lcore_count());
 	find_sockets();
 	return rte_eal_mp_remote_launch(forward, NULL, CALL_MAIN);
 }

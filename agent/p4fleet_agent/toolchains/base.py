@@ -12,13 +12,13 @@ from p4fleet_agent.sandbox import Sandboxed
 from p4fleet_agent.toolchains.eal import Launch
 from p4fleet_api.conditions import Reason
 from p4fleet_api.model import digest
+from p4fleet_api.program import TableEntry
 
 # Where things are inside a sandbox.
 SOURCES = "/source"
 OUTPUT = "/output"
 SCRATCH = "/scratch"  # Kept between the compiles of one namespace.
 TOOLS = "/tools"  # The package's native/ folder.
-ARTIFACT = "/artifact"
 
 _COLOURS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _DIAGNOSTIC = re.compile(r"error\b|compiler bug|cannot allocate|out of memory", re.IGNORECASE)
@@ -55,6 +55,7 @@ class Job(NamedTuple):
 class Plan(NamedTuple):
     steps: list[Sandboxed]
     files: Mapping[str, bytes] = {}  # Written into the workdir first.
+    keep: Mapping[str, str] = {}  # Source files to put in the artifact, by their name there.
     keep_going: bool = False  # After a step that exits with an error.
 
 
@@ -63,6 +64,7 @@ class Toolchain(ABC):
     version: str
     suffix = ".p4"  # For a source that has no file name.
     artifact: tuple[str, ...]  # What a compile must leave in OUTPUT.
+    schema_file: str  # The artifact's file that describes its tables.
     ready_line: str  # Printed once by each core that forwards.
     polls = False  # Whether the switch takes all of its cores even when idle.
 
@@ -93,6 +95,18 @@ class Toolchain(ABC):
 
     @abstractmethod
     def launch(self, launch: Launch) -> Sandboxed: ...
+
+    @abstractmethod
+    def entries(self, written: Sequence[TableEntry], schema: str, options: Sequence[str]) -> list[str]:
+        """Checks the entries, and returns them as lines for the switch. Raises DeployError."""
+
+    def must_relaunch(self, old_entries: Sequence[str] | None, new_entries: Sequence[str]) -> str | None:
+        """Why a running switch cannot make this change, if it cannot. None: the old ones are not known."""
+        return None
+
+    def data_files(self, options: Sequence[str]) -> list[str]:
+        """Files that the options name. Each comes from the source or else from `source_root`."""
+        return []
 
     def warnings(self, options: Sequence[str], ports: Sequence[str], cores: int) -> list[str]:
         return []

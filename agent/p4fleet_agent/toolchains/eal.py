@@ -9,6 +9,10 @@ from p4fleet_api.model import MIB, amount
 from p4fleet_api.node import Port
 from p4fleet_api.program import Resources
 
+# Where things are inside a switch's sandbox.
+ARTIFACT = "/artifact"
+_CONTROL = "/control"
+
 
 def is_pci(port: str) -> bool:
     return re.fullmatch(r"[0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]", port) is not None
@@ -22,6 +26,7 @@ def probe_order(ports: Sequence[str]) -> list[str]:
 @dataclass(frozen=True)
 class Launch:
     artifact_dir: str
+    control_dir: str
     options: tuple[str, ...]
     ports: tuple[Port, ...]
     cpus: tuple[int, ...]
@@ -70,7 +75,7 @@ class Launch:
         return Sandboxed(
             (binary, *self.eal_options(), "--", *arguments),
             env={"LD_PRELOAD": preload, "RUNTIME_DIRECTORY": "/tmp", "XDG_RUNTIME_DIR": "/tmp", **drivers},
-            readable={"/sys": "/sys", **readable},
+            readable={"/sys": "/sys", ARTIFACT: self.artifact_dir, _CONTROL: self.control_dir, **readable},
             devices=("/dev/vfio", "/dev/infiniband") if self.has_pci else (),
             capabilities=tuple(capabilities),
             network=True,

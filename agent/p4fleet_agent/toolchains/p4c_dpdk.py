@@ -11,6 +11,7 @@ from p4fleet_agent.toolchains import base
 from p4fleet_agent.toolchains.base import OUTPUT, SOURCES, Job, Plan, Shell, Site, Toolchain
 from p4fleet_agent.toolchains.eal import Launch
 from p4fleet_agent.toolchains.swx import Swxc
+from p4fleet_api.program import TableEntry
 
 _WITH_VALUE = ("--arch", "--target", "--std", "--p4v", "--maxErrorCount", "-D", "-U")
 _FLAGS = ("--Wdisable", "--Wwarn", "--Werror", "--loopsUnroll", "--parser-inline-opt", "--ndebug")
@@ -26,6 +27,7 @@ class P4cDpdk(Toolchain):
     extra_options: frozenset[str]
 
     artifact = Swxc.artifact
+    schema_file = Swxc.schema_file
     ready_line = Swxc.ready_line
 
     @classmethod
@@ -73,10 +75,13 @@ class P4cDpdk(Toolchain):
         return tuple(words) if any(word.startswith("--arch") for word in words) else ("--arch", "psa", *words)
 
     def plan(self, job: Job) -> Plan:
-        spec = f"{OUTPUT}/pipeline.spec"
+        spec = f"{OUTPUT}/{self.schema_file}"
         argv = (self.path, *job.options, f"{SOURCES}/{job.main}", "-o", spec)
         translate = Sandboxed(argv, cwd=SOURCES, readable=in_place(*self._files), on_node=True)
         return Plan([translate, self.swx.step((), spec)])
+
+    def entries(self, written: Sequence[TableEntry], schema: str, options: Sequence[str]) -> list[str]:
+        return self.swx.entries(written, schema, options)
 
     def launch(self, launch: Launch) -> Sandboxed:
         return self.swx.launch(launch)

@@ -8,9 +8,11 @@ from typing import Self
 
 from p4fleet_agent.errors import HostError
 from p4fleet_agent.sandbox import Sandboxed, in_place
-from p4fleet_agent.toolchains import base
-from p4fleet_agent.toolchains.base import ARTIFACT, OUTPUT, SOURCES, Job, Plan, Shell, Site, Toolchain
-from p4fleet_agent.toolchains.eal import Launch
+from p4fleet_agent.tables.resolve import resolve
+from p4fleet_agent.toolchains import base, swx_tables
+from p4fleet_agent.toolchains.base import OUTPUT, SOURCES, Job, Plan, Shell, Site, Toolchain
+from p4fleet_agent.toolchains.eal import ARTIFACT, Launch
+from p4fleet_api.program import TableEntry
 
 _LIBRARY = "pipeline.so"
 _PROBE = """
@@ -30,6 +32,7 @@ class Swxc(Toolchain):
 
     suffix = ".spec"
     artifact = (_LIBRARY,)
+    schema_file = "pipeline.spec"
     ready_line = "p4fleet-swx: forwarding on lcore"
 
     @classmethod
@@ -63,13 +66,19 @@ class Swxc(Toolchain):
         return Sandboxed(argv, cwd=SOURCES, readable=in_place(self.kit))
 
     def plan(self, job: Job) -> Plan:
-        return Plan([self.step(job.options, f"{SOURCES}/{job.main}")])
+        spec = f"{SOURCES}/{job.main}"
+        return Plan([self.step(job.options, spec)], keep={self.schema_file: job.main})
+
+    def entries(self, written: Sequence[TableEntry], schema: str, options: Sequence[str]) -> list[str]:
+        return list(
+            swx_tables.encode(resolve(written, swx_tables.read_tables(schema) if written else []), schema)
+        )
 
     def launch(self, launch: Launch) -> Sandboxed:
         return launch.sandboxed(
             f"{self.kit}/p4fleet-swx",
             [f"{ARTIFACT}/{_LIBRARY}", *launch.devices],
             preload=f"{self.kit}/preload.so",
-            readable={ARTIFACT: launch.artifact_dir, **in_place(self.kit)},
+            readable=in_place(self.kit),
             on_node=False,
         )

@@ -1,15 +1,16 @@
 """t4p4s: its own script compiles, in a private view of the checkout; we launch the binary."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import Self
 
 from p4fleet_agent.errors import DeployError
 from p4fleet_agent.sandbox import SYSTEM_PATH, Sandboxed, in_place
-from p4fleet_agent.toolchains import base, t4p4s_install, t4p4s_options
+from p4fleet_agent.tables.resolve import resolve
+from p4fleet_agent.tables.schema import invalid
+from p4fleet_agent.toolchains import base, t4p4s_install, t4p4s_options, t4p4s_tables
 from p4fleet_agent.toolchains.base import (
-    ARTIFACT,
     SCRATCH,
     SOURCES,
     TOOLS,
@@ -19,10 +20,11 @@ from p4fleet_agent.toolchains.base import (
     Site,
     Toolchain,
 )
-from p4fleet_agent.toolchains.eal import Launch, is_pci, probe_order
+from p4fleet_agent.toolchains.eal import ARTIFACT, Launch, is_pci, probe_order
 from p4fleet_agent.toolchains.t4p4s_install import Installation
 from p4fleet_api.conditions import Reason
 from p4fleet_api.model import digest
+from p4fleet_api.program import TableEntry
 
 _CHECKOUT = "/t4p4s"
 _USED = ("src", "examples/include", "meson.build.base", "opts_dpdk.cfg", "colours.cfg", "lights.cfg")
@@ -44,6 +46,7 @@ class T4p4s(Toolchain):
     extra_options: frozenset[str]
 
     artifact = ("switch", "preload.so")
+    schema_file = "tables.json"
     ready_line = "entering main loop on lcore"
     polls = True
 
@@ -80,20 +83,43 @@ class T4p4s(Toolchain):
             preset = t4p4s_options.from_examples_cfg(
                 self.installed.examples_cfg, PurePosixPath(node_path).stem
             )
-            given = set(map(t4p4s_options.name_of, options))
-            options += [word for word in preset if t4p4s_options.name_of(word) not in given]
+            replaced = {t4p4s_options.name_of(word) for word in options if "+=" not in word}
+            options += [word for word in preset if t4p4s_options.name_of(word) not in replaced]
         given = set(map(t4p4s_options.name_of, options))
         if "model" not in given:
             raise base.refused("add model=v1model or model=psa")
-        if "ctr" not in given:
-            options.append("ctr=off")
-        if "ctr=off" not in options:
-            raise base.refused("t4p4s's own controllers are not supported yet; add ctr=off")
+        controller = t4p4s_options.controller_in(options)
+        if controller and controller not in self.installed.controllers:
+            raise base.refused(
+                f"there is no controller {controller}; ctr may be off, {', '.join(self.installed.controllers)}"
+            )
+        if not controller:
+            if any(t4p4s_options.name_of(word) == "ctrcfg" for word in words):
+                raise base.refused("ctrcfg needs a controller, as in ctr=l2fwd")
+            options = [word for word in options if t4p4s_options.name_of(word) != "ctrcfg"]
         if "vethmode" not in given and (
             self.installed.dpdk >= _NEEDS_VETHMODE or not all(map(is_pci, ports))
         ):
             options.append("vethmode")
         return tuple(options)
+
+    def data_files(self, options: Sequence[str]) -> list[str]:
+        return t4p4s_options.controller_files_in(options)
+
+    def entries(self, written: Sequence[TableEntry], schema: str, options: Sequence[str]) -> list[str]:
+        if not written:
+            return []
+        if given := next((word for word in options if t4p4s_options.name_of(word) == "ctr"), None):
+            raise invalid(
+                f"a switch has one controller, so tableEntries cannot go with {given}; remove one of them"
+            )
+        if not schema:
+            raise invalid("the program's tables could not be read; see `p4fleet logs`")
+        return list(t4p4s_tables.encode(resolve(written, t4p4s_tables.read_tables(schema))))
+
+    def must_relaunch(self, old_entries: Sequence[str] | None, new_entries: Sequence[str]) -> str | None:
+        removes = old_entries is None or t4p4s_tables.removes_keys(old_entries, new_entries)
+        return "t4p4s cannot delete an entry, nor change one that matches by prefix" if removes else None
 
     def warnings(self, options: Sequence[str], ports: Sequence[str], cores: int) -> list[str]:
         if "vethmode" in options and cores > 1 and any(map(is_pci, ports)):
@@ -137,9 +163,11 @@ class T4p4s(Toolchain):
             }
             return Sandboxed(argv, _CHECKOUT, environment, readable, writable, on_node=True)
 
+        controller = t4p4s_options.controller_in(job.options)
+        extras = [controller, *self.data_files(job.options)] if controller else []
         steps = [
             step(f"./{self.name}", program, *job.options, "p4", "c"),
-            step("sh", f"{TOOLS}/t4p4s-collect.sh"),
+            step(f"{TOOLS}/t4p4s-collect.sh", *extras),
         ]
         return Plan(steps, {name: text.encode() for name, text in files.items()}, keep_going=True)
 
@@ -152,11 +180,19 @@ class T4p4s(Toolchain):
             )
         ports, cores = range(len(names)), range(len(launch.cpus))
         queues = ",".join(f"({port},{core},{core})" for port in ports for core in cores)
-        return launch.sandboxed(
+        command = launch.sandboxed(
             f"{ARTIFACT}/switch",
             ["-p", hex((1 << len(names)) - 1), "--config", queues],
             preload=f"{ARTIFACT}/preload.so",
-            readable={ARTIFACT: launch.artifact_dir},
+            readable={},
             on_node=True,
             all_drivers=any(option.startswith("x_crypto") for option in launch.options),
+        )
+        if not t4p4s_options.controller_in(launch.options):
+            return command
+        # native/t4p4s-control.c starts it. It wants a port number, which is not used.
+        files = (f"{ARTIFACT}/ctrcfg-{n}" for n in range(len(self.data_files(launch.options))))
+        return replace(
+            command,
+            env={**command.env, "P4FLEET_CONTROLLER": " ".join([f"{ARTIFACT}/controller", "1", *files])},
         )

@@ -7,7 +7,7 @@ from p4fleet_agent.errors import HostError
 from p4fleet_agent.toolchains.base import Shell, Site, locate, missing
 
 VARIABLES = ("T4P4S_DIR", "P4C", "PYTHON3", "RTE_SDK", "T4P4S_CC", "T4P4S_LD", "MESON_BUILDTYPE")
-_COMMANDS = ("bwrap", "bash", "cc", "ninja", "pkg-config", "netcat", "lsof", "netstat", "flock")
+_COMMANDS = ("bwrap", "bash", "cc", "make", "ninja", "pkg-config", "netcat", "lsof", "netstat", "flock")
 _LINKERS = ("mold", "lld", "bfd", "gold")  # In t4p4s's own order of preference.
 
 _READ_FILE = """
@@ -16,6 +16,9 @@ cd "$(dirname "$1")" && set -a && . "$1" >/dev/null || exit
 env
 """
 _UTILS = 'cd "$1" && find src/utils -maxdepth 1 -type f ! -name codegen.py'
+_CONTROLLERS = (
+    r"""ls "$1/src/hardware_dep/shared/ctrl_plane" | sed -n 's/^dpdk_\(.*\)_controller\.c$/\1/p' """
+)
 _PROBE = """
 cd "$1" 2>/dev/null && [ -x "$2" ] || { echo "there is no $2 in $1; point T4P4S_DIR at the checkout" >&2; exit 1; }
 [ -f src/hlir16/hlir.py ] || { echo "$1/src/hlir16 is empty; check out that submodule" >&2; exit 1; }
@@ -43,6 +46,7 @@ class Installation:
     depends_on: tuple[str, ...]
     examples_cfg: str
     rules_cfg: str
+    controllers: tuple[str, ...]
     utils: tuple[str, ...]  # The files in src/utils, but the one that each compile generates there.
 
 
@@ -89,6 +93,7 @@ async def find(script_name: str, site: Site, shell: Shell) -> Installation:
         depends_on=(f"{p4c}/build/p4test", f"{p4c}/build/p4include", dpdk_file, found[cc], interpreter),
         examples_cfg=await shell.script('cat "$1"/examples.cfg', checkout, on_node=True),
         rules_cfg=await shell.script('cat "$1"/opts_dpdk.cfg', checkout, on_node=True),
+        controllers=tuple((await shell.script(_CONTROLLERS, checkout, on_node=True)).split()),
         utils=tuple((await shell.script(_UTILS, checkout, on_node=True)).split()),
     )
 

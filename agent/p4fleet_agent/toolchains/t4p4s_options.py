@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from p4fleet_agent.toolchains.base import refused
 
-_PASSED_ON = ("model", "vsn", "dbg", "stats", "x_*", "async", "tablemax", "lto", "vethmode", "ctr")
+_PASSED_ON = ("model", "vsn", "dbg", "stats", "x_*", "async", "tablemax", "lto", "vethmode", "ctr", "ctrcfg")
 _PHASES = ("p4", "c", "run")
 _FIELDS = {
     "cores": "resources.cores",
@@ -46,12 +46,32 @@ def checked(words: Sequence[str], extra: Collection[str]) -> Iterator[str]:
         elif name not in _PASSED_ON and not re.fullmatch(r"x_\w+", name):
             allowed = ", ".join([*_PASSED_ON, *sorted(extra), *_PHASES, ":EXAMPLE"])
             raise refused(f'"{word}" is not allowed; the allowed words are {allowed}')
+        elif name == "ctrcfg":
+            if not re.fullmatch(r"ctrcfg\+?=(\./)?\w[-\w./]*", word, re.ASCII) or ".." in word:
+                raise refused(
+                    f'"{word}" must name one file of the source, or a relative path in the checkout'
+                )
+            yield word.replace("=./", "=")
         elif not re.fullmatch(r"\w+(=[\w-]+)?", word, re.ASCII):
             raise refused(
                 f'"{word}" must be {name} or {name}=VALUE, with only letters, digits, - and _ in the value'
             )
         else:
             yield word
+
+
+def controller_in(options: Sequence[str]) -> str | None:
+    """The one of t4p4s's own controllers that is asked for. The last word wins."""
+    name = next((word.partition("=")[2] for word in reversed(options) if name_of(word) == "ctr"), "off")
+    return None if name == "off" else name or "on"
+
+
+def controller_files_in(options: Sequence[str]) -> list[str]:
+    files: list[str] = []
+    for word in options:
+        if name_of(word) == "ctrcfg":
+            files = [*(files if "+=" in word else []), word.partition("=")[2]]
+    return files
 
 
 def from_examples_cfg(text: str, example: str) -> list[str]:

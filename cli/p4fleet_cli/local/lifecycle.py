@@ -77,8 +77,8 @@ async def _start_all(folder: Folder, state: State, nodes: int) -> None:
     await until_healthy(folder, state, "kube-apiserver")
 
     progress.print(f"Starting the controllers, the scheduler and {nodes} agent{'' if nodes == 1 else 's'}")
-    launch("kube-controller-manager", plane.controller_manager())
     kubectl(folder, "apply", "--server-side", "-f", "-", stdin=fleet.manifests(webhook_port))
+    launch("kube-controller-manager", plane.controller_manager())  # It looks for new kinds only every 30 s.
     async with connect(str(folder.kubeconfig)) as api:
         launch("controller", await fleet.controller(api, folder, plane, webhook_port))
         for name, wiring in state.nodes.items():

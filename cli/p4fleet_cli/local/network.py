@@ -58,6 +58,10 @@ def lay_cables(network: Network) -> None:
             raise Failure(f"cannot make veth pairs: {done.stderr.strip()}")
 
 
+def cable_of(port: str) -> str:
+    return f"h{port[1:]}"
+
+
 def open_cable(network: Network, name: str) -> socket.socket:
     """A packet socket on a cable end. A helper opens it in that namespace, and hands it over."""
     ours, theirs = socket.socketpair()

@@ -136,7 +136,7 @@ def program_workload(program: P4Program, priority: int | None) -> Workload:
     """`priority` is None if the program's PriorityClass does not exist."""
     spec = program.spec
     requests = switch_requests(spec.resources, spec.ports_wanted)
-    shared_with_pods = spec.model_dump(by_alias=True, exclude_none=True, exclude={"source"})
+    shared_with_pods = spec.model_dump(by_alias=True, exclude_none=True, exclude={"source", "table_entries"})
     workload = _workload(program.metadata.to_json(), shared_with_pods, priority or 0, requests)
     compiler, problem = "", workload.problem
     try:

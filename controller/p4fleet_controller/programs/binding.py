@@ -1,5 +1,6 @@
 """Takes each program from pending to bound, moves it when it must, and lets it be deleted."""
 
+import asyncio
 from dataclasses import replace
 from functools import partial
 
@@ -33,6 +34,7 @@ class ProgramBinder:
         self._workers = Workers(self._reconcile)
         self._reservations = Reservations(leading, self._workers.poke)
         self._stopwatch = Stopwatch()
+        self._binds = asyncio.Semaphore(leading.settings.binds_in_flight)
         watches.programs.listeners.append(self._on_program)
         watches.p4nodes.listeners.append(self._on_p4node)
         watches.liveness.listeners.append(self._poke_programs_on)
@@ -153,17 +155,18 @@ class ProgramBinder:
     async def _bind(self, program: P4Program, placement: Placement) -> None:
         spec_hash = statuses.spec_hash(program, placement.workload)
         offer = self._ledger.nodes[placement.node].offer
-        if names.FINALIZER not in program.metadata.finalizers:
-            program = await self._set_finalizers(program, [*program.metadata.finalizers, names.FINALIZER])
-        schedule_ms, coarse = self._stopwatch.read(program)
-        grant = Grant(
-            resources=program.spec.resources,
-            spec_hash=spec_hash,
-            schedule_ms=schedule_ms,
-            coarse=coarse or None,
-        )
-        agent = offer.agent if offer else placement.node
-        await self._write(program, statuses.bound(program, placement.node, agent, placement.ports, grant))
+        async with self._leading.binding(self._binds):
+            if names.FINALIZER not in program.metadata.finalizers:
+                program = await self._set_finalizers(program, [*program.metadata.finalizers, names.FINALIZER])
+            schedule_ms, coarse = self._stopwatch.read(program)
+            grant = Grant(
+                resources=program.spec.resources,
+                spec_hash=spec_hash,
+                schedule_ms=schedule_ms,
+                coarse=coarse or None,
+            )
+            agent = offer.agent if offer else placement.node
+            await self._write(program, statuses.bound(program, placement.node, agent, placement.ports, grant))
         if program.status.node != placement.node:
             metadata = program.metadata
             message = f"Successfully assigned {metadata.namespace}/{metadata.name} to {placement.node}"
@@ -174,7 +177,8 @@ class ProgramBinder:
         leave = node not in self._ledger.nodes or self._reservations.was_driven_out(program)
         status = statuses.waiting(program, reason, message, leave, lost=node in self._watches.liveness.lost)
         if (status.node, _verdicts(status)) != (node, _verdicts(program.status)):
-            await self._write(program, status)
+            async with self._leading.binding(self._binds):
+                await self._write(program, status)
             if reason != Reason.WAITING_FOR_SCHEDULER:
                 self._leading.events.emit(_subject(program), "FailedScheduling", message, warning=True)
 

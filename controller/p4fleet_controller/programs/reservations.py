@@ -1,5 +1,6 @@
 """Keeps one reservation pod for each placed program, and notices when one is driven out."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Callable
 from http import HTTPStatus
@@ -11,13 +12,15 @@ from p4fleet_api.kube.events import Subject
 from p4fleet_api.kube.mirror import Key
 from p4fleet_api.model import Json
 from p4fleet_api.program import P4Program
-from p4fleet_controller.leading import Leading
+from p4fleet_controller.leading import TRAILING_IN_FLIGHT, Leading
 from p4fleet_controller.parsing.workloads import Pod
 from p4fleet_controller.programs import reservation_pod
 
 
 class Reservations:
     def __init__(self, leading: Leading, poke: Callable[[Subject], None]) -> None:
+        self._leading = leading
+        self._lane = asyncio.Semaphore(TRAILING_IN_FLIGHT)
         self._api = leading.api
         self._watches = leading.watches
         self._image = leading.settings.reservation_image
@@ -108,7 +111,8 @@ class Reservations:
         )
 
     async def _create(self, program: P4Program, pod: Json) -> None:
-        self._watches.pods.put(await self._api.create(kinds.POD, program.metadata.namespace, pod))
+        async with self._leading.trailing(self._lane):
+            self._watches.pods.put(await self._api.create(kinds.POD, program.metadata.namespace, pod))
 
     async def delete(self, pod: Pod) -> None:
         await self._api.delete(kinds.POD, pod.workload.namespace, pod.workload.name, pod.workload.uid)
@@ -123,4 +127,7 @@ class Reservations:
             status = program.status.with_condition(
                 RESERVED, holds, reason, message, program.metadata.generation
             )
-            self._watches.programs.put(await self._api.put_status(kinds.PROGRAM, program.metadata, status))
+            async with self._leading.trailing(self._lane):
+                self._watches.programs.put(
+                    await self._api.put_status(kinds.PROGRAM, program.metadata, status)
+                )

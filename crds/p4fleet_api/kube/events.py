@@ -9,6 +9,7 @@ from typing import NamedTuple
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api, ApiError
 from p4fleet_api.model import micro_time, now
+from p4fleet_api.rush import Rush
 
 log = logging.getLogger(__name__)
 _BACKLOG = 50_000
@@ -25,6 +26,7 @@ class Subject(NamedTuple):
 
 class Events:
     def __init__(self, api: Api, component: str, instance: str) -> None:
+        self.rush = Rush()
         self._api = api
         self._component = component
         self._instance = instance
@@ -43,6 +45,7 @@ class Events:
     async def _write(self) -> None:
         while True:
             subject, level, reason, message, at = await self._backlog.get()
+            await self.rush.give_way()
             second = f"{now():%Y-%m-%dT%H:%M:%SZ}"
             event = {
                 "metadata": {"name": f"{subject.name[:230].rstrip('.-')}.{time.time_ns():x}"},

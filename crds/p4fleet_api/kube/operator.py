@@ -49,7 +49,9 @@ async def feed(api: Api, *mirrors: Mirror[Any]) -> None:
     await asyncio.gather(*(mirror.relist_until_done() for mirror in mirrors))
     # Not kopf.operator(), which on its way out waits for, then cancels, tasks that are not its own.
     identity: Any = "p4fleet"  # Or it asks for the user's name, and in the image there is none.
-    tasks = await kopf.spawn_tasks(identity=identity, registry=registry, settings=settings, standalone=True, clusterwide=True)
+    tasks = await kopf.spawn_tasks(
+        identity=identity, registry=registry, settings=settings, standalone=True, clusterwide=True
+    )
     await until_first_ends(_resync(mirrors), *tasks)
 
 

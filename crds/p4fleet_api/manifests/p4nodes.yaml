@@ -182,6 +182,9 @@ spec:
               cores:
                 description: How many CPUs switches may take.
                 type: integer
+              machine:
+                description: The CPU's model and the kernel's release.
+                type: string
               memory:
                 description: The machine's memory, in bytes.
                 type: integer

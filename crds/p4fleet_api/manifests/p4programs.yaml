@@ -633,6 +633,46 @@ spec:
                 default: false
                 description: If true, the program is placed and compiled, but not launched.
                 type: boolean
+              tableEntries:
+                items:
+                  properties:
+                    table:
+                      description: The table, as the P4 source names it. The end of a name is enough where that
+                        is clear.
+                      maxLength: 256
+                      minLength: 1
+                      type: string
+                    match:
+                      additionalProperties:
+                        x-kubernetes-preserve-unknown-fields: true
+                      type: object
+                      description: 'By key field: a number, MAC or IP address, with /PREFIX for lpm or &&&MASK for
+                        ternary.'
+                    priority:
+                      maximum: 65535
+                      minimum: 0
+                      type: integer
+                      description: In a table with a ternary key. The highest wins.
+                    default:
+                      type: boolean
+                      description: If true, this is the table's default action.
+                    action:
+                      description: One of the table's actions.
+                      maxLength: 256
+                      minLength: 1
+                      type: string
+                    params:
+                      additionalProperties:
+                        x-kubernetes-preserve-unknown-fields: true
+                      type: object
+                      description: By the action's parameter.
+                  required:
+                  - table
+                  - action
+                  type: object
+                maxItems: 10000
+                type: array
+                description: They are in place before Ready. Changing them never recompiles.
             type: object
             x-kubernetes-validations:
             - message: give ports or portCount, not both
@@ -746,12 +786,16 @@ spec:
                     type: object
                     x-kubernetes-validations: *id005
                     description: What it was launched with.
+                  entries:
+                    description: Hash of its table entries.
+                    type: string
                 required:
                 - generation
                 - sourceHash
                 - recipe
                 - artifact
                 - resources
+                - entries
                 type: object
                 description: What last forwarded on this node, and runs again if an edit fails. Internal.
               rollback:

@@ -60,6 +60,10 @@ spec:
                 - program
                 type: object
                 description: Asks for a program's logs.
+              traffic:
+                default: false
+                description: Asks for the frame counts of the namespace's programs.
+                type: boolean
               explain:
                 properties:
                   kind:
@@ -102,6 +106,33 @@ spec:
                 - cursors
                 type: object
                 description: The answer to logs.
+              traffic:
+                additionalProperties:
+                  properties:
+                    ports:
+                      additionalProperties:
+                        description: Counted by the kernel since the switch was launched, so only for kernel ports.
+                        properties:
+                          received:
+                            description: Frames that came in.
+                            type: integer
+                          sent:
+                            description: Frames that went out.
+                            type: integer
+                        required:
+                        - received
+                        - sent
+                        type: object
+                      description: By port.
+                      type: object
+                    dropped:
+                      type: integer
+                      description: Frames in, less frames out. Absent if any port is not counted.
+                  required:
+                  - ports
+                  type: object
+                type: object
+                description: The answer to traffic, by program.
               explain:
                 properties:
                   node:

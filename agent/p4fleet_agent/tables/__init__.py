@@ -1,0 +1,1 @@
+"""Checks table entries against a compiled program, whatever its switch."""

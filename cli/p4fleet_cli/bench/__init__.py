@@ -1,0 +1,1 @@
+"""Experiments: how long a deploy takes, and how fast pods are placed."""

@@ -1,0 +1,122 @@
+"""`p4fleet bench ...`"""
+
+import asyncio
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from p4fleet_cli.terminal import Context, Failure, Kubeconfig, Namespace, out
+
+app = typer.Typer(help="Experiments, with results and plots to publish.", no_args_is_help=True)
+Out = Annotated[Path, typer.Option("--out", help="A folder for the results.")]
+
+
+def choices(given: list[str], known: list[str], what: str) -> list[str]:
+    """From an option that may be repeated, or hold a list."""
+    chosen = list(dict.fromkeys(word for each in given for word in each.lower().replace(",", " ").split()))
+    if unknown := [word for word in chosen if word not in known]:
+        raise Failure(f'there is no {what} "{unknown[0]}", only {", ".join(known)}')
+    return chosen
+
+
+@app.command()
+def deploy(
+    file: Annotated[Path, typer.Option("--filename", "-f", help="A manifest with one P4Program.")],
+    folder: Out = Path("results"),
+    mode: Annotated[
+        list[str] | None, typer.Option(help="cold, new, edit or cached (the default); or several.")
+    ] = None,
+    runs: Annotated[int, typer.Option(min=1, help="For each mode and system.")] = 10,
+    concurrency: Annotated[int, typer.Option(min=1, max=128, help="How many deploys start together.")] = 1,
+    node: Annotated[str | None, typer.Option(help="Only this node.")] = None,
+    local: Annotated[bool, typer.Option("--local", help="On a local cluster of its own.")] = False,
+    nodes: Annotated[
+        int | None, typer.Option(min=1, help="With --local. Default: one for two programs.")
+    ] = None,
+    baseline: Annotated[
+        bool, typer.Option("--baseline", help="Also time stock t4p4s.sh and the bare switch.")
+    ] = False,
+    constant: Annotated[
+        str | None, typer.Option(help="What `edit` changes. Default: the longest hex number.")
+    ] = None,
+    frame: Annotated[
+        str | None, typer.Option(help="The probe, in hex. It must come out of some port.")
+    ] = None,
+    timeout: Annotated[float, typer.Option(min=0, help="Seconds after which a run has failed.")] = 600,
+    namespace: Namespace = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Time deploys, from create to Ready and to the first forwarded frame."""
+    from p4fleet_cli import frames
+    from p4fleet_cli.bench.deploy import Design
+    from p4fleet_cli.bench.session import run_deploys
+    from p4fleet_cli.bench.variants import Mode, Subject
+    from p4fleet_cli.cluster import Target
+
+    try:
+        probe = bytes.fromhex(frame.replace(":", "")).ljust(60, b"\0") if frame else frames.ethernet(b"")
+    except ValueError:
+        raise Failure("--frame must be hex digits, two a byte") from None
+    modes = [Mode(each) for each in choices(mode or ["cached"], list(Mode), "mode")]
+    design = Design(Subject.read(file, constant), modes, runs, concurrency, node, timeout)
+    named = int(node[5:]) if node and node.startswith("node-") and node[5:].isdecimal() else 0
+    local_nodes = (nodes or max((concurrency + 1) // 2, named)) if local else None
+    results = asyncio.run(
+        run_deploys(design, Target(kubeconfig, context, namespace), local_nodes, baseline, probe, folder)
+    )
+    raise typer.Exit(1 if any(run["error"] for run in results.runs) else 0)
+
+
+@app.command()
+def schedule(
+    folder: Out = Path("results"),
+    nodes: Annotated[int, typer.Option(min=20, help="How many nodes to make.")] = 500,
+    pods: Annotated[int, typer.Option(min=4, help="How many pods in a burst.")] = 2000,
+    workload: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="requests, regex, affinity, mixed (the default: these four), single, programs, extender, engine."
+        ),
+    ] = None,
+    system: Annotated[
+        list[str] | None,
+        typer.Option(help="p4fleet, kube-scheduler, kube-scheduler-default, ceiling. Default: all."),
+    ] = None,
+    runs: Annotated[int, typer.Option(min=1, help="For each workload and system.")] = 1,
+    local: Annotated[
+        bool, typer.Option("--local", help="It always is: each run gets a cluster of its own.")
+    ] = True,
+) -> None:
+    """Time p4fleet and the real kube-scheduler on the same pods."""
+    from p4fleet_cli.bench.schedule import SYSTEMS, WORKLOADS, Size, run_schedulers
+    from p4fleet_cli.bench.workloads import BURSTS
+
+    chosen, systems = (
+        choices(workload or BURSTS, WORKLOADS, "workload"),
+        choices(system or SYSTEMS, SYSTEMS, "system"),
+    )
+    results = asyncio.run(run_schedulers(chosen, systems, Size(nodes, pods), runs, folder))
+    raise typer.Exit(1 if any(run["error"] for run in results.runs) else 0)
+
+
+@app.command()
+def plot(
+    folders: Annotated[list[Path], typer.Argument(help="Folders of results.")],
+    folder: Annotated[
+        Path | None,
+        typer.Option("--out", help="Default: the folder itself, or for several, the current one."),
+    ] = None,
+) -> None:
+    """Draw results again, or several side by side."""
+    from p4fleet_cli.bench import plots, report
+    from p4fleet_cli.bench.results import Results
+
+    unique = len({each.resolve().name for each in folders}) == len(folders)
+    named = {each.resolve().name if unique else str(each): Results.load(each) for each in folders}
+    folder = folder or (folders[0] if len(folders) == 1 else Path())
+    plots.draw(named, folder)
+    for results in named.values():
+        report.show(results)
+    out.print(f"The plots are in {folder.resolve()}.")

@@ -1,0 +1,208 @@
+"""`p4fleet bench deploy`: times deploys on the client's clock, interleaved with their baselines."""
+
+import asyncio
+import itertools
+import random
+import time
+import uuid
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass
+
+from p4fleet_agent.processes import uninterrupted
+from p4fleet_api import names
+from p4fleet_api.conditions import READY
+from p4fleet_api.kube import kinds
+from p4fleet_api.kube.client import ApiError
+from p4fleet_api.kube.mirror import Key, Mirror
+from p4fleet_api.model import Json
+from p4fleet_api.node import P4Node
+from p4fleet_api.program import P4Program
+from p4fleet_api.request import LogsQuestion, RequestSpec
+from p4fleet_cli.bench.peers import Peers, Place
+from p4fleet_cli.bench.probe import Probe
+from p4fleet_cli.bench.results import Row
+from p4fleet_cli.bench.variants import Mode, Subject
+from p4fleet_cli.cluster import Cluster
+from p4fleet_cli.terminal import Failure, progress
+
+_FRAME_GRACE_SECONDS = 1  # After Ready. A program may well drop the probe.
+_DELETE_SECONDS = 90
+_PHASES = ("schedule_ms", "dispatch_ms", "compile_ms", "launch_ms", "total_ms", "cache_hit")
+
+
+@dataclass(frozen=True)
+class Design:
+    subject: Subject
+    modes: list[Mode]
+    runs: int
+    concurrency: int
+    node: str | None
+    timeout: float
+
+
+class Experiment:
+    def __init__(self, design: Design, cluster: Cluster, probe: Probe | None) -> None:
+        self._design = design
+        self._cluster = cluster
+        self._probe = probe
+        self._label = uuid.uuid4().hex[:6]
+        # Edits must differ from those of earlier experiments, which the node may still have.
+        self._numbers = itertools.count(1 if probe else random.randrange(1, 4096))
+        self._commands: list[str] = []
+        self._changed = asyncio.Event()
+        self.programs = Mirror(cluster.api, kinds.PROGRAM, P4Program.model_validate, cluster.namespace)
+        self.programs.listeners.append(self._on_change)
+        self.homes: list[P4Program] = []  # Where the warm-up ran; every later run goes there too.
+
+    def _on_change(self, *_: object) -> None:
+        self._changed.set()
+        self._changed = asyncio.Event()
+
+    async def warm_up(self) -> None:
+        await self.programs.synced.wait()
+        progress.print("Warming up")
+        files, nodes = self._design.subject.files, [self._design.node] * self._design.concurrency
+        rows = await self._together([self._deploy(Mode.CACHED, files, node, self.homes) for node in nodes])
+        if failed := next((row["error"] for row in rows if row["error"]), None):
+            raise Failure(f"the program does not deploy: {failed}")
+        if self._probe and not rows[0].get("first_frame_ms"):
+            progress.print("The program does not forward the probe, so only Ready is timed; see --frame.")
+            self._probe = None
+
+    async def describe(self) -> Json:
+        """The nodes' own reports, where this user may read them, and the lines as run."""
+        nodes = {}
+        for name in {str(home.status.node) for home in self.homes}:
+            with suppress(ApiError):
+                report = P4Node.model_validate(await self._cluster.api.get(kinds.P4NODE, "", name)).status
+                nodes[name] = report.model_dump(
+                    by_alias=True, exclude={"cached", "problems", "missing_compilers"}
+                )
+        return {"nodes": nodes, "commandsAsRun": self._commands}
+
+    async def _commands_of(self, program: P4Program) -> list[str]:
+        question = RequestSpec(
+            agent=str(program.status.agent), logs=LogsQuestion(program=program.metadata.name)
+        )
+        with suppress(ApiError, Failure):
+            if answer := (await self._cluster.ask(question)).logs:
+                return [line[2:] for line in answer.text.splitlines() if line.startswith("$ ")]
+        return []
+
+    async def rows(self, peers: Peers | None, places: list[Place]) -> AsyncIterator[Row]:
+        design = self._design
+        if peers:
+            if not self._probe:
+                raise Failure("--baseline needs a program that forwards the probe; see --frame")
+            await asyncio.wait_for(peers.warm_up(places[0]), design.timeout)
+        for mode, first in itertools.product(design.modes, range(0, design.runs, design.concurrency)):
+            numbers = [next(self._numbers) for _ in range(min(design.concurrency, design.runs - first))]
+            variants = [design.subject.variant(mode, number) for number in numbers]
+            batches = {
+                "p4fleet": [
+                    self._deploy(mode, files, home.status.node)
+                    for files, home in zip(variants, self.homes, strict=False)
+                ]
+            }
+            for system in peers.systems if peers else ():
+                if peers and (
+                    system != "stock" or design.concurrency == 1
+                ):  # Two of those collide in a checkout.
+                    batches[system] = [
+                        _peer(peers.run(system, mode, files, number, place), place)
+                        for files, number, place in zip(variants, numbers, places, strict=False)
+                    ]
+            for system, batch in batches.items():
+                for run, row in enumerate(await self._together(batch), first + 1):
+                    yield {"system": system, "mode": mode.value, "run": run, "first_frame_ms": None, **row}
+
+    async def _together(self, batch: Sequence[AbstractAsyncContextManager[Row]]) -> list[Row]:
+        """Starts all at once, and ends none before the last is up."""
+        async with AsyncExitStack() as stack:
+
+            async def enter(run: AbstractAsyncContextManager[Row]) -> Row:
+                try:
+                    async with asyncio.timeout(self._design.timeout):
+                        return {**await stack.enter_async_context(run), "error": None}
+                except TimeoutError:
+                    return {"error": f"not up within {self._design.timeout:g} s"}
+                except (Failure, ApiError) as error:
+                    return {"error": str(error)}
+
+            async with asyncio.TaskGroup() as group:
+                tasks = [group.create_task(enter(run)) for run in batch]
+            return [task.result() for task in tasks]
+
+    @asynccontextmanager
+    async def _deploy(
+        self, mode: Mode, files: dict[str, str], node: str | None, seen: list[P4Program] | None = None
+    ) -> AsyncIterator[Row]:
+        api, key = (
+            self._cluster.api,
+            Key(self._cluster.namespace, f"bench-{self._label}-{uuid.uuid4().hex[:6]}"),
+        )
+        *holders, body = self._design.subject.objects(
+            key.name, files, node, {names.CACHE: "bypass"} if mode == Mode.COLD else {}
+        )
+        first_frame: asyncio.Task[float] | None = None
+        try:
+            for holder in holders:
+                await api.create(kinds.CONFIG_MAP, key.namespace, holder)
+            started = time.monotonic()
+            await api.create(kinds.PROGRAM, key.namespace, body, fieldValidation="Strict")
+            while not ((program := self.programs.get(key)) and program.status.holds(READY, 1)):
+                if program and program.status.trouble:
+                    raise Failure(program.status.trouble)
+                if (
+                    self._probe
+                    and not first_frame
+                    and program
+                    and program.status.node
+                    and program.status.ports
+                ):
+                    first_frame = asyncio.create_task(
+                        self._probe.first_frame(program.status.node, program.status.ports)
+                    )
+                await self._changed.wait()
+            row: Row = {"ready_ms": _ms_since(started, time.monotonic())}
+            if first_frame and (await asyncio.wait([first_frame], timeout=_FRAME_GRACE_SECONDS))[0]:
+                row["first_frame_ms"] = _ms_since(started, first_frame.result())
+            elif first_frame and seen is None:
+                raise Failure("Ready, but no frame came out")
+            status = program.status
+            if seen is not None:
+                seen.append(program)
+                self._commands = await self._commands_of(program)
+            yield (
+                row
+                | {phase: getattr(status.latency, phase) for phase in _PHASES}
+                | _where(status.node, status.cpus)
+            )
+        finally:
+            if first_frame:
+                first_frame.cancel()
+            await uninterrupted(self._remove(key, with_config_map=bool(holders)))
+
+    async def _remove(self, key: Key, with_config_map: bool) -> None:
+        for kind in (kinds.PROGRAM, kinds.CONFIG_MAP)[: 1 + with_config_map]:
+            with suppress(ApiError):
+                await self._cluster.api.request("DELETE", kind.path(*key))
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_DELETE_SECONDS):
+                while self.programs.get(key):
+                    await self._changed.wait()
+
+
+@asynccontextmanager
+async def _peer(run: AbstractAsyncContextManager[float], place: Place) -> AsyncIterator[Row]:
+    async with run as milliseconds:
+        yield {"first_frame_ms": round(milliseconds, 1), **_where(place.node, list(place.cpus))}
+
+
+def _ms_since(start: float, end: float) -> float:
+    return round((end - start) * 1000, 1)
+
+
+def _where(node: str | None, cpus: list[int] | None) -> Row:
+    return {"node": node, "cpus": " ".join(map(str, cpus or ()))}

@@ -1,0 +1,179 @@
+"""What p4fleet is measured against, on a local node's own ports: stock t4p4s.sh, and the bare switch."""
+
+import asyncio
+import os
+import shutil
+import signal
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from subprocess import DEVNULL, STDOUT
+
+from p4fleet_agent import native
+from p4fleet_agent.sandbox import SYSTEM_PATH, Sandboxed, in_place
+from p4fleet_agent.toolchains.base import Toolchain, diagnosis
+from p4fleet_agent.toolchains.eal import Launch
+from p4fleet_agent.toolchains.p4c_dpdk import P4cDpdk
+from p4fleet_agent.toolchains.swx import Swxc
+from p4fleet_agent.toolchains.t4p4s import T4p4s
+from p4fleet_api.node import Port
+from p4fleet_cli.bench.probe import Probe
+from p4fleet_cli.bench.variants import Mode, Subject
+from p4fleet_cli.local import network
+from p4fleet_cli.local.state import Network
+from p4fleet_cli.terminal import Failure
+
+
+@dataclass(frozen=True)
+class Place:
+    node: str
+    wiring: Network
+    ports: tuple[str, ...]
+    cpus: tuple[int, ...]
+
+
+class Peers:
+    """None of p4fleet's speed-ups applies here: no sandbox on the switch, no preload, no precompiled header."""
+
+    def __init__(self, subject: Subject, toolchain: Toolchain, probe: Probe, folder: Path) -> None:
+        self.systems = ["stock", "bare"] if isinstance(toolchain, T4p4s) else ["bare"]
+        self._subject = subject
+        self._toolchain = toolchain
+        self._options = toolchain.options(subject.command.options, None, ["p0"])
+        self._probe = probe
+        self._folder = folder
+        self._built = folder / "built"  # The binary or pipeline that `bare` launches.
+
+    async def warm_up(self, place: Place) -> None:
+        async with self.run(self.systems[0], Mode.EDIT, self._subject.files, 0, place):
+            pass
+        made = self._folder.glob(
+            "stock/checkout/build/last/build/program" if "stock" in self.systems else "0/pipeline.so"
+        )
+        shutil.copy(next(made), self._built)
+
+    @asynccontextmanager
+    async def run(
+        self, system: str, mode: Mode, files: dict[str, str], number: int, place: Place
+    ) -> AsyncIterator[float]:
+        """Yields the milliseconds to the first frame, while the switch still runs."""
+        workdir = self._folder / str(number)
+        workdir.mkdir(parents=True, exist_ok=True)
+        steps = (
+            self._stock(mode, files, number, place)
+            if system == "stock"
+            else self._bare(mode, files, workdir, place)
+        )
+        log, started = workdir / f"{system}.log", time.monotonic()
+        first_frame = asyncio.create_task(self._probe.first_frame(place.node, place.ports))
+        try:
+            for argv in steps:
+                async with _running([*network.inside(place.wiring.ports), *argv], log) as process:
+                    ended = asyncio.create_task(process.wait())
+                    await asyncio.wait([first_frame, ended], return_when=asyncio.FIRST_COMPLETED)
+                    if first_frame.done():
+                        with suppress(
+                            OSError
+                        ):  # As the local agents do, for the switches that start beside it.
+                            os.setpriority(os.PRIO_PGRP, process.pid, 19)
+                            Path(f"/proc/{process.pid}/autogroup").write_text("19")
+                        yield (first_frame.result() - started) * 1000
+                        return
+                    if process.returncode:
+                        break
+            raise Failure(f"{system} ended before it forwarded: {diagnosis(log.read_text(errors='replace'))}")
+        finally:
+            first_frame.cancel()
+
+    def _arguments(self, place: Place) -> list[str]:
+        launch = Launch(
+            "",
+            "",
+            self._options,
+            tuple(Port(name=name) for name in place.ports),
+            place.cpus,
+            self._subject.spec.resources,
+        )
+        return list(self._toolchain.launch(launch).argv)
+
+    def _bare(self, mode: Mode, files: dict[str, str], workdir: Path, place: Place) -> list[Sequence[str]]:
+        toolchain, (binary, *arguments) = self._toolchain, self._arguments(place)
+        if isinstance(toolchain, T4p4s):
+            return [[str(self._built), *arguments]]
+        library, steps = self._built, list[Sequence[str]]()
+        if mode != Mode.CACHED:
+            _write(workdir, files)
+            source, library = str(workdir / self._subject.main), workdir / "pipeline.so"
+            if isinstance(toolchain, P4cDpdk):
+                spec = str(workdir / "pipeline.spec")
+                steps = [
+                    [toolchain.path, *self._options, source, "-o", spec],
+                    [toolchain.swx.path, spec, "-o", str(library)],
+                ]
+            elif isinstance(toolchain, Swxc):
+                steps = [[toolchain.path, *self._options, source, "-o", str(library)]]
+        arguments[arguments.index("--") + 1] = str(library)
+        return [*steps, [binary, *arguments]]
+
+    def _stock(self, mode: Mode, files: dict[str, str], number: int, place: Place) -> list[Sequence[str]]:
+        """All three phases, in a copy of the checkout, where its mounts and its killall reach nothing."""
+        assert isinstance(self._toolchain, T4p4s)
+        installed = self._toolchain.installed
+        home = self._folder / ("stock" if mode != Mode.COLD else f"{number}/stock")
+        if not home.exists():
+            shutil.copytree(
+                installed.checkout, home / "checkout", ignore=shutil.ignore_patterns(".git", "build")
+            )
+        name = f"program{number if mode == Mode.NEW else ''}{Path(self._subject.main).suffix}"
+        _write(
+            home / "source", {name if key == self._subject.main else key: text for key, text in files.items()}
+        )
+        _, *arguments = self._arguments(place)
+        split = arguments.index("--")
+        running = f"ealopts += {' '.join(arguments[:split])}\ncmdopts += {' '.join(arguments[split + 1 :])}\n"
+        _write(home, {"rules.cfg": f"{installed.rules_cfg}\n{running}", "hosts": "127.0.0.1 localhost\n"})
+        environment = {
+            "PATH": f"/tools:{SYSTEM_PATH}",
+            "HOME": "/stock",
+            "ARCH_OPTS_FILE": "/stock/rules.cfg",
+            "XDG_RUNTIME_DIR": "/tmp",
+        }
+        command = Sandboxed(
+            (f"./{self._toolchain.name}", f"/stock/source/{name}", *self._options),
+            cwd="/stock/checkout",
+            env=installed.environment | environment | {"RUNTIME_DIRECTORY": "/tmp"},
+            readable={
+                **in_place("/sys", *installed.mounts),
+                "/tools/sudo": str(native.FOLDER / "t4p4s-bin/sudo"),
+                "/etc/hosts": str(home / "hosts"),
+            },
+            writable={"/stock": str(home)},
+            capabilities=("CAP_NET_RAW", "CAP_NET_ADMIN", "CAP_IPC_LOCK"),
+            network=True,
+        )
+        return [command.command_line()]
+
+
+def _write(folder: Path, files: dict[str, str]) -> None:
+    """Leaves unchanged files alone, as t4p4s goes by their times."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, text in files.items():
+        if not (folder / name).exists() or (folder / name).read_text() != text:
+            (folder / name).write_text(text)
+
+
+@asynccontextmanager
+async def _running(argv: Sequence[str], log: Path) -> AsyncIterator[asyncio.subprocess.Process]:
+    with log.open("ab") as file:
+        process = await asyncio.create_subprocess_exec(
+            *argv, stdin=DEVNULL, stdout=file, stderr=STDOUT, start_new_session=True
+        )
+    try:
+        yield process
+    finally:
+        with suppress(ProcessLookupError):
+            while True:  # Until all of the group is gone, and the ports are free.
+                os.killpg(process.pid, signal.SIGKILL)
+                await asyncio.sleep(0.01)

@@ -1,0 +1,54 @@
+"""Notices the first frame that a switch on a local node forwards."""
+
+import asyncio
+import socket
+import time
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+
+from p4fleet_cli.local import network
+from p4fleet_cli.local.state import Network
+
+_RESEND_SECONDS = 0.002
+
+
+class Probe:
+    """Its sockets are opened once, as opening and closing one takes the kernel tens of milliseconds."""
+
+    def __init__(self, nodes: dict[str, Network], frame: bytes) -> None:
+        self._frame = frame
+        self._cables = {
+            (node, f"p{n}"): network.open_cable(wiring, f"h{n}")
+            for node, wiring in nodes.items()
+            for n in range(network.PORTS)
+        }
+        for cable in self._cables.values():
+            cable.setblocking(False)
+
+    def close(self) -> None:
+        for cable in self._cables.values():
+            cable.close()
+
+    async def first_frame(self, node: str, ports: Sequence[str]) -> float:
+        """Sends into the first port until the frame comes out of any. Returns when, on the monotonic clock."""
+        loop, tail = asyncio.get_running_loop(), uuid.uuid4().bytes
+        cables, seen = [self._cables[node, port] for port in ports], loop.create_future()
+
+        def look(cable: socket.socket) -> None:
+            with suppress(BlockingIOError):
+                while not seen.done():
+                    frame, address = cable.recvfrom(10_000)
+                    if tail in frame and address[2] != socket.PACKET_OUTGOING:
+                        seen.set_result(time.monotonic())
+
+        for cable in cables:
+            loop.add_reader(cable, look, cable)
+        try:
+            while not seen.done():
+                cables[0].send(self._frame + tail)
+                await asyncio.wait([seen], timeout=_RESEND_SECONDS)
+            return float(seen.result())
+        finally:
+            for cable in cables:
+                loop.remove_reader(cable)

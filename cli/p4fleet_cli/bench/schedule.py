@@ -1,0 +1,217 @@
+"""`p4fleet bench schedule`: p4fleet, the real kube-scheduler and bare Bindings, in turn on the same work."""
+
+import asyncio
+import itertools
+import shlex
+import statistics
+import sys
+import time
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import aiohttp
+import orjson
+
+from p4fleet_api.kube import kinds
+from p4fleet_api.kube.client import ApiError
+from p4fleet_cli.bench import report, workloads
+from p4fleet_cli.bench.results import Results, Row, summarise
+from p4fleet_cli.bench.stage import NAMESPACE, Bindings, Stage, for_each, staged
+from p4fleet_cli.local import binaries
+from p4fleet_cli.terminal import Failure, progress
+from p4fleet_controller.parsing.nodes import parse_node
+from p4fleet_controller.parsing.workloads import parse_pod
+from p4fleet_controller.placement.cluster import Cluster
+from p4fleet_controller.placement.engine import decide
+from p4fleet_controller.placement.workload import Placement, Workload
+
+SYSTEMS = ["p4fleet", "kube-scheduler", "kube-scheduler-default", "ceiling"]
+WORKLOADS = [*workloads.BURSTS, "single", "programs", "extender", "engine"]
+_REPEATS = 200
+_EVENT_STALL_SECONDS = 5
+Outcome = tuple[Row, list[float]]  # With each latency in milliseconds.
+
+
+@dataclass(frozen=True)
+class Size:
+    nodes: int
+    pods: int
+
+
+def _drain(bound: Bindings, size: Size) -> Outcome:
+    """From the first binding to the last, so that starting up does not count."""
+    times, per_node = sorted(bound.times.values()), Counter(bound.nodes.values())
+    counts = [per_node[workloads.node_name(number)] for number in range(size.nodes)]
+    row: Row = {
+        "bound": len(times),
+        "per_second": round((len(times) - 1) / (times[-1] - times[0]), 1),
+        "per_node_stdev": round(statistics.pstdev(counts), 2),
+    }
+    return row, [(each - times[0]) * 1000 for each in times]
+
+
+async def _time_program(stage: Stage, name: str) -> float:
+    started = time.monotonic()
+    await stage.api.create(kinds.PROGRAM, NAMESPACE, workloads.program(name))
+    await stage.programs.until(1)
+    return round((stage.programs.times[name] - started) * 1000, 1)
+
+
+async def _events_trail(stage: Stage, expected: int) -> float | None:
+    """Seconds from the last binding until there is an event for each pod. None if some never come."""
+    seen, progressed = 0, time.monotonic()
+    while (count := await stage.count(kinds.EVENT)) < expected:
+        if count > seen:
+            seen, progressed = count, time.monotonic()
+        elif time.monotonic() - progressed > _EVENT_STALL_SECONDS:
+            return None
+        await asyncio.sleep(0.2)
+    return round(time.monotonic() - max(stage.pods.times.values()), 1)
+
+
+async def _burst(stage: Stage, workload: str, size: Size) -> Outcome:
+    """The pods wait, all made, before the scheduler starts."""
+    api, pods = (
+        stage.api,
+        [workloads.pod(workload, number, stage.scheduler_name) for number in range(size.pods)],
+    )
+    fitting = [pod for number, pod in enumerate(pods) if workloads.fits(workload, number)]
+    await for_each(pods, lambda pod: api.create(kinds.POD, NAMESPACE, pod))
+    if stage.system == "ceiling":
+        nodes = itertools.cycle(map(workloads.node_name, range(size.nodes)))
+        bindings = ({"metadata": pod["metadata"], "target": {"name": next(nodes)}} for pod in fitting)
+        await for_each(
+            bindings,
+            lambda b: api.request("POST", kinds.POD.path(NAMESPACE, b["metadata"]["name"], "binding"), b),
+        )
+        await stage.pods.until(len(fitting))
+        return _drain(stage.pods, size)
+
+    extra: Row = {}
+    if stage.system == "p4fleet":
+        await stage.offer_switches(1)
+    started = time.monotonic()
+    await stage.start_scheduler()
+    if stage.system == "p4fleet":
+        await stage.pods.until(len(fitting) // 3)
+        extra["program_ms"] = await _time_program(stage, "urgent")
+    await stage.pods.until(len(fitting))
+    row, latencies = _drain(stage.pods, size)
+    extra["ready_seconds"] = round(min(stage.pods.times.values()) - started, 1)
+    extra["events_trail_seconds"] = await _events_trail(stage, len(pods))
+    return row | extra | {"memory_mib": stage.peak_memory_mib()}, latencies
+
+
+async def _single(stage: Stage) -> Outcome:
+    await stage.start_scheduler()
+    latencies = []
+    for number in range(_REPEATS + 1):
+        pod, started = workloads.pod("requests", number, stage.scheduler_name), time.monotonic()
+        await stage.api.create(kinds.POD, NAMESPACE, pod)
+        await stage.pods.until(number + 1)
+        latencies.append((stage.pods.times[pod["metadata"]["name"]] - started) * 1000)
+        await asyncio.sleep(0.03)  # One at a time means that its event, too, is written.
+    return {"bound": _REPEATS}, latencies[1:]  # The first waited for the scheduler to start.
+
+
+async def _programs(stage: Stage, size: Size) -> Outcome:
+    count = 2 * size.nodes
+    await for_each(
+        range(count),
+        lambda number: stage.api.create(kinds.PROGRAM, NAMESPACE, workloads.program(f"p{number}")),
+    )
+    await stage.offer_switches(size.nodes)
+    await stage.start_scheduler()
+    await stage.programs.until(count)
+    row, latencies = _drain(stage.programs, size)
+    return row | {"memory_mib": stage.peak_memory_mib()}, latencies
+
+
+async def _extender(stage: Stage, size: Size) -> Outcome:
+    await stage.start_scheduler()
+    names, latencies = [workloads.node_name(number) for number in range(size.nodes)], []
+    async with aiohttp.ClientSession(raise_for_status=True) as session:
+        for number, verb in itertools.product(range(_REPEATS), ("filter", "prioritize")):
+            body = orjson.dumps({"Pod": workloads.pod("regex", number, "any"), "NodeNames": names})
+            started = time.monotonic()
+            async with session.post(f"{stage.daemon.url}/extender/{verb}", data=body) as response:
+                await response.read()
+            latencies.append((time.monotonic() - started) * 1000)
+    return {}, latencies
+
+
+def _engine(size: Size) -> Outcome:
+    """Decisions alone, over all kinds of pod, once `size.pods` are bound."""
+
+    def workload(number: int) -> Workload:
+        raw = workloads.pod(workloads.BURSTS[number // 20 % 3], number, "any")
+        return parse_pod(raw | {"metadata": raw["metadata"] | {"namespace": NAMESPACE}}).workload
+
+    nodes = [parse_node(workloads.node(number)) for number in range(size.nodes)]
+    cluster = Cluster(
+        nodes, (Placement(workload(number), nodes[number % size.nodes].name) for number in range(size.pods))
+    )
+    latencies = []
+    for newcomer in map(workload, range(size.pods, size.pods + 3 * _REPEATS)):
+        started = time.perf_counter()
+        chosen = decide(newcomer, cluster).node
+        latencies.append((time.perf_counter() - started) * 1000)
+        if chosen:
+            cluster.add(Placement(newcomer, chosen.name))
+    return {}, latencies
+
+
+async def _run(workload: str, system: str, size: Size) -> Outcome:
+    if workload == "engine":
+        return _engine(size)
+    async with staged(system, size.nodes) as stage:
+        match workload:
+            case "single":
+                return await _single(stage)
+            case "programs":
+                return await _programs(stage, size)
+            case "extender":
+                return await _extender(stage, size)
+        return await _burst(stage, workload, size)
+
+
+def _takes_part(system: str, workload: str) -> bool:
+    return (
+        system == "p4fleet" or workload in workloads.BURSTS or (workload == "single" and system != "ceiling")
+    )
+
+
+async def run_schedulers(chosen: list[str], systems: list[str], size: Size, runs: int, out: Path) -> Results:
+    command = shlex.join(["p4fleet", *sys.argv[1:]])
+    results = Results.begin("schedule", out, command=command, kubernetes=binaries.VERSION)
+    try:
+        for workload, run, system in itertools.product(chosen, range(1, runs + 1), systems):
+            if not _takes_part(system, workload):
+                continue
+            row: Row = {
+                "system": system,
+                "mode": workload,
+                "run": run,
+                "nodes": size.nodes,
+                "pods": size.pods,
+            }
+            try:
+                measured, latencies = await _run(workload, system, size)
+                summary = summarise(latencies)
+                row |= measured | {
+                    "median_ms": round(summary.median, 2),
+                    "p99_ms": round(summary.p99, 2),
+                    "error": None,
+                }
+                results.samples.setdefault(f"{system}/{workload}", []).extend(
+                    round(each, 3) for each in latencies
+                )
+            except (Failure, ApiError) as error:
+                row["error"] = str(error)
+            results.runs.append(row)
+            results.save(out)
+            progress.print(f"{workload} {run}/{runs} {system}: {row['error'] or 'done'}")
+    finally:
+        report.finish(results, out)
+    return results

@@ -1,0 +1,92 @@
+"""Sets a deploy experiment up, saves each run as it ends, and reports."""
+
+import asyncio
+import os
+import shlex
+import sys
+from contextlib import AsyncExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from p4fleet_agent.settings import Settings
+from p4fleet_agent.survey import find_toolchains, local_host
+from p4fleet_api.node import NodeSpec
+from p4fleet_cli.bench import report
+from p4fleet_cli.bench.deploy import Design, Experiment
+from p4fleet_cli.bench.peers import Peers, Place
+from p4fleet_cli.bench.probe import Probe
+from p4fleet_cli.bench.results import Results
+from p4fleet_cli.cluster import Target, open_cluster
+from p4fleet_cli.local import lifecycle
+from p4fleet_cli.local.state import Folder
+from p4fleet_cli.terminal import Failure, progress
+
+
+def _local_cluster_of(kubeconfig: str | None) -> Folder | None:
+    """Frames can be timed on any local cluster, not only on one of our own."""
+    path = kubeconfig or os.environ.get("KUBECONFIG")
+    folder = Folder(Path(path).parent) if path else None
+    return (
+        folder
+        if folder and Path(str(path)).absolute() == folder.kubeconfig and folder.state_file.exists()
+        else None
+    )
+
+
+async def run_deploys(
+    design: Design, target: Target, local_nodes: int | None, baseline: bool, frame: bytes, out: Path
+) -> Results:
+    subject = design.subject
+    for mode in design.modes:
+        subject.variant(mode, 1)  # Fails now, if it is going to.
+    if baseline and not (subject.files and (local_nodes or _local_cluster_of(target.kubeconfig))):
+        raise Failure("--baseline needs a local cluster (add --local), and a manifest that holds the source")
+    results = Results.begin(
+        "deploy", out, command=shlex.join(["p4fleet", *sys.argv[1:]]), manifest=subject.manifest
+    )
+    async with AsyncExitStack() as stack:
+        stack.callback(report.finish, results, out)
+        folder = (
+            await stack.enter_async_context(lifecycle.temporary(local_nodes))
+            if local_nodes
+            else _local_cluster_of(target.kubeconfig)
+        )
+        cluster = await stack.enter_async_context(
+            open_cluster(Target(str(folder.kubeconfig), None, target.namespace) if folder else target)
+        )
+        wiring = folder.load().nodes if folder else {}
+        probe = Probe(wiring, frame) if folder else None
+        if probe:
+            stack.callback(probe.close)
+        experiment = Experiment(design, cluster, probe)
+        stack.callback(asyncio.create_task(experiment.programs.watch()).cancel)
+        await experiment.warm_up()
+        results.environment |= await experiment.describe()
+
+        peers, places = None, []
+        if baseline and probe:
+            settings = Settings()
+            toolchain = (await find_toolchains(local_host(settings), settings, NodeSpec()))[0][
+                subject.command.compiler
+            ]
+            peers = Peers(
+                subject,
+                toolchain,
+                probe,
+                Path(stack.enter_context(TemporaryDirectory(prefix="p4fleet-peers-"))),
+            )
+            for status in (home.status for home in experiment.homes):
+                places.append(
+                    Place(
+                        str(status.node),
+                        wiring[str(status.node)],
+                        tuple(status.ports or ()),
+                        tuple(status.cpus or ()),
+                    )
+                )
+        async for row in experiment.rows(peers, places):
+            results.runs.append(row)
+            results.save(out)
+            outcome = row["error"] or f"{row['first_frame_ms'] or row['ready_ms']} ms"
+            progress.print(f"{row['mode']} {row['run']}/{design.runs} {row['system']}: {outcome}")
+    return results

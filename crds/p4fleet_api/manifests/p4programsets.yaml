@@ -1,0 +1,783 @@
+# Generated from the models in p4fleet_api by `make crds`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: p4programsets.p4fleet.io
+spec:
+  group: p4fleet.io
+  scope: Namespaced
+  names:
+    kind: P4ProgramSet
+    plural: p4programsets
+    singular: p4programset
+    shortNames:
+    - p4set
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+      scale:
+        specReplicasPath: .spec.replicas
+        statusReplicasPath: .status.replicas
+        labelSelectorPath: .status.selector
+    selectableFields: []
+    additionalPrinterColumns:
+    - name: Members
+      type: integer
+      jsonPath: .status.replicas
+    - name: Ready
+      type: integer
+      jsonPath: .status.readyReplicas
+    - name: Up-to-date
+      type: integer
+      jsonPath: .status.updatedReplicas
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        type: object
+        description: Numbered copies of a P4Program, or one on each node.
+        required:
+        - spec
+        properties:
+          spec:
+            properties:
+              replicas:
+                maximum: 5000
+                minimum: 0
+                type: integer
+                description: 'How many members: NAME-0, NAME-1, ...'
+              everyNode:
+                type: boolean
+                description: One member, NAME-NODE, on each node that has the compiler and matches the template.
+              template:
+                properties:
+                  metadata:
+                    properties:
+                      labels:
+                        additionalProperties:
+                          type: string
+                        type: object
+                        description: Labels of each member.
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        type: object
+                        description: Annotations of each member, such as p4fleet's placement policies.
+                    type: object
+                    description: Metadata of each member.
+                  spec:
+                    properties:
+                      source:
+                        properties:
+                          inline:
+                            maxLength: 1048576
+                            minLength: 1
+                            type: string
+                            description: The program's text.
+                          configMapRef:
+                            properties:
+                              name:
+                                description: A ConfigMap in the program's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: 'The key of the main file. The other keys lie beside it, for #include.'
+                                maxLength: 253
+                                pattern: ^[-._a-zA-Z0-9]+$
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                            description: The program's files in a ConfigMap. Editing it deploys again.
+                          nodePath:
+                            maxLength: 1024
+                            minLength: 1
+                            type: string
+                            description: A file on the node, relative to the t4p4s checkout or another root that
+                              its admin allows.
+                        type: object
+                        x-kubernetes-validations:
+                        - message: give exactly one of inline, configMapRef and nodePath
+                          rule: '[has(self.inline), has(self.configMapRef), has(self.nodePath)].exists_one(x, x)'
+                        - message: nodePath must be relative and without '..', as in examples/reflector.p4
+                          rule: '!has(self.nodePath) || !self.nodePath.matches(''^/|(^|/)[.][.](/|$)'')'
+                        description: Where the program comes from. Leave it out if compilerCommand names a t4p4s
+                          example.
+                      compilerCommand:
+                        default: ./t4p4s.sh model=v1model
+                        description: The compiler (t4p4s.sh, p4c-dpdk or p4fleet-swxc) and its options, without
+                          the source file.
+                        maxLength: 4096
+                        minLength: 1
+                        type: string
+                      portCount:
+                        maximum: 16
+                        minimum: 1
+                        type: integer
+                        description: 'How many of the node''s free ports to take. With no ports either: two.'
+                      ports:
+                        items:
+                          maxLength: 32
+                          minLength: 1
+                          type: string
+                        maxItems: 16
+                        minItems: 1
+                        type: array
+                        description: The node's ports to take, by interface name or PCI address. P4 port 0 is the
+                          first.
+                        x-kubernetes-list-type: set
+                      resources:
+                        properties:
+                          cores:
+                            default: 1
+                            description: CPUs that the switch gets to itself.
+                            maximum: 128
+                            minimum: 1
+                            type: integer
+                          memory:
+                            default: 512Mi
+                            description: Ordinary memory. Without hugepages, this is DPDK's heap.
+                            maxLength: 32
+                            x-kubernetes-int-or-string: true
+                          hugepages:
+                            default: '0'
+                            description: Bytes of 2 MiB pages. If any, they are DPDK's heap.
+                            maxLength: 32
+                            x-kubernetes-int-or-string: true
+                        type: object
+                        x-kubernetes-validations:
+                        - message: memory must be a quantity of at least 64Mi, such as 512Mi or 2Gi
+                          rule: isQuantity(string(self.memory)) && !quantity(string(self.memory)).isLessThan(quantity('64Mi'))
+                        - message: hugepages is in bytes, not pages, and must be a multiple of 2Mi, such as 512Mi
+                          rule: isQuantity(string(self.hugepages)) && quantity(string(self.hugepages)).isInteger()
+                            && quantity(string(self.hugepages)).asInteger() >= 0 && quantity(string(self.hugepages)).asInteger()
+                            % 2097152 == 0
+                        default:
+                          cores: 1
+                          memory: 512Mi
+                          hugepages: '0'
+                        description: What the switch needs of its node.
+                      nodeName:
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                        description: Only this node.
+                      nodeSelector:
+                        additionalProperties:
+                          type: string
+                        type: object
+                        description: Only nodes with these labels.
+                      affinity:
+                        properties:
+                          nodeAffinity:
+                            properties:
+                              requiredDuringSchedulingIgnoredDuringExecution:
+                                properties:
+                                  nodeSelectorTerms:
+                                    description: A node must match one of these.
+                                    items:
+                                      properties:
+                                        matchExpressions:
+                                          items:
+                                            properties:
+                                              key:
+                                                description: The label.
+                                                type: string
+                                              operator:
+                                                description: How it relates to the values. Gt and Lt are for nodes.
+                                                enum: &id001
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                                - Gt
+                                                - Lt
+                                                type: string
+                                              values:
+                                                items:
+                                                  type: string
+                                                type: array
+                                                description: The values to compare with.
+                                            required: &id002
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                          description: Requirements on the node's labels.
+                                        matchFields:
+                                          items:
+                                            properties:
+                                              key:
+                                                description: The label.
+                                                type: string
+                                              operator:
+                                                description: How it relates to the values. Gt and Lt are for nodes.
+                                                enum: *id001
+                                                type: string
+                                              values:
+                                                items:
+                                                  type: string
+                                                type: array
+                                                description: The values to compare with.
+                                            required: *id002
+                                            type: object
+                                          type: array
+                                          description: Requirements on metadata.name.
+                                      type: object
+                                    type: array
+                                required:
+                                - nodeSelectorTerms
+                                type: object
+                                description: Only these nodes.
+                              preferredDuringSchedulingIgnoredDuringExecution:
+                                items:
+                                  properties:
+                                    weight:
+                                      description: How much this preference counts, 1 to 100.
+                                      maximum: 100
+                                      minimum: 1
+                                      type: integer
+                                    preference:
+                                      properties:
+                                        matchExpressions:
+                                          items:
+                                            properties:
+                                              key:
+                                                description: The label.
+                                                type: string
+                                              operator:
+                                                description: How it relates to the values. Gt and Lt are for nodes.
+                                                enum: *id001
+                                                type: string
+                                              values:
+                                                items:
+                                                  type: string
+                                                type: array
+                                                description: The values to compare with.
+                                            required: *id002
+                                            type: object
+                                          type: array
+                                          description: Requirements on the node's labels.
+                                        matchFields:
+                                          items:
+                                            properties:
+                                              key:
+                                                description: The label.
+                                                type: string
+                                              operator:
+                                                description: How it relates to the values. Gt and Lt are for nodes.
+                                                enum: *id001
+                                                type: string
+                                              values:
+                                                items:
+                                                  type: string
+                                                type: array
+                                                description: The values to compare with.
+                                            required: *id002
+                                            type: object
+                                          type: array
+                                          description: Requirements on metadata.name.
+                                      type: object
+                                      description: The nodes to prefer.
+                                  required:
+                                  - weight
+                                  - preference
+                                  type: object
+                                type: array
+                                description: These nodes if possible.
+                            type: object
+                            description: Nodes to run on.
+                          podAffinity:
+                            properties:
+                              requiredDuringSchedulingIgnoredDuringExecution:
+                                items:
+                                  properties:
+                                    topologyKey:
+                                      description: Nodes with the same value of this label count as one place.
+                                      type: string
+                                    labelSelector:
+                                      properties:
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          type: object
+                                          description: Labels that must all be there.
+                                        matchExpressions:
+                                          items:
+                                            properties:
+                                              key:
+                                                description: The label.
+                                                type: string
+                                              operator:
+                                                description: How it relates to the values. Gt and Lt are for nodes.
+                                                enum: *id001
+                                                type: string
+                                              values:
+                                                items:
+                                                  type: string
+                                                type: array
+                                                description: The values to compare with.
+                                            required: *id002
+                                            type: object
+                                          type: array
+                                          description: Requirements that must all hold.
+                                      type: object
+                                      description: The pods and programs meant.
+                                    namespaces:
+                                      items:
+                                        type: string
+                                      type: array
+                                      description: 'Their namespaces. With no namespaceSelector either: the program''s
+                                        own.'
+                                    namespaceSelector:
+                                      properties:
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          type: object
+                                          description: Labels that must all be there.
+                                        matchExpressions:
+                                          items:
+                                            properties:
+                                              key:
+                                                description: The label.
+                                                type: string
+                                              operator:
+                                                description: How it relates to the values. Gt and Lt are for nodes.
+                                                enum: *id001
+                                                type: string
+                                              values:
+                                                items:
+                                                  type: string
+                                                type: array
+                                                description: The values to compare with.
+                                            required: *id002
+                                            type: object
+                                          type: array
+                                          description: Requirements that must all hold.
+                                      type: object
+                                      description: Their namespaces, by label.
+                                  required: &id003
+                                  - topologyKey
+                                  type: object
+                                type: array
+                                description: Terms that must all hold.
+                              preferredDuringSchedulingIgnoredDuringExecution:
+                                items:
+                                  properties:
+                                    weight:
+                                      description: How much this preference counts, 1 to 100.
+                                      maximum: 100
+                                      minimum: 1
+                                      type: integer
+                                    podAffinityTerm:
+                                      properties:
+                                        topologyKey:
+                                          description: Nodes with the same value of this label count as one place.
+                                          type: string
+                                        labelSelector:
+                                          properties:
+                                            matchLabels:
+                                              additionalProperties:
+                                                type: string
+                                              type: object
+                                              description: Labels that must all be there.
+                                            matchExpressions:
+                                              items:
+                                                properties:
+                                                  key:
+                                                    description: The label.
+                                                    type: string
+                                                  operator:
+                                                    description: How it relates to the values. Gt and Lt are for
+                                                      nodes.
+                                                    enum: *id001
+                                                    type: string
+                                                  values:
+                                                    items:
+                                                      type: string
+                                                    type: array
+                                                    description: The values to compare with.
+                                                required: *id002
+                                                type: object
+                                              type: array
+                                              description: Requirements that must all hold.
+                                          type: object
+                                          description: The pods and programs meant.
+                                        namespaces:
+                                          items:
+                                            type: string
+                                          type: array
+                                          description: 'Their namespaces. With no namespaceSelector either: the
+                                            program''s own.'
+                                        namespaceSelector:
+                                          properties:
+                                            matchLabels:
+                                              additionalProperties:
+                                                type: string
+                                              type: object
+                                              description: Labels that must all be there.
+                                            matchExpressions:
+                                              items:
+                                                properties:
+                                                  key:
+                                                    description: The label.
+                                                    type: string
+                                                  operator:
+                                                    description: How it relates to the values. Gt and Lt are for
+                                                      nodes.
+                                                    enum: *id001
+                                                    type: string
+                                                  values:
+                                                    items:
+                                                      type: string
+                                                    type: array
+                                                    description: The values to compare with.
+                                                required: *id002
+                                                type: object
+                                              type: array
+                                              description: Requirements that must all hold.
+                                          type: object
+                                          description: Their namespaces, by label.
+                                      required: *id003
+                                      type: object
+                                      description: The pods and programs meant, and what counts as one place.
+                                  required: &id004
+                                  - weight
+                                  - podAffinityTerm
+                                  type: object
+                                type: array
+                                description: Terms that should hold.
+                            type: object
+                            description: Pods and programs to run beside.
+                          podAntiAffinity:
+                            properties:
+                              requiredDuringSchedulingIgnoredDuringExecution:
+                                items:
+                                  properties:
+                                    topologyKey:
+                                      description: Nodes with the same value of this label count as one place.
+                                      type: string
+                                    labelSelector:
+                                      properties:
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          type: object
+                                          description: Labels that must all be there.
+                                        matchExpressions:
+                                          items:
+                                            properties:
+                                              key:
+                                                description: The label.
+                                                type: string
+                                              operator:
+                                                description: How it relates to the values. Gt and Lt are for nodes.
+                                                enum: *id001
+                                                type: string
+                                              values:
+                                                items:
+                                                  type: string
+                                                type: array
+                                                description: The values to compare with.
+                                            required: *id002
+                                            type: object
+                                          type: array
+                                          description: Requirements that must all hold.
+                                      type: object
+                                      description: The pods and programs meant.
+                                    namespaces:
+                                      items:
+                                        type: string
+                                      type: array
+                                      description: 'Their namespaces. With no namespaceSelector either: the program''s
+                                        own.'
+                                    namespaceSelector:
+                                      properties:
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          type: object
+                                          description: Labels that must all be there.
+                                        matchExpressions:
+                                          items:
+                                            properties:
+                                              key:
+                                                description: The label.
+                                                type: string
+                                              operator:
+                                                description: How it relates to the values. Gt and Lt are for nodes.
+                                                enum: *id001
+                                                type: string
+                                              values:
+                                                items:
+                                                  type: string
+                                                type: array
+                                                description: The values to compare with.
+                                            required: *id002
+                                            type: object
+                                          type: array
+                                          description: Requirements that must all hold.
+                                      type: object
+                                      description: Their namespaces, by label.
+                                  required: *id003
+                                  type: object
+                                type: array
+                                description: Terms that must all hold.
+                              preferredDuringSchedulingIgnoredDuringExecution:
+                                items:
+                                  properties:
+                                    weight:
+                                      description: How much this preference counts, 1 to 100.
+                                      maximum: 100
+                                      minimum: 1
+                                      type: integer
+                                    podAffinityTerm:
+                                      properties:
+                                        topologyKey:
+                                          description: Nodes with the same value of this label count as one place.
+                                          type: string
+                                        labelSelector:
+                                          properties:
+                                            matchLabels:
+                                              additionalProperties:
+                                                type: string
+                                              type: object
+                                              description: Labels that must all be there.
+                                            matchExpressions:
+                                              items:
+                                                properties:
+                                                  key:
+                                                    description: The label.
+                                                    type: string
+                                                  operator:
+                                                    description: How it relates to the values. Gt and Lt are for
+                                                      nodes.
+                                                    enum: *id001
+                                                    type: string
+                                                  values:
+                                                    items:
+                                                      type: string
+                                                    type: array
+                                                    description: The values to compare with.
+                                                required: *id002
+                                                type: object
+                                              type: array
+                                              description: Requirements that must all hold.
+                                          type: object
+                                          description: The pods and programs meant.
+                                        namespaces:
+                                          items:
+                                            type: string
+                                          type: array
+                                          description: 'Their namespaces. With no namespaceSelector either: the
+                                            program''s own.'
+                                        namespaceSelector:
+                                          properties:
+                                            matchLabels:
+                                              additionalProperties:
+                                                type: string
+                                              type: object
+                                              description: Labels that must all be there.
+                                            matchExpressions:
+                                              items:
+                                                properties:
+                                                  key:
+                                                    description: The label.
+                                                    type: string
+                                                  operator:
+                                                    description: How it relates to the values. Gt and Lt are for
+                                                      nodes.
+                                                    enum: *id001
+                                                    type: string
+                                                  values:
+                                                    items:
+                                                      type: string
+                                                    type: array
+                                                    description: The values to compare with.
+                                                required: *id002
+                                                type: object
+                                              type: array
+                                              description: Requirements that must all hold.
+                                          type: object
+                                          description: Their namespaces, by label.
+                                      required: *id003
+                                      type: object
+                                      description: The pods and programs meant, and what counts as one place.
+                                  required: *id004
+                                  type: object
+                                type: array
+                                description: Terms that should hold.
+                            type: object
+                            description: Pods and programs to keep away from.
+                        type: object
+                        description: As for a pod.
+                      tolerations:
+                        items:
+                          properties:
+                            key:
+                              type: string
+                              description: The taint's key. None, with operator Exists, tolerates every taint.
+                            operator:
+                              enum:
+                              - Equal
+                              - Exists
+                              type: string
+                              description: Equal (the default) compares the value; Exists does not.
+                            value:
+                              type: string
+                              description: The taint's value.
+                            effect:
+                              enum:
+                              - NoSchedule
+                              - PreferNoSchedule
+                              - NoExecute
+                              - ''
+                              type: string
+                              description: 'The taint''s effect. None: any.'
+                            tolerationSeconds:
+                              type: integer
+                              description: 'For NoExecute: how long the reservation pod, and so the program, stays.'
+                          type: object
+                        type: array
+                        description: As for a pod.
+                      priorityClassName:
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                        description: Higher priority is placed first. p4fleet preempts nothing.
+                      schedulerName:
+                        default: p4fleet
+                        description: 'Any other than p4fleet: that scheduler picks among the nodes that can run
+                          the program.'
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                      suspend:
+                        default: false
+                        description: If true, the program is placed and compiled, but not launched.
+                        type: boolean
+                      tableEntries:
+                        items:
+                          properties:
+                            table:
+                              description: The table, as the P4 source names it. The end of a name is enough where
+                                that is clear.
+                              maxLength: 256
+                              minLength: 1
+                              type: string
+                            match:
+                              additionalProperties:
+                                x-kubernetes-preserve-unknown-fields: true
+                              type: object
+                              description: 'By key field: a number, MAC or IP address, with /PREFIX for lpm or &&&MASK
+                                for ternary.'
+                            priority:
+                              maximum: 65535
+                              minimum: 0
+                              type: integer
+                              description: In a table with a ternary key. The highest wins.
+                            default:
+                              type: boolean
+                              description: If true, this is the table's default action.
+                            action:
+                              description: One of the table's actions.
+                              maxLength: 256
+                              minLength: 1
+                              type: string
+                            params:
+                              additionalProperties:
+                                x-kubernetes-preserve-unknown-fields: true
+                              type: object
+                              description: By the action's parameter.
+                          required:
+                          - table
+                          - action
+                          type: object
+                        maxItems: 10000
+                        type: array
+                        description: They are in place before Ready. Changing them never recompiles.
+                    type: object
+                    x-kubernetes-validations:
+                    - message: give ports or portCount, not both
+                      rule: '!(has(self.ports) && has(self.portCount))'
+                    - message: give either source or a t4p4s example as :name in compilerCommand
+                      rule: has(self.source) != self.compilerCommand.matches('[[:space:]]["\']?::?[A-Za-z0-9_]')
+                    description: The spec of each member.
+                required:
+                - spec
+                type: object
+                description: Changing it updates one member at a time, and halts at one that does not become Ready.
+            required:
+            - template
+            type: object
+            x-kubernetes-validations:
+            - message: 'give either replicas or everyNode: true'
+              rule: has(self.replicas) != (has(self.everyNode) && self.everyNode)
+            description: The members to have.
+          status:
+            properties:
+              observedGeneration:
+                description: The generation that this is about.
+                type: integer
+              replicas:
+                description: How many members there are.
+                type: integer
+              readyReplicas:
+                description: How many forward, whether by the current template or an older one.
+                type: integer
+              updatedReplicas:
+                description: How many are Ready with the current template.
+                type: integer
+              selector:
+                description: The label of the members.
+                type: string
+              conditions:
+                description: 'Ready: every member is there, and Ready with the current template.'
+                items:
+                  properties:
+                    type:
+                      description: Scheduled, Reserved, Compiled or Ready.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    message:
+                      description: Why, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that this is about.
+                      type: integer
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - observedGeneration
+                  - lastTransitionTime
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+            type: object
+            description: How far they are.
+        x-kubernetes-validations:
+        - rule: size(self.metadata.name) <= 63
+          message: a set's name may have 63 characters

@@ -1,0 +1,120 @@
+import json
+import re
+
+import pytest
+
+from p4fleet_agent.errors import DeployError
+from p4fleet_agent.tables.resolve import resolve
+from p4fleet_agent.tables.schema import Field
+from p4fleet_agent.tables.values import number, value_and_mask
+from p4fleet_agent.toolchains import swx_tables, t4p4s_tables
+from p4fleet_api.program import TableEntry
+from p4fleet_cli.terminal import EXAMPLES
+
+FIREWALL = swx_tables.read_tables((EXAMPLES / "firewall/psa.spec").read_text())
+ROUTER = swx_tables.read_tables((EXAMPLES / "router/psa.spec").read_text())
+RULE = {"table": "rules", "match": {"dstAddr": "10.0.0.2", "protocol": 6, "dstPort": 443}, "action": "allow"}
+ROUTE = {
+    "table": "routes",
+    "match": {"dstAddr": "10.0.0.0/8"},
+    "action": "forward",
+    "params": {"nextHop": 1, "port": 1},
+}
+
+
+def resolved(tables, *entries):
+    return resolve([TableEntry.model_validate(each) for each in entries], tables)
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "02:00:00:c0:ff:0e",
+        "02-00-00-C0-FF-0E",
+        "0200.00c0.ff0e",
+        "2:0:0:c0:ff:e",
+        "020000c0ff0e",
+        " 0x020000C0FF0E",
+        0x020000C0FF0E,
+        "48w0x0200_00c0_ff0e",
+    ],
+)
+def test_a_mac_address_in_any_usual_spelling(written):
+    assert number(written, 48) == 0x020000C0FF0E
+
+
+@pytest.mark.parametrize(
+    ("written", "bits", "match", "expected"),
+    [
+        ("10.1.0.0/16", 32, "lpm", (0x0A010000, 0xFFFF0000)),
+        ("10.1.0.0/255.255.0.0", 32, "lpm", (0x0A010000, 0xFFFF0000)),
+        ("10.1.2.3", 32, "lpm", (0x0A010203, 0xFFFFFFFF)),
+        ("2001:db8::/32", 128, "lpm", (0x20010DB8 << 96, 0xFFFFFFFF << 96)),
+        ("0x0800 &&& 0xff00", 16, "ternary", (0x800, 0xFF00)),
+        (None, 16, "ternary", (0, 0)),
+        ("080", 16, "exact", (80, 0xFFFF)),
+        (True, 1, "exact", (1, 1)),
+    ],
+)
+def test_keys(written, bits, match, expected):
+    assert value_and_mask(written, Field("f", bits, match)) == expected
+
+
+def test_names_are_those_of_the_p4_source_even_where_the_compiler_copied_the_key():
+    long = {
+        "table": "In.rules",
+        "match": {"hdr.ipv4.dstAddr": "10.0.0.2", "ipv4.protocol": 6, "headers.l4.dstPort": 443},
+        "action": "In.allow",
+    }
+    assert resolved(FIREWALL, long) == resolved(FIREWALL, RULE)
+
+
+@pytest.mark.parametrize(
+    ("entry", "said"),
+    [
+        (ROUTE | {"table": "route"}, 'the program has no table "route"; it has routes, rules'),
+        (ROUTE | {"action": "drop"}, 'table routes has no action "drop"; it has forward, discard'),
+        (ROUTE | {"match": {"ethernet.dstAddr": 1}}, 'has no field "ethernet.dstAddr"; it has ipv4.dstAddr'),
+        (
+            ROUTE | {"params": {"nextHop": 1, "prt": 1}},
+            'action forward has no parameter "prt"; it has nextHop, port',
+        ),
+        (ROUTE | {"params": {"nextHop": 1}}, "parameter port: it needs a value"),
+        (ROUTE | {"params": {"nextHop": 1, "port": 65536}}, "65536 does not fit 16 bits"),
+        (ROUTE | {"params": {"nextHop": 1, "port": -1}}, "-1 does not fit"),
+        (ROUTE | {"params": {"nextHop": 1, "port": 1.5}}, "1.5 is no whole number"),
+        (ROUTE | {"match": {"dstAddr": "10.0.0.1/8"}}, "did you mean 10.0.0.0/8?"),
+        (ROUTE | {"match": {"dstAddr": "10.0.0.0/33"}}, "longer than its 32 bits"),
+        (ROUTE | {"match": {"dstAddr": "10.0.0.0&&&255.0.255.0"}}, "matched by prefix"),
+        (ROUTE | {"match": {"dstAddr": "0x0a000000/8"}}, "tableEntries[1]: duplicate key: tableEntries[0]"),
+        (ROUTE | {"match": {"dstAddr": 1, "ipv4.dstAddr": 2}}, "given twice"),
+        (ROUTE | {"match": {"dstAddr": 1}, "priority": 1}, "remove priority"),
+        (
+            RULE | {"match": {"dstAddr": "10.0.0.2"}},
+            "field l4.dstPort: it is matched exactly, so it needs a value",
+        ),
+        (RULE | {"match": RULE["match"] | {"dstAddr": "10.0.0.0/8"}}, "cannot have a prefix"),
+    ],
+)
+def test_a_bad_entry_is_named_with_the_valid_choices(entry, said):
+    with pytest.raises(DeployError, match=re.escape(said)):
+        resolved(ROUTER + FIREWALL, ROUTE, entry)
+
+
+def test_a_table_takes_no_more_than_its_size():
+    with pytest.raises(DeployError, match="room for 4096 entries, not 4097"):
+        resolved(ROUTER, *(ROUTE | {"match": {"dstAddr": n}} for n in range(4097)))
+
+
+@pytest.mark.parametrize(
+    ("keys", "said"),
+    [
+        ([["a", 8, "ternary"]], "cannot set ternary keys"),
+        ([["a", 36, "exact"]], "whole bytes"),
+        ([["a", 16, "exact"], ["b", 32, "lpm"]], "only in a table with that one key"),
+    ],
+)
+def test_what_t4p4s_would_silently_not_match_is_refused(keys, said):
+    table = {"name": ".t", "keys": keys, "plain": True, "actions": [[".x", []]], "size": 9, "fixed": False}
+    with pytest.raises(DeployError, match=said):
+        resolved(t4p4s_tables.read_tables(json.dumps({"tables": [table]})), {"table": "t", "action": "x"})

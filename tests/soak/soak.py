@@ -1,0 +1,184 @@
+"""`make soak`: applies, edits, deletes and kills at random from a seed, and checks throughout."""
+
+import argparse
+import os
+import random
+import re
+import signal
+import subprocess
+import time
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import psutil
+
+from p4fleet_api.kube import kinds
+from tests.e2e.conftest import clear, running_cluster
+from tests.e2e.harness import SPEC, T4P4S, V1MODEL, Fleet, Refused, condition, is_ready, stamping, until
+
+NAMES = [f"p{n}" for n in range(4)]
+NODES = ["node-1", "node-2", "node-3"]
+COMPONENTS = ["controller", *(f"agent/{node}" for node in NODES)]
+STAMPS = 4  # Few, so that the caches fill early and can then be seen not to grow.
+SPARED = ("controller", "agent/node-3")  # In the second half these are not killed, so that a leak would show.
+
+
+class Soak:
+    def __init__(self, fleet, seed):
+        self.fleet, self.draw, self.counts = fleet, random.Random(seed), Counter()
+        self.toolchains = [
+            ("p4fleet-swxc", SPEC),
+            *([(T4P4S, V1MODEL)] if os.environ.get("T4P4S_DIR") else []),
+        ]
+        self.wanted = {}  # Each program's stamp, or None while its source is broken.
+        self.stamp_by_hash = {}
+        self.killable = COMPONENTS
+
+    def source(self, name, broken=False):
+        (command, text), stamp = self.draw.choice(self.toolchains), self.draw.randrange(STAMPS)
+        self.wanted[name] = None if broken else stamp
+        self.counts[f"sources for {command.split()[0].removeprefix('./')}"] += 1
+        return {
+            "compilerCommand": command,
+            "source": {"inline": "broken {" if broken else stamping(stamp, text)},
+        }
+
+    def act(self):
+        fleet, draw, name = self.fleet, self.draw, self.draw.choice(NAMES)
+        actions = ["edit", "broken edit", "new ports", "delete", "kill switch", "kill component", "lose node"]
+        action = draw.choices(actions, [8, 2, 2, 3, 3, 2, 0.5])[0] if name in self.wanted else "apply"
+        match action:
+            case "apply":
+                fleet.apply(name, **self.source(name))
+            case "edit" | "broken edit":
+                fleet.patch(name, spec=self.source(name, broken=action != "edit"))
+            case "new ports":
+                fleet.patch(name, spec={"ports": draw.choice([None, ["p0", "p1"], ["p3", "p2"]])})
+            case "delete":
+                del self.wanted[name]
+                fleet.delete(name)
+            case "kill switch":
+                for switch in fleet.switches(draw.choice(NODES))[:1]:
+                    with suppress(psutil.NoSuchProcess):
+                        switch.send_signal(signal.SIGKILL)
+            case "kill component" | "lose node":
+                component = draw.choice(
+                    [each for each in self.killable if action != "lose node" or each != "controller"]
+                )
+                fleet.kill(component)
+                if action == "lose node":
+                    there = component.removeprefix("agent/")
+                    until(
+                        lambda: (
+                            not any(
+                                is_ready(p) and p["status"]["node"] == there
+                                for p in fleet.list(kinds.PROGRAM)
+                            )
+                        )
+                    )
+                fleet.local("start", component)
+        self.counts[action] += 1
+
+    def running(self, node):
+        """The ports of each switch that is there."""
+        found = []
+        for switch in self.fleet.switches(node):
+            with suppress(psutil.Error):
+                found.append(re.findall(r"iface=(\w+)", " ".join(switch.cmdline())))
+        return [ports for ports in found if ports]
+
+    def check_always(self):
+        statuses = [program.get("status", {}) for program in self.fleet.list(kinds.PROGRAM)]
+        granted = [(status["node"], port) for status in statuses for port in status.get("ports", ())]
+        assert len(granted) == len(set(granted)), f"a port is granted twice: {granted}"
+        for node in NODES:
+            held = [port for ports in self.running(node) for port in ports]
+            assert len(held) == len(set(held)), f"a port of {node} has two switches"
+        self.counts["checks that no port is shared"] += 1
+
+    def fault_at_rest(self):
+        """None once every status is true: by the process table, and by a frame."""
+        programs = self.fleet.list(kinds.PROGRAM)
+        forwarding = [each for each in programs if each.get("status", {}).get("phase") == "Running"]
+        for program in programs:
+            name, generation = program["metadata"]["name"], program["metadata"]["generation"]
+            scheduled, compiled = (condition(program, kind) for kind in ("Scheduled", "Compiled"))
+            refused = [
+                each["reason"]
+                for each in (scheduled, compiled)
+                if each.get("observedGeneration") == generation
+            ]
+            expected = "CompileError" in refused if self.wanted[name] is None else is_ready(program)
+            if not expected and "Unschedulable" not in refused:
+                return f"{name} has not settled: {program.get('status')}"
+        for node in NODES:
+            claimed = sorted(each["status"]["ports"] for each in forwarding if each["status"]["node"] == node)
+            if sorted(self.running(node)) != claimed:
+                return f"{node} runs {self.running(node)}, but the statuses say {claimed}"
+        for program in forwarding:
+            name, status = program["metadata"]["name"], program["status"]
+            if is_ready(program) and self.wanted[name] is not None:
+                self.stamp_by_hash[status["sourceHash"]] = f"02:00:00:c0:ff:{self.wanted[name]:02x}"
+            stamp = self.fleet.stamp_of(program)
+            if stamp is None or stamp != self.stamp_by_hash.get(status["sourceHash"], stamp):
+                return f"{name} says that it forwards, and gave {stamp}"
+        self.counts["frames that proved a status"] += len(forwarding)
+        return None
+
+    def round(self):
+        for _ in range(self.draw.randint(1, 4)):
+            with suppress(Refused):
+                self.act()
+            self.check_always()
+        until(lambda: self.check_always() or not self.fault_at_rest(), 180, self.fault_at_rest)
+        self.counts["rounds"] += 1
+
+    def footprint(self):
+        """With no program there, so that two readings compare."""
+        clear(self.fleet)
+        self.wanted.clear()
+        until(
+            lambda: (
+                not any(map(self.fleet.processes, NODES))
+                and not list(self.fleet.folder.data.glob("nodes/*/[pw]*/*"))
+            )
+        )
+        sizes = {}
+        for name in SPARED:
+            process = psutil.Process(self.fleet.component(name).pid)
+            sizes |= {
+                f"{name} MiB": process.memory_info().rss >> 20,
+                f"{name} descriptors": process.num_fds(),
+            }
+        disk = subprocess.check_output(["du", "-sm", self.fleet.folder.data / "nodes"], text=True)
+        return sizes | {"agents' disk MiB": int(disk.split()[0])}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--minutes", type=float, default=20)
+    parser.add_argument("--seed", type=int, default=1)
+    arguments = parser.parse_args()
+    with TemporaryDirectory() as folder, running_cluster(folder, len(NODES)):
+        soak, footprints = Soak(Fleet(folder), arguments.seed), []
+        for _ in range(2):
+            deadline = time.monotonic() + arguments.minutes * 30
+            while time.monotonic() < deadline:
+                soak.round()
+            footprints.append(soak.footprint())
+            soak.killable = [each for each in COMPONENTS if each not in SPARED]
+        tracebacks = [
+            log.read_text() for log in Path(folder, "logs").iterdir() if "Traceback" in log.read_text()
+        ]
+    for name, count in sorted(soak.counts.items()):
+        print(f"{count:7} {name}")
+    for name, halfway in footprints[0].items():
+        print(f"{name}: {halfway} halfway, {footprints[1][name]} at the end")
+        assert footprints[1][name] <= halfway * 1.15 + 15, f"{name} grows"
+    assert not tracebacks, tracebacks[0]
+
+
+if __name__ == "__main__":
+    main()
