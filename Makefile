@@ -18,7 +18,7 @@ demo: setup
 	$(BIN)/p4fleet demo
 
 test: setup lint
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # Needs root.
 test-cluster: setup

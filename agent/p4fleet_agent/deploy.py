@@ -87,7 +87,7 @@ class Deploy:
         if source and source.config_map_ref:
             return fetch.config_map(self.api, metadata.namespace, source.config_map_ref)
         if source and source.inline:
-            return fetch.inline(metadata.name[:200] + toolchain.suffix, source.inline)
+            return fetch.inline(toolchain.suffix, source.inline)
         raise DeployError(Reason.SOURCE_MISSING, f"give spec.source: {toolchain.name} has no examples")
 
     async def _build(self, command: CompilerCommand, options: tuple[str, ...], source: Source) -> None:
@@ -167,7 +167,7 @@ class Deploy:
             self._set(False, Reason.COMPILING, f"compiling on {self.machine.name}")
 
     def _fail(self, error: DeployError) -> None:
-        self._set(False, error.reason, str(error))
+        self._set(False, error.reason, str(error).replace(fetch.INLINE, self.program.metadata.name))
         if not self.program.spec.suspend:
             self.supervisor.fall_back(
                 tuple(self.program.status.ports or ()), self.program.spec.resources.cores

@@ -19,6 +19,7 @@ from p4fleet_api.program import ConfigMapRef
 # Each item is the source as it is now, or why there is none.
 Versions = AsyncGenerator[Source | DeployError, None]
 
+INLINE = "spec.source.inline"
 MAX_NODE_BYTES = 4 * MIB
 MAX_NODE_FILES = 200
 _NODE_POLL_SECONDS = 5
@@ -38,9 +39,10 @@ async def _attempt(get: Callable[[], Awaitable[Source]]) -> Source | DeployError
         return error
 
 
-async def inline(file_name: str, text: str) -> Versions:
+async def inline(suffix: str, text: str) -> Versions:
+    """One name for all, as it ends up in generated code, where another would make every cache miss."""
     yield await _attempt(
-        partial(asyncio.to_thread, Source.of, file_name, {file_name: text.encode()}, named=False)
+        partial(asyncio.to_thread, Source.of, INLINE + suffix, {INLINE + suffix: text.encode()})
     )
 
 

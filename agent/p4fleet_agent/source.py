@@ -23,13 +23,10 @@ class Source:
     node_path: str | None = None
 
     @classmethod
-    def of(
-        cls, main: str, raw: Mapping[str, bytes], named: bool = True, node_path: str | None = None
-    ) -> "Source":
-        """Unless `named`, the main file's name is our invention, and equal texts hash alike."""
+    def of(cls, main: str, raw: Mapping[str, bytes], node_path: str | None = None) -> "Source":
         files = {name: text_of(content) for name, content in raw.items()}
         _check(main, files)
-        return cls(main, files, digest(main, files) if named else digest(files[main]), node_path)
+        return cls(main, files, digest(main, files), node_path)
 
 
 def text_of(content: bytes) -> str:

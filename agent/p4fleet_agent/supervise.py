@@ -64,6 +64,7 @@ class Supervisor:
         self._wanted: Target | Rest | None = None
         self._changed = asyncio.Event()
         self._relaunched_as: str | None = None  # Why a change of entries needed a new switch.
+        self._asked_again_for: Target | None = None
         self._unsure = False  # After the host failed, a launch may or may not have happened.
 
     @property
@@ -182,14 +183,20 @@ class Supervisor:
         if running and proven and good and good.entries == has_entries == target.release.entries:
             return running
         if not switch and ready and ready.holds:  # It ended while nobody looked.
-            self._report.set(last_exit=await launch.last_exit(machine, self._uid))
+            ended = launch.Exited(await launch.last_exit(machine, self._uid), forwarded=True)
+            self._report.set(last_exit=ended.record, cpus=None)
+            self._report.condition(READY, False, ended.reason, str(ended), ready.observed_generation)
+            await launch.stop(machine, self._uid)
             restarting = True
 
         artifact = target.artifact or await machine.cache.load(target.release.artifact)
         lines = await entries.load(target.release.entries)
         if artifact is None or lines is None:
-            self._on_artifact_lost()
+            if self._asked_again_for != target:  # Asking again would cancel the compile that is under way.
+                self._asked_again_for = target
+                self._on_artifact_lost()
             raise DeployError(Reason.HOST_ERROR, "the cached artifact is damaged or gone; compiling again")
+        self._asked_again_for = None
         toolchain = machine.toolchain(artifact.manifest.compiler)
         self._relaunched_as = (
             toolchain.must_relaunch(await entries.load(has_entries), lines) if running else None

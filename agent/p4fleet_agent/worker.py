@@ -76,12 +76,19 @@ class Worker:
             if deleting
             else (metadata.generation, status.ports, metadata.annotations.get(names.CACHE))
         )
+        if program.spec.suspend and not deleting:
+            self._supervisor.want(
+                Rest(Reason.SUSPENDED, "set spec.suspend to false to launch it", metadata.generation)
+            )
         # An edit waits until the controller has found room for it.
         if order == self._order or not (deleting or status.holds(SCHEDULED, metadata.generation)):
             return
         self._order, self._deploy = order, None
         if not deleting:
-            stopwatch = Stopwatch.after_binding(status)
+            deployed = status.last_good and status.last_good.generation == metadata.generation
+            stopwatch = (
+                Stopwatch() if deployed else Stopwatch.after_binding(status)
+            )  # Its binding may be days old.
             self._deploy = Deploy(
                 self._api, self.machine, program, self._report, self._supervisor, stopwatch, self._failures
             )
@@ -100,10 +107,6 @@ class Worker:
                     Rest(Reason.STOPPED, "the switch is gone and its ports are free", generation)
                 )
                 continue
-            if deploy.program.spec.suspend:
-                self._supervisor.want(
-                    Rest(Reason.SUSPENDED, "set spec.suspend to false to launch it", generation)
-                )
             await until_first_ends(deploy.run(), self._reordered.wait())
 
     def _on_deployed(self, latency: Latency) -> None:

@@ -3,6 +3,7 @@
 import json
 import os
 import select
+import signal
 import socket
 import subprocess
 import sys
@@ -57,6 +58,19 @@ def condition(thing, kind):
 def is_ready(program):
     ready = condition(program, "Ready")
     return ready.get("status") == "True" and ready["observedGeneration"] == program["metadata"]["generation"]
+
+
+@contextmanager
+def frozen(process_id):
+    os.kill(process_id, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(process_id, signal.SIGCONT)
+
+
+def edit(fleet, text, **spec):
+    return fleet.patch("stamp", spec={"source": {"inline": text}, **spec})["metadata"]["generation"]
 
 
 class Refused(Exception):

@@ -1,20 +1,16 @@
-"""Each fault happens while numbered frames flow."""
+"""Faults of a program, a switch, an agent or a node, while numbered frames flow."""
 
 import json
 import os
 import signal
-import subprocess
-import sys
-from contextlib import contextmanager
 
 import psutil
 import pytest
-import requests
 
+from p4fleet_agent import native
 from p4fleet_api.kube import kinds
-from p4fleet_cli.local.control_plane import free_port
 from tests.e2e.conftest import running_cluster
-from tests.e2e.harness import SPEC, STAMP, Fleet, condition, is_ready, stamping, until
+from tests.e2e.harness import SPEC, STAMP, Fleet, condition, edit, is_ready, stamping, until
 
 # The shared cluster's admin has allowed gcc's -wrapper, which lets a test decide what a compile does.
 ENDLESS = "p4fleet-swxc -wrapper 'sh,-c,sleep 600'"
@@ -22,27 +18,8 @@ BROKEN = SPEC.replace("bit<16> etherType", "bit<16>")
 TOO_BIG = SPEC.replace("apply {", "regarray huge size 0x10000000 initval 0\n\napply {")
 
 
-def edit(fleet, text, **spec):
-    return fleet.patch("stamp", spec={"source": {"inline": text}, **spec})["metadata"]["generation"]
-
-
-def compiles(fleet, node):
-    return [
-        each for each in fleet.processes(node) if '"release":null' in each.environ().get("P4FLEET_RECORD", "")
-    ]
-
-
 def sleepers():
     return [each for each in psutil.process_iter(["cmdline"]) if each.info["cmdline"] == ["sleep", "600"]]
-
-
-@contextmanager
-def frozen(process_id):
-    os.kill(process_id, signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        os.kill(process_id, signal.SIGCONT)
 
 
 def test_the_old_switch_forwards_while_an_edit_compiles_and_a_newer_edit_cancels_it(fleet):
@@ -210,103 +187,6 @@ def test_a_new_agent_ends_the_compile_of_the_last(fleet):
     fleet.kill("agent/node-1")
     fleet.local("start", "agent/node-1")
     until(lambda: orphan not in sleepers())
-
-
-@contextmanager
-def second_controller(fleet):
-    port, argv = free_port(), fleet.component("controller").argv
-    flags = [f"--http-port={port}", f"--webhook-port={free_port()}", "--identity=second"]
-    with subprocess.Popen([*argv, *flags], stderr=subprocess.DEVNULL) as process:
-        try:
-            until(
-                lambda: (
-                    subprocess.run(
-                        [
-                            sys.executable,
-                            "-c",
-                            f"import urllib.request as u; u.urlopen('http://127.0.0.1:{port}/readyz')",
-                        ],
-                        capture_output=True,
-                    ).returncode
-                    == 0
-                )
-            )
-            yield f"http://127.0.0.1:{port}"
-        finally:
-            process.terminate()
-
-
-def leader(fleet):
-    return fleet.call("GET", kinds.LEASE.path("p4fleet-system", "p4fleet-controller"))["spec"][
-        "holderIdentity"
-    ]
-
-
-def test_the_second_replica_takes_over_and_the_old_leader_binds_nothing_more(fleet):
-    with fleet.traffic(fleet.deploy(nodeName="node-1")) as traffic, second_controller(fleet) as url:
-        call = {"Pod": {"metadata": {"name": "x"}, "spec": {}}, "NodeNames": ["node-1"]}
-        assert requests.post(f"{url}/extender/filter", json=call, timeout=10).json()["NodeNames"] == [
-            "node-1"
-        ]
-        with frozen(fleet.component("controller").pid):
-            for n in range(5):
-                fleet.apply(f"p{n}")
-            placed = [fleet.ready(f"p{n}") for n in range(5)]
-            assert leader(fleet) == "second"
-        until(lambda: "p4fleet_leader 0.0" in fleet.fetch("controller", "/metrics").text)
-        fleet.pod("late", schedulerName="p4fleet")
-        assert fleet.event("late", "Scheduled")["reportingInstance"] == "second"
-
-        ports = [(each["status"]["node"], port) for each in placed for port in each["status"]["ports"]]
-        assert len(set(ports)) == 10
-        assert [fleet.get(f"p{n}")["status"]["scheduledAt"] for n in range(5)] == [
-            each["status"]["scheduledAt"] for each in placed
-        ]
-        assert traffic.gaps() == []
-    until(lambda: leader(fleet) == "local")
-
-
-def test_a_controller_killed_between_reserving_and_binding_places_nothing_twice(fleet):
-    controller = fleet.component("controller").pid
-    with frozen(controller):
-        for n in range(7):
-            fleet.apply(f"p{n}")
-    while not any(each["metadata"].get("finalizers") for each in fleet.list(kinds.PROGRAM)):
-        pass
-    fleet.kill("controller")
-    fleet.local("start", "controller")
-
-    until(lambda: sum(map(is_ready, fleet.list(kinds.PROGRAM))) == 6)
-    placed = [each["status"] for each in fleet.list(kinds.PROGRAM) if is_ready(each)]
-    assert len({(status["node"], port) for status in placed for port in status["ports"]}) == 12
-
-
-def test_a_program_that_the_controller_saw_late_says_that_its_start_is_coarse(fleet):
-    fleet.local("stop", "controller")
-    fleet.apply()
-    fleet.local("start", "controller")
-    assert fleet.ready()["status"]["latency"]["coarse"] is True
-
-
-def test_a_minute_without_the_api_server_loses_no_frame_and_moves_nothing(fleet):
-    program, doomed = fleet.deploy(), fleet.deploy("doomed", nodeName="node-3")
-    with fleet.traffic(program) as traffic:
-        fleet.kill("kube-apiserver")
-        traffic.flows(30_000)
-        with frozen(fleet.component("agent/node-3").pid):  # So that its watch has expired when it looks.
-            fleet.local("start", "kube-apiserver")
-            fleet.patch("doomed", metadata={"finalizers": None})
-            fleet.delete("doomed")
-        fleet.deploy("new", nodeName="node-2")
-        until(lambda: not fleet.switches(doomed["status"]["node"]))
-        traffic.flows(4000)  # More than the grace period.
-
-        assert fleet.get("stamp")["status"]["scheduledAt"] == program["status"]["scheduledAt"]
-        assert traffic.gaps() == []
-    edit(fleet, stamping(6))
-    assert fleet.stamp_of(fleet.ready()) == "02:00:00:c0:ff:06"
-    for component in ("kube-controller-manager", "kube-scheduler"):  # They now back off for up to a minute.
-        fleet.kill(component)
 
 
 def test_a_lost_nodes_program_moves_its_pinned_one_waits_and_its_deleted_one_goes(fleet):
@@ -489,3 +369,59 @@ def test_on_a_full_disk_switches_go_on_and_it_heals_and_a_removed_nodes_program_
         components = json.loads(fleet.local("status", "-o", "json"))["components"].values()
         started = [psutil.Process(each["pid"]) for each in components] + fleet.processes("node-2")
     assert not [each for each in started if each.is_running() and each.status() != "zombie"]
+
+
+def test_an_added_compiler_runs_and_a_compile_that_takes_too_long_is_ended(tmp_path, monkeypatch):
+    (tmp_path / "swxc-next").symlink_to(native.swx_kit() / "p4fleet-swxc")
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{tmp_path}")
+    settings = {
+        "extra_compilers": "swxc-next=p4fleet-swxc",
+        "extra_options": "swxc-next:-wrapper",
+        "compile_seconds": 5,
+    }
+    with running_cluster(tmp_path / "cluster", 1, **settings) as path:
+        fleet = Fleet(path)
+        fleet.apply("slow", compilerCommand=ENDLESS.replace("p4fleet-swxc", "swxc-next"))
+        until(sleepers)
+        assert fleet.stamp_of(fleet.deploy(compilerCommand="swxc-next")) == STAMP  # Two compile at once.
+        assert "more than 5 s" in fleet.reason("slow", "Compiled", "CompileLimit")
+        until(lambda: not sleepers())
+
+
+def test_a_program_whose_edit_fits_nowhere_is_still_reported_truly_and_can_be_suspended(fleet):
+    fleet.deploy(nodeName="node-1")
+    fleet.patch("stamp", spec={"resources": {"cores": 99}})
+    fleet.kill("agent/node-1")
+    fleet.reason("stamp", "Ready", "NodeLost")
+    fleet.local("start", "agent/node-1")
+    fleet.reason("stamp", "Ready", "Forwarding")
+
+    fleet.patch("stamp", spec={"suspend": True})
+    fleet.reason("stamp", "Ready", "Suspended")
+    assert fleet.switches("node-1") == []
+
+
+def test_a_program_moves_when_its_cpus_are_taken_away(fleet):
+    node = fleet.deploy()["status"]["node"]
+    fleet.patch(node, kinds.P4NODE, spec={"cpus": []})
+    try:
+        assert fleet.stamp_of(fleet.ready(check=lambda each: each["status"]["node"] != node)) == STAMP
+    finally:
+        fleet.patch(node, kinds.P4NODE, spec={"cpus": None})
+        fleet.wait(node, lambda each: each["status"]["cores"], kinds.P4NODE)
+
+
+def test_an_edit_made_while_the_agent_was_away_is_not_timed_from_the_old_binding(fleet):
+    fleet.create(kinds.CONFIG_MAP, "code", data={"a.spec": SPEC})
+    first = fleet.deploy(source={"configMapRef": {"name": "code", "key": "a.spec"}}, nodeName="node-1")[
+        "status"
+    ]
+    fleet.kill("agent/node-1")
+    fleet.patch("code", kinds.CONFIG_MAP, data={"a.spec": stamping(1)})
+    fleet.local("start", "agent/node-1")
+    assert (
+        fleet.ready(check=lambda each: each["status"]["sourceHash"] != first["sourceHash"])["status"][
+            "latency"
+        ]["dispatchMs"]
+        == 0
+    )

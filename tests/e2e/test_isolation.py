@@ -32,7 +32,7 @@ def test_a_compile_has_no_network_capability_credential_or_other_program(fleet):
     assert "CapEff:\t0000000000000000" in log and "interfaces: lo\n" in log
     assert log.count("No such file or directory") == 4 and log.count("Read-only file system") == 3
     assert "KUBECONFIG" not in log and "P4FLEET_RECORD" not in log
-    assert "memory: 4194304" in log and "sources: spy.spec\n" in log
+    assert "memory: 4194304" in log and "sources: spec.source.inline.spec\n" in log
 
 
 def test_a_compile_that_takes_all_memory_is_stopped(fleet):

@@ -85,3 +85,16 @@ def test_a_set_says_when_a_name_is_taken_and_needs_one_way_of_counting(fleet):
     assert "ownerReferences" not in fleet.get("s-0")["metadata"]
     with pytest.raises(Refused, match="either replicas or everyNode"):
         fleet.create(kinds.SET, "both", spec={"replicas": 1, "everyNode": True, "template": template()})
+
+
+def test_a_rollout_halts_at_an_annotation_that_no_node_matches(fleet):
+    fleet.create(kinds.SET, "s", spec={"replicas": 2, "template": template()})
+    fleet.wait("s", is_ready, kinds.SET)
+    fleet.patch(
+        "s", kinds.SET, spec={"template": {"metadata": {"annotations": {"p4fleet.io/node-regex": "nowhere"}}}}
+    )
+
+    fleet.wait("s", lambda each: condition(each, "Ready")["reason"] == "Halted", kinds.SET)
+    assert [
+        "p4fleet.io/node-regex" in each["metadata"]["annotations"] for each in members(fleet).values()
+    ] == [True, False]

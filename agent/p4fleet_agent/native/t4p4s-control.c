@@ -205,6 +205,21 @@ int bind(int fd, __CONST_SOCKADDR_ARG address, socklen_t size)
 	return dup2(LISTENER, fd) < 0 ? -1 : 0;
 }
 
+/* t4p4s's thread pool can miss a wake-up, and the switch then waits for its controller for ever. A
+ * waiter may wake for no reason, so each does: soon at first, then once a second. */
+int pthread_cond_wait(pthread_cond_t *condition, pthread_mutex_t *mutex)
+{
+	static __thread long patience = 250000;
+	struct timespec until;
+
+	clock_gettime(CLOCK_REALTIME, &until);
+	until.tv_sec += (until.tv_nsec + patience) / 1000000000;
+	until.tv_nsec = (until.tv_nsec + patience) % 1000000000;
+	if (pthread_cond_timedwait(condition, mutex, &until) && patience < 500000000)
+		patience *= 2;
+	return 0;
+}
+
 /* The sandbox has no /etc/hosts, and the address is not used. */
 struct hostent *gethostbyname(const char *name)
 {

@@ -50,7 +50,7 @@ class Peers:
         async with self.run(self.systems[0], Mode.EDIT, self._subject.files, 0, place):
             pass
         made = self._folder.glob(
-            "stock/checkout/build/last/build/program" if "stock" in self.systems else "0/pipeline.so"
+            "stock/checkout/build/program@*/build/program" if "stock" in self.systems else "0/pipeline.so"
         )
         shutil.copy(next(made), self._built)
 

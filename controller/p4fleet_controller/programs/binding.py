@@ -15,7 +15,8 @@ from p4fleet_api.program import Grant, P4Program, ProgramStatus
 from p4fleet_api.workers import Workers
 from p4fleet_controller.leading import Leading
 from p4fleet_controller.placement.engine import decide
-from p4fleet_controller.placement.workload import Placement, Workload
+from p4fleet_controller.placement.node import Node
+from p4fleet_controller.placement.workload import CORES, Placement, Workload
 from p4fleet_controller.programs import status as statuses
 from p4fleet_controller.programs.reservations import Reservations
 from p4fleet_controller.programs.stopwatch import Stopwatch
@@ -51,7 +52,7 @@ class ProgramBinder:
             self._workers.poke(_subject(program))
 
     def _on_p4node(self, key: Key, old: P4Node | None, new: P4Node | None) -> None:
-        if old and (not new or (old.agent, old.status.ports) != (new.agent, new.status.ports)):
+        if old and (not new or _room_of(old) != _room_of(new)):
             self._poke_programs_on(key.name)
 
     def _poke_programs_on(self, node: str) -> None:
@@ -65,13 +66,18 @@ class ProgramBinder:
 
     async def _reconcile(self, subject: Subject) -> None:
         program = self._current(subject)
+        host = self._ledger.nodes.get(program.status.node or "") if program else None
+        if (
+            program and host and host.offer and host.offer.agent != program.status.agent
+        ):  # spec.ssh.via has changed.
+            return await self._write(program, program.status.but(agent=host.offer.agent))
         if program is None or program.metadata.deletion_timestamp:
             self._leading.scheduler.withdraw(subject.uid)
             self._ledger.forget(subject.uid)
             self._reservations.forget(subject.uid)
             return await self._release(program) if program else None
         workload = self._watches.workload_of(program)
-        spec_hash = statuses.spec_hash(program, workload)
+        spec_hash = statuses.spec_hash(program)
         if not self._is_well_placed(program, spec_hash):
             await self._place(program, workload, spec_hash)
         elif not program.status.holds(SCHEDULED, program.metadata.generation):
@@ -93,11 +99,16 @@ class ProgramBinder:
             and status.grant.spec_hash == spec_hash
             and node
             and node.offer
-            and node.offer.agent == status.agent
+            and not self._is_overbooked(node)
             and set(node.offer.ports) >= set(status.ports or ())
             and node.name not in self._watches.liveness.lost
             and not self._reservations.was_driven_out(program)
         )
+
+    def _is_overbooked(self, node: Node) -> bool:
+        """Its admin has taken away CPUs that were granted."""
+        with self._ledger.view_for("") as cluster:
+            return bool(cluster.free(CORES)[cluster.row[node.name]] < 0)
 
     async def _place(self, program: P4Program, workload: Workload, spec_hash: str) -> None:
         self._stopwatch.start(program)
@@ -153,7 +164,7 @@ class ProgramBinder:
         return None
 
     async def _bind(self, program: P4Program, placement: Placement) -> None:
-        spec_hash = statuses.spec_hash(program, placement.workload)
+        spec_hash = statuses.spec_hash(program)
         offer = self._ledger.nodes[placement.node].offer
         async with self._leading.binding(self._binds):
             if names.FINALIZER not in program.metadata.finalizers:
@@ -212,3 +223,7 @@ class ProgramBinder:
 
 def _verdicts(status: ProgramStatus) -> set[tuple[str, str, str, int]]:
     return {(each.type, each.reason, each.message, each.observed_generation) for each in status.conditions}
+
+
+def _room_of(p4node: P4Node) -> object:
+    return p4node.agent, p4node.status.ports, p4node.status.cores

@@ -1,19 +1,27 @@
 """The controller's part of a program's status, as pure functions."""
 
+from contextlib import suppress
+
+from p4fleet_api.command import CompilerCommand
 from p4fleet_api.conditions import READY, RESERVED, SCHEDULED, Reason
 from p4fleet_api.model import digest, now
 from p4fleet_api.program import Grant, P4Program, ProgramStatus
 from p4fleet_controller.parsing import annotations
-from p4fleet_controller.placement.workload import Workload
 
 _NOT_ABOUT_PLACEMENT = {"source", "compiler_command", "suspend", "table_entries"}
 
 
-def spec_hash(program: P4Program, workload: Workload) -> str:
+def spec_hash(program: P4Program) -> str:
     """Changes when the program must be placed again."""
     spec = program.spec.model_dump(mode="json", exclude_defaults=True, exclude=_NOT_ABOUT_PLACEMENT)
-    compiler = workload.switch.compiler if workload.switch else None
-    return digest(spec, compiler, annotations.ours(program.metadata.annotations))[:16]
+    with suppress(ValueError):
+        spec["compiler"] = CompilerCommand.parse(program.spec.compiler_command).compiler
+    return digest(spec, annotations.ours(program.metadata.annotations))[:16]
+
+
+def is_placed_as_written(program: P4Program) -> bool:
+    """An edit of an annotation raises no generation, so the conditions alone cannot tell."""
+    return program.status.grant is not None and program.status.grant.spec_hash == spec_hash(program)
 
 
 def unbound(program: P4Program) -> ProgramStatus:
@@ -35,8 +43,10 @@ def bound(program: P4Program, node: str, agent: str, ports: tuple[str, ...], gra
 def waiting(program: P4Program, reason: Reason, message: str, leave: bool, lost: bool) -> ProgramStatus:
     """Unless it must `leave`, a program with nowhere to go forwards on where it is."""
     status = unbound(program) if leave or not program.status.node else program.status
+    ready = status.condition(READY)
+    if not lost and ready and ready.reason == Reason.NODE_LOST:  # Its agent is back, and has the word again.
+        status = status.but(conditions=[each for each in status.conditions if each is not ready])
     if lost and status.node:
-        ready = status.condition(READY)
         generation = ready.observed_generation if ready else program.metadata.generation
         silence = f"the agent of {status.node} is silent; its switch may still forward"
         status = status.with_condition(READY, None, Reason.NODE_LOST, silence, generation)

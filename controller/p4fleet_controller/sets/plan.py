@@ -8,6 +8,7 @@ from p4fleet_api.conditions import COMPILED, READY, Reason, with_condition
 from p4fleet_api.model import Json, digest
 from p4fleet_api.program import P4Program
 from p4fleet_api.program_set import P4ProgramSet, SetStatus, TemplateMetadata
+from p4fleet_controller.programs.status import is_placed_as_written
 
 SET_LABEL = f"{names.GROUP}/set"
 _REVISION = f"{names.GROUP}/revision"
@@ -46,7 +47,8 @@ def member(program_set: P4ProgramSet, name: str, node: str | None) -> Json:
 
 
 def _is_settled(program: P4Program) -> bool:
-    return program.status.holds(COMPILED if program.spec.suspend else READY, program.metadata.generation)
+    done = program.status.holds(COMPILED if program.spec.suspend else READY, program.metadata.generation)
+    return done and is_placed_as_written(program)
 
 
 def plan(

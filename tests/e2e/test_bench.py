@@ -1,0 +1,116 @@
+import asyncio
+import csv
+import json
+import os
+import signal
+import subprocess
+
+from p4fleet_agent.settings import Settings
+from p4fleet_agent.survey import find_toolchains, local_host
+from p4fleet_api.kube import kinds
+from p4fleet_api.node import NodeSpec
+from p4fleet_cli import frames
+from p4fleet_cli.bench.peers import Peers, Place
+from p4fleet_cli.bench.probe import Probe
+from p4fleet_cli.bench.variants import Subject
+from p4fleet_cli.terminal import EXAMPLES
+from tests.e2e.harness import P4FLEET, T4P4S, V1MODEL, needs_t4p4s, until
+
+
+def rows_of(folder):
+    return list(csv.DictReader((folder / "runs.csv").read_text().splitlines()))
+
+
+def bench(fleet, out, *more):
+    return [
+        "bench",
+        "deploy",
+        "-f",
+        str(EXAMPLES / "stamp/swx.yaml"),
+        "-n",
+        fleet.namespace,
+        "--out",
+        str(out),
+        *more,
+    ]
+
+
+def test_an_experiment_writes_a_row_a_run_and_its_plots_and_cleans_up(fleet, tmp_path):
+    printed = fleet.cli(
+        *bench(
+            fleet, tmp_path, "--mode", "cached,edit,new,cold", "--runs", "2", "--baseline", "--node", "node-2"
+        )
+    )
+    rows = rows_of(tmp_path)
+
+    assert [(row["mode"], row["cache_hit"]) for row in rows if row["system"] == "p4fleet"] == [
+        (mode, str(mode == "cached").lower()) for mode in ("cached", "edit", "new", "cold") for _ in range(2)
+    ]
+    assert len(rows) == 16 and all(
+        float(row["first_frame_ms"]) > 0 and row["node"] == "node-2" for row in rows
+    )
+    environment = json.loads((tmp_path / "runs.json").read_text())["environment"]
+    assert (
+        "p4fleet-swxc" in environment["nodes"]["node-2"]["compilers"]
+        and "--vdev" in environment["commandsAsRun"][-1]
+    )
+    assert (tmp_path / "phases.pdf").read_bytes().startswith(b"%PDF") and "first frame" in printed
+    assert not fleet.list(kinds.PROGRAM) and not fleet.switches("node-2")
+    assert "holds results already" in fleet.cli(*bench(fleet, tmp_path), check=False).stderr
+
+
+def test_ctrl_c_keeps_the_runs_so_far(fleet, tmp_path):
+    line = [P4FLEET, *bench(fleet, tmp_path, "--runs", "1000")]
+    with subprocess.Popen(line, env=os.environ | {"KUBECONFIG": fleet.kubeconfig}) as process:
+        until(lambda: (tmp_path / "runs.csv").exists() and len(rows_of(tmp_path)) > 1)
+        process.send_signal(signal.SIGINT)
+    assert 1 < len(rows_of(tmp_path)) < 1000 and (tmp_path / "cdf.png").exists()
+    assert not fleet.list(kinds.PROGRAM)
+
+
+def test_a_failure_counts_as_one(fleet, tmp_path):
+    done = fleet.cli(
+        *bench(fleet, tmp_path, "--mode", "edit", "--constant", "48", "--runs", "1"), check=False
+    )
+    (row,) = rows_of(tmp_path)
+    assert done.returncode == 1 and row["error"].startswith("CompileError") and not row["first_frame_ms"]
+
+
+def test_a_scheduling_experiment_counts_the_bindings_of_each_system(fleet, tmp_path):
+    options = ["--nodes", "20", "--pods", "60", "--workload", "mixed", "--system", "p4fleet,kube-scheduler"]
+    fleet.cli("bench", "schedule", *options, "--out", str(tmp_path))
+    assert [(row["system"], row["bound"]) for row in rows_of(tmp_path)] == [
+        ("p4fleet", "30"),
+        ("kube-scheduler", "30"),
+    ]
+    assert (tmp_path / "throughput.png").exists()
+
+
+@needs_t4p4s
+def test_our_t4p4s_switch_has_the_machine_code_of_stocks(fleet, tmp_path):
+    fleet.deploy(text=V1MODEL, compilerCommand=T4P4S, nodeName="node-1")
+    ours = (
+        fleet.folder.agent_state("node-1")
+        / "cache"
+        / fleet.get("stamp")["status"]["lastGood"]["artifact"]
+        / "files/switch"
+    )
+    nodes = fleet.folder.load().nodes
+
+    async def build_with_stock():
+        toolchains, _ = await find_toolchains(local_host(Settings()), Settings(), NodeSpec())
+        probe = Probe(nodes, frames.ethernet(b""))
+        peers = Peers(
+            Subject.read(EXAMPLES / "stamp/t4p4s.yaml", None), toolchains["t4p4s.sh"], probe, tmp_path
+        )
+        await peers.warm_up(Place("node-2", nodes["node-2"], ("p0", "p1"), (0,)))
+        probe.close()
+
+    def machine_code(binary):
+        subprocess.run(
+            ["objcopy", "-O", "binary", "--only-section=.text", binary, tmp_path / "text"], check=True
+        )
+        return (tmp_path / "text").read_bytes()
+
+    asyncio.run(build_with_stock())
+    assert machine_code(ours) == machine_code(tmp_path / "built") != b""
