@@ -176,16 +176,16 @@ class Supervisor:
         await self._recover()
         switch = self.switch if self.switch and await self.switch.is_alive() else None
         running = switch if switch and target.is_run_by(switch) else None
-        ready, good = status.condition(READY), status.last_good
+        good = status.last_good
         proven = running and good and good.artifact == target.release.artifact and status.cpus
         entries = machine.entries(self._uid)
         has_entries = await entries.current() or (good.entries if good else "")
         if running and proven and good and good.entries == has_entries == target.release.entries:
             return running
-        if not switch and ready and ready.holds:  # It ended while nobody looked.
+        if not switch and status.cpus and good:  # It ended while nobody looked.
             ended = launch.Exited(await launch.last_exit(machine, self._uid), forwarded=True)
             self._report.set(last_exit=ended.record, cpus=None)
-            self._report.condition(READY, False, ended.reason, str(ended), ready.observed_generation)
+            self._report.condition(READY, False, ended.reason, str(ended), good.generation)
             await launch.stop(machine, self._uid)
             restarting = True
 
