@@ -2,20 +2,15 @@ import json
 import subprocess
 from pathlib import Path
 
-import psutil
 import pytest
 
 from p4fleet_api.kube import kinds
 from tests.cluster.prepare import CACHE, IMAGES
-from tests.e2e.harness import SPEC, STAMP, T4P4S, V1MODEL, needs_t4p4s, stamping, until
+from tests.e2e.harness import SPEC, STAMP, T4P4S, V1MODEL, named, needs_t4p4s, stamping, until
 
 
-def switch_on(port):
-    (switch,) = (
-        p
-        for p in psutil.process_iter(["name", "cmdline"])
-        if p.name() in ("switch", "p4fleet-swx") and f"iface={port}," in " ".join(p.cmdline())
-    )
+def only_switch():
+    (switch,) = named("switch", "p4fleet-swx")
     return switch
 
 
@@ -40,7 +35,7 @@ def test_a_switch_forwards_through_a_rollout_and_the_new_pod_adopts_it(node, t4p
     if command == T4P4S:
         node.patch("node-1", kinds.P4NODE, spec={"t4p4s": t4p4s_paths})
     program = node.deploy(text=source, compilerCommand=command)
-    switch, pod = switch_on("p0"), node.agent_pod()
+    switch, pod = only_switch(), node.agent_pod()
     cgroups = Path(f"/proc/{switch.pid}/cgroup").read_text().splitlines()
     assert all(line.endswith(":/p4fleet") for line in cgroups) and "0::/p4fleet" in cgroups
 
@@ -49,7 +44,7 @@ def test_a_switch_forwards_through_a_rollout_and_the_new_pod_adopts_it(node, t4p
         node.rollout("daemonset/p4fleet-agent")
         assert node.agent_pod()["metadata"]["uid"] != pod["metadata"]["uid"]
         assert "main loop" in (log := node.cli("logs", "stamp")) or "forwarding on lcore" in log
-        assert (traffic.stamp(), traffic.gaps(), switch_on("p0")) == (STAMP, [], switch)
+        assert (traffic.stamp(), traffic.gaps(), only_switch()) == (STAMP, [], switch)
 
         node.patch("stamp", spec={"source": {"inline": stamping(1, source)}})
         assert node.ready()["status"]["restartCount"] == 0

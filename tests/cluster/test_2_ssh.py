@@ -10,7 +10,7 @@ from p4fleet_agent import native
 from p4fleet_api.kube import kinds
 from tests.cluster.conftest import ip, lay_cable
 from tests.cluster.prepare import OPENSSH
-from tests.e2e.harness import SPEC, STAMP, T4P4S, V1MODEL, Kube, needs_t4p4s, stamping, until
+from tests.e2e.harness import SPEC, STAMP, T4P4S, V1MODEL, Kube, named, needs_t4p4s, stamping, until
 
 ADDRESS = "10.97.0.2"
 TOLERANT = {"tolerations": [{"key": "lab", "operator": "Exists"}], "nodeSelector": {"kind": "board"}}
@@ -93,7 +93,8 @@ def board(node, tmp_path_factory):
 
 
 def switches(machine):
-    return [each for each in machine.children(recursive=True) if each.name() in ("switch", "p4fleet-swx")]
+    inside = machine.children(recursive=True)
+    return [each for each in named("switch", "p4fleet-swx") if each in inside]
 
 
 def problem(node, said):

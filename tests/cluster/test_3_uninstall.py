@@ -1,8 +1,6 @@
-import psutil
-
 from p4fleet_api.kube import kinds
 from p4fleet_cli.local import lifecycle
-from tests.e2e.harness import until
+from tests.e2e.harness import named, until
 
 
 def test_uninstalling_in_the_documented_order_leaves_no_switch_and_no_object(node, overlay):
@@ -12,7 +10,7 @@ def test_uninstalling_in_the_documented_order_leaves_no_switch_and_no_object(nod
     node.kubectl("delete", "p4programsets,p4programs", "--all", "--all-namespaces")
     lifecycle.kubectl(node.folder, "delete", "-k", str(overlay), "--timeout=120s")
 
-    assert not [each for each in psutil.process_iter() if each.name() in ("p4fleet-swx", "bwrap")]
+    assert not named("p4fleet-swx", "switch")
     until(lambda: not node.call("GET", kinds.POD.path())["items"])
     everything = "crds,namespaces,clusterroles,clusterrolebindings,priorityclasses,"
     everything += "mutatingwebhookconfigurations,validatingadmissionpolicies"

@@ -51,6 +51,11 @@ def until(check, seconds=40, what=None):
     return result
 
 
+def named(*names):
+    """Processes, which may end at any moment."""
+    return [each for each in psutil.process_iter(["name"]) if each.info["name"] in names]
+
+
 def condition(thing, kind):
     return next((each for each in thing.get("status", {}).get("conditions", []) if each["type"] == kind), {})
 

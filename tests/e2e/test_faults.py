@@ -19,6 +19,7 @@ TOO_BIG = SPEC.replace("apply {", "regarray huge size 0x10000000 initval 0\n\nap
 
 
 def sleepers():
+    """Those of ENDLESS."""
     return [each for each in psutil.process_iter(["cmdline"]) if each.info["cmdline"] == ["sleep", "600"]]
 
 
