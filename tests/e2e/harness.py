@@ -44,10 +44,10 @@ def stamping(last_byte, source=SPEC):
 
 
 def until(check, seconds=40, what=None):
-    deadline = time.monotonic() + seconds
+    deadline, pause = time.monotonic() + seconds, 0.02
     while not (result := check()):
         assert time.monotonic() < deadline, f"still not so after {seconds} s: {what() if what else check}"
-        time.sleep(0.03)
+        time.sleep(pause := min(pause * 1.1, 0.25))
     return result
 
 
