@@ -12,7 +12,11 @@ INSTALL_SWX = FOLDER / "install-swx.sh"
 
 @cache
 def files() -> dict[str, bytes]:
-    paths = (path for path in FOLDER.rglob("*") if path.is_file() and path.suffix != ".pyc" and path.name != "__init__.py")
+    paths = (
+        path
+        for path in FOLDER.rglob("*")
+        if path.is_file() and path.suffix != ".pyc" and path.name != "__init__.py"
+    )
     return {str(path.relative_to(FOLDER)): path.read_bytes() for path in paths}
 
 

@@ -4,6 +4,7 @@
 #include <err.h>
 #include <pthread.h>
 #include <sched.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -86,13 +87,21 @@ static const char *apply_current(void)
 	return NULL;
 }
 
+void leave_forwarding_cpu(void)
+{
+	static __thread bool left;
+	cpu_set_t anywhere;
+
+	if (!left && !sched_getaffinity(getppid(), sizeof(anywhere), &anywhere))
+		sched_setaffinity(0, sizeof(anywhere), &anywhere);
+	left = true;
+}
+
 static void *follow(void *unused)
 {
-	cpu_set_t anywhere; /* DPDK has pinned its creator to a CPU that should be forwarding. */
 	char events[4096];
 
-	if (!sched_getaffinity(getppid(), sizeof(anywhere), &anywhere))
-		sched_setaffinity(0, sizeof(anywhere), &anywhere);
+	leave_forwarding_cpu();
 	while (read(changes, events, sizeof(events)) > 0)
 		apply_current();
 	return unused;

@@ -14,3 +14,6 @@ struct entry_sink {
 
 /* Applies the present entries or exits; then applies each change, in a thread of its own. */
 void follow_entries(const struct entry_sink *sink);
+
+/* For a thread that inherited its CPU from one that DPDK has pinned, and would compete with it. */
+void leave_forwarding_cpu(void);

@@ -58,8 +58,12 @@ int usleep(useconds_t microseconds)
 {
 	if (is_main_thread && microseconds == START_POLL)
 		microseconds = TABLE_CHANGE_PAUSE;
-	else if (peer && !is_main_thread && microseconds == TABLE_CHANGE_PAUSE && !sem_post(&confirmations) && loading)
-		return 0;
+	if (peer && !is_main_thread && microseconds == TABLE_CHANGE_PAUSE) {
+		leave_forwarding_cpu();
+		sem_post(&confirmations);
+		if (loading)
+			return 0;
+	}
 	return nanosleep(&(struct timespec){microseconds / 1000000, microseconds % 1000000 * 1000L}, NULL);
 }
 
