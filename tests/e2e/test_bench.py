@@ -89,7 +89,9 @@ def test_a_scheduling_experiment_counts_the_bindings_of_each_system(fleet, tmp_p
 
 
 @needs_t4p4s
-@pytest.mark.xfail(raises=AssertionError, reason="the text sections differ, see docs/performance.md")
+@pytest.mark.xfail(
+    strict=True, raises=AssertionError, reason="the text sections differ, see docs/performance.md"
+)
 def test_our_t4p4s_switch_has_the_machine_code_of_stocks(fleet, tmp_path):
     fleet.deploy(text=V1MODEL, compilerCommand=T4P4S, nodeName="node-1")
     ours = (
