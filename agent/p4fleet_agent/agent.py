@@ -23,7 +23,7 @@ from p4fleet_api.kube.mirror import Key, Mirror
 from p4fleet_api.node import P4Node
 from p4fleet_api.program import P4Program
 from p4fleet_api.request import Traffic
-from p4fleet_api.service import until_first_ends
+from p4fleet_api.tasks import until_first_ends
 from p4fleet_api.workers import Workers
 
 log = logging.getLogger(__name__)

@@ -7,12 +7,13 @@ from p4fleet_agent.settings import Settings
 from p4fleet_api import service
 from p4fleet_api.kube.client import Api
 from p4fleet_api.kube.operator import feed
+from p4fleet_api.tasks import until_first_ends
 
 
 async def serve(api: Api, settings: Settings) -> None:
     agent = Agent(api, settings)
     answers = Answers(api, agent, settings.node_name)
-    await service.until_first_ends(
+    await until_first_ends(
         feed(api, agent.programs, agent.ssh_hosts, answers.requests),
         agent.run(),
         answers.run(),

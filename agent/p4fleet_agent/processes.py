@@ -8,10 +8,10 @@ The process table is thus the only state: no file can go stale, and no reused id
 
 import asyncio
 import signal
-from collections.abc import Coroutine, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import Literal
 
 from pydantic import ValidationError
 
@@ -21,7 +21,6 @@ from p4fleet_agent.sandbox import Sandboxed
 from p4fleet_api.model import Model
 from p4fleet_api.program import Release
 
-T = TypeVar("T")
 _START_TIME, _SESSION = 19, 3  # Fields of /proc/PID/stat, counted from the state.
 
 _DETACH = """
@@ -152,13 +151,3 @@ class Processes:
                         )
                     )
         return found
-
-
-async def uninterrupted(job: Coroutine[Any, Any, T]) -> T:
-    """Lets the job finish before a cancellation takes effect, so that no process is lost track of."""
-    task = asyncio.create_task(job)
-    try:
-        return await asyncio.shield(task)
-    finally:
-        if not task.done():
-            await asyncio.wait([task])

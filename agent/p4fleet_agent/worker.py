@@ -15,7 +15,7 @@ from p4fleet_api.kube.client import Api
 from p4fleet_api.kube.events import Events
 from p4fleet_api.kube.mirror import Mirror
 from p4fleet_api.program import Latency, P4Program
-from p4fleet_api.service import until_first_ends
+from p4fleet_api.tasks import until_first_ends
 
 
 class Worker:

@@ -13,7 +13,7 @@ from typing import Any
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api, ApiError
 from p4fleet_api.model import Json, micro_time
-from p4fleet_api.service import until_first_ends
+from p4fleet_api.tasks import until_first_ends
 
 log = logging.getLogger(__name__)
 _LEASE = "p4fleet-controller"

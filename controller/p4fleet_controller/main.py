@@ -5,6 +5,7 @@ from prometheus_client import Gauge
 from p4fleet_api import names, service
 from p4fleet_api.kube.client import Api
 from p4fleet_api.kube.events import Events
+from p4fleet_api.tasks import until_first_ends
 from p4fleet_controller.explain import Explainer
 from p4fleet_controller.http import extender, webhook
 from p4fleet_controller.http.tls import serve_webhook
@@ -39,7 +40,7 @@ async def serve(api: Api, settings: Settings) -> None:
     async def lead() -> None:
         await watches.catch_up()
         try:
-            await service.until_first_ends(*(job.run() for job in jobs), sweep_requests(api))
+            await until_first_ends(*(job.run() for job in jobs), sweep_requests(api))
         finally:
             watches.ledger.forget_all()
 
@@ -49,7 +50,7 @@ async def serve(api: Api, settings: Settings) -> None:
 
     app = service.app_with_probes(lambda: watches.synced)
     app.include_router(extender.routes(watches))
-    await service.until_first_ends(
+    await until_first_ends(
         watches.run(),
         campaign(),
         events.run(),

@@ -12,7 +12,7 @@ from p4fleet_api.node import P4Node
 from p4fleet_api.program import P4Program
 from p4fleet_api.program_set import P4ProgramSet
 from p4fleet_api.request import P4Request
-from p4fleet_api.service import until_first_ends
+from p4fleet_api.tasks import until_first_ends
 from p4fleet_controller.ledger import Ledger
 from p4fleet_controller.liveness import Liveness
 from p4fleet_controller.parsing.nodes import combine, parse_node

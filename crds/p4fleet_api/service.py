@@ -57,20 +57,6 @@ def start(settings_type: type[S], serve: Callable[[Api, S], Awaitable[None]]) ->
         sys.exit(f"no cluster to talk to ({error}); set KUBECONFIG or pass --kubeconfig")
 
 
-async def until_first_ends(*jobs: Awaitable[object]) -> None:
-    """Runs the jobs together. When one returns or raises, the others are cancelled."""
-    tasks = [asyncio.ensure_future(job) for job in jobs]
-    try:
-        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.wait(tasks)
-    for task in done:
-        if not task.cancelled():
-            task.result()
-
-
 def app_with_probes(
     is_ready: Callable[[], bool], before_scrape: Callable[[], Awaitable[None]] | None = None
 ) -> FastAPI:

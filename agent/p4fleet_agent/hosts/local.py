@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -9,6 +10,7 @@ from subprocess import DEVNULL, PIPE
 
 from p4fleet_agent.errors import HostError
 from p4fleet_agent.hosts.base import MAX_READ, Host, Result
+from p4fleet_api.tasks import uninterrupted
 
 _COMMAND_SECONDS = 30
 
@@ -42,6 +44,7 @@ class LocalHost(Host):
                 stderr=PIPE,
                 env=self._environment,
                 cwd="/",
+                start_new_session=True,
             )
         except OSError as error:
             raise HostError(f"cannot run {argv[0]}: {error.strerror}") from None
@@ -50,9 +53,10 @@ class LocalHost(Host):
         except TimeoutError:
             raise HostError(f"{argv[0]} did not end within {_COMMAND_SECONDS} s") from None
         finally:
-            if process.returncode is None:
+            if process.returncode is None:  # Its children too, or they would write on behind our back.
                 with suppress(ProcessLookupError):
-                    process.kill()
+                    os.killpg(process.pid, signal.SIGKILL)
+                await uninterrupted(process.wait())
         return Result(await process.wait(), output, errors.decode(errors="replace"))
 
     async def read(self, path: str, offset: int = 0, limit: int = MAX_READ) -> bytes:

@@ -9,7 +9,6 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 
-from p4fleet_agent.processes import uninterrupted
 from p4fleet_api import names
 from p4fleet_api.conditions import READY
 from p4fleet_api.kube import kinds
@@ -19,6 +18,7 @@ from p4fleet_api.model import Json
 from p4fleet_api.node import P4Node
 from p4fleet_api.program import P4Program
 from p4fleet_api.request import LogsQuestion, RequestSpec
+from p4fleet_api.tasks import uninterrupted
 from p4fleet_cli.bench.peers import Peers, Place
 from p4fleet_cli.bench.probe import Probe
 from p4fleet_cli.bench.results import Row

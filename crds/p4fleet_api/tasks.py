@@ -1,0 +1,39 @@
+"""Runs jobs side by side, so that none outlives its caller, however often that is cancelled."""
+
+import asyncio
+from collections.abc import Awaitable
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+async def until_first_ends(*jobs: Awaitable[object]) -> None:
+    """Runs the jobs together. When one returns or raises, the others are cancelled."""
+    tasks = [asyncio.ensure_future(job) for job in jobs]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await _outlast(*tasks)
+    for task in done:
+        if not task.cancelled():
+            task.result()
+
+
+async def uninterrupted(job: Awaitable[T]) -> T:
+    """Lets the job finish before a cancellation takes effect."""
+    task = asyncio.ensure_future(job)
+    await _outlast(task)
+    return task.result()
+
+
+async def _outlast(*tasks: asyncio.Future[Any]) -> None:
+    cancellation = None
+    while not all(task.done() for task in tasks):
+        try:
+            await asyncio.wait(tasks)
+        except asyncio.CancelledError as error:
+            cancellation = error
+    if cancellation:
+        raise cancellation
