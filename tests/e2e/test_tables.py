@@ -226,9 +226,6 @@ def test_ipv6_prefixes_on_t4p4s(fleet):
 
 
 @needs_t4p4s
-@pytest.mark.xfail(
-    strict=True, raises=AssertionError, reason="the controller misnames the digest, see docs/t4p4s.md"
-)
 def test_two_programs_on_a_node_learn_addresses_with_t4p4ss_own_controller(fleet):
     command = "./t4p4s.sh :l2fwd-gen model=v1model"
     fleet.apply("one", source=None, compilerCommand=command, nodeName="node-1")

@@ -150,7 +150,8 @@ class T4p4s(Toolchain):
         }
         environment = self.installed.environment | _CCACHE
         environment |= {
-            "PATH": f"{TOOLS}/t4p4s-bin:{SYSTEM_PATH}",
+            "PATH": f"{TOOLS}/t4p4s:{SYSTEM_PATH}",
+            "BASH_ENV": f"{TOOLS}/t4p4s/shortcuts.bash",
             "ARCH_OPTS_FILE": "rules.cfg",
             "EXAMPLES_CONFIG_FILE": "/dev/null",
             "P4FLEET_TOOLCHAIN": job.identity,
@@ -167,7 +168,7 @@ class T4p4s(Toolchain):
         extras = [controller, *self.data_files(job.options)] if controller else []
         steps = [
             step(f"./{self.name}", program, *job.options, "p4", "c"),
-            step(f"{TOOLS}/t4p4s-collect.sh", *extras),
+            step(f"{TOOLS}/t4p4s/collect.sh", *extras),
         ]
         return Plan(steps, {name: text.encode() for name, text in files.items()}, keep_going=True)
 
@@ -190,7 +191,7 @@ class T4p4s(Toolchain):
         )
         if not t4p4s_options.controller_in(launch.options):
             return command
-        # native/t4p4s-control.c starts it. It wants a port number, which is not used.
+        # native/t4p4s/control.c starts it. It wants a port number, which is not used.
         files = (f"{ARTIFACT}/ctrcfg-{n}" for n in range(len(self.data_files(launch.options))))
         return replace(
             command,

@@ -15,6 +15,7 @@ _FIELDS = {
 }
 # What examples.cfg says about the machine rather than about the program.
 _OF_THE_MACHINE = {*_FIELDS, "arch", "noeal"}
+_FOR_RUN = ("ealopts", "cmdopts")
 _EXAMPLE = re.compile(r"(?P<colons>::?)(?P<name>\w[\w.-]*)", re.ASCII)
 
 
@@ -93,15 +94,13 @@ def relevant_rules(text: str, options: Sequence[str]) -> str:
     if not all(parts):
         return text
     given = {name_of(option): option for option in [*options, "variant=std"]}
-    assigned = {part[3] for part in parts if part}
-
-    def may_fire(variable: str, value: str | None, target: str) -> bool:
-        if target in ("ealopts", "cmdopts"):  # These are for `run`.
-            return False
-        if variable in assigned:
-            return True
-        return variable in given and (
+    assigned: set[str] = set()  # By the rules so far: t4p4s.sh reads them once, in order.
+    kept = []
+    for rule, variable, value, target in (part.group(0, 1, 2, 3) for part in parts if part):
+        matches = variable in given and (
             value is None or variable + value in (given[variable], f"{given[variable]}=on")
         )
-
-    return "".join(f"{part[0]}\n" for part in parts if part and may_fire(part[1], part[2], part[3]))
+        if (matches or variable in assigned) and target not in _FOR_RUN:
+            assigned.add(target)
+            kept.append(f"{rule}\n")
+    return "".join(kept)

@@ -44,7 +44,7 @@ def _hindrance(keys: Sequence[Field], plain: bool) -> str | None:
 
 
 def read_tables(text: str) -> list[Table]:
-    """From what native/t4p4s-tables.py wrote."""
+    """From what native/t4p4s/tables.py wrote."""
     tables = []
     for raw in orjson.loads(text)["tables"]:
         keys = tuple(Field(*key) for key in raw["keys"])
@@ -76,7 +76,7 @@ def _without_prefix_zero(entries: Sequence[Entry]) -> Iterator[Entry]:
 
 
 def _message(entry: Entry) -> bytes:
-    """Without the key, which t4p4s would cut to one byte: native/t4p4s-control.c puts that in."""
+    """Without the key, which t4p4s would cut to one byte: native/t4p4s/control.c puts that in."""
     body = b""
     if entry.match:
         body += bytes([len(entry.match), 0, 0, 0])

@@ -146,7 +146,7 @@ class Peers:
             env=installed.environment | environment | {"RUNTIME_DIRECTORY": "/tmp"},
             readable={
                 **in_place("/sys", *installed.mounts),
-                "/tools/sudo": str(native.FOLDER / "t4p4s-bin/sudo"),
+                "/tools/sudo": str(native.FOLDER / "t4p4s/sudo"),
                 "/etc/hosts": str(home / "hosts"),
             },
             writable={"/stock": str(home)},

@@ -11,4 +11,11 @@
 #include <rte_malloc.h>
 #include <rte_mbuf.h>
 #include <rte_memcpy.h>
+#include <rte_pci.h>
 #include <rte_string_fns.h>
+#include <rte_version.h>
+
+#include <getopt.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <ucontext.h>

@@ -1,4 +1,4 @@
 /* All that is preloaded into a t4p4s switch, as one unit for ccache. */
-#include "startup.c"
-#include "entries.c"
-#include "t4p4s-control.c"
+#include "../startup.c"
+#include "../entries.c"
+#include "control.c"

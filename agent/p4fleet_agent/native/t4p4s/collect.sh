@@ -1,11 +1,11 @@
 #!/bin/bash
 # Runs after t4p4s.sh, whose exit code says little: shows the logs that it keeps to itself and, if
-# there is a binary, puts the artifact together. t4p4s-collect.sh [CONTROLLER [CONFIG...]]
+# there is a binary, puts the artifact together. collect.sh [CONTROLLER [CONFIG...]]
 cat build/last/log/2*.txt 2>/dev/null
 [[ -x build/last/build/program ]] || exit 1
 
-"$PYTHON3" -B /tools/t4p4s-bin/t4p4s-tables.py || echo "The program's tables could not be read, so it takes no tableEntries." &
-$(PATH=${PATH#*:} command -v ccache) "$T4P4S_CC" -O2 -fpic -c /tools/preload.c -o /tmp/preload.o &&
+"$PYTHON3" -B /tools/t4p4s/tables.py || echo "The program's tables could not be read, so it takes no tableEntries." &
+$(command -v ccache) "$T4P4S_CC" -O2 -fpic -c /tools/t4p4s/preload.c -o /tmp/preload.o &&
     "$T4P4S_CC" -shared /tmp/preload.o -o /output/preload.so -ldl -pthread || exit
 if [[ $1 ]]; then
     cp -r src/hardware_dep/shared/ctrl_plane /tmp/controller && chmod -R u+w /tmp/controller

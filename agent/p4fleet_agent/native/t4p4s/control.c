@@ -17,18 +17,21 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "entries.h"
+#include "../entries.h"
 
 #define REAL(function) ((__typeof__(&function))dlsym(RTLD_NEXT, #function))
 
 enum {
 	LISTENER = 3, /* The controller inherits its socket as this descriptor. */
 	MAX_MESSAGE = 2048,
+	DIGEST = 110,             /* A message's second byte ... */
+	DIGEST_NAME = 8,          /* ... and where its name then is. */
 	FIRST_KEY_BYTE = 272,     /* Where that is in a message that adds an entry. */
 	WINDOW = 128,             /* Entries under way: fewer than there are slots for their keys. */
 	TABLE_CHANGE_PAUSE = 200, /* Microseconds that the switch sleeps after each change of a table ... */
@@ -46,7 +49,8 @@ static struct slot {
 	};
 } slots[256];
 
-static int peer;
+static int peer;       /* Our end of the connection, if the entries are the agent's. */
+static int controlled; /* The switch's end, if they are a controller's. */
 static unsigned unconfirmed;
 static sem_t confirmations;
 static atomic_bool loading;
@@ -193,6 +197,7 @@ int connect(int fd, __CONST_SOCKADDR_ARG address, socklen_t size)
 	is_main_thread = true;
 	if (controller) {
 		start_controller(strdup(controller), listener);
+		controlled = fd;
 	} else {
 		sem_init(&confirmations, 0, 0);
 		peer = accept(listener, NULL, NULL);
@@ -207,6 +212,18 @@ int bind(int fd, __CONST_SOCKADDR_ARG address, socklen_t size)
 		return REAL(bind)(fd, address, size);
 	setlinebuf(stdout); /* This is the controller, whose log should not lag. */
 	return dup2(LISTENER, fd) < 0 ? -1 : 0;
+}
+
+/* The switch names a digest after its P4 type, as in mac_learn_digest_t. t4p4s's controllers know
+ * the names without that ending, and would learn nothing. */
+ssize_t write(int fd, const void *data, size_t length)
+{
+	if (controlled && fd == controlled && length > DIGEST_NAME && ((const char *)data)[1] == DIGEST) {
+		char *name = (char *)data + DIGEST_NAME, *end = name + strnlen(name, length - DIGEST_NAME);
+		if (end - name > 2 && !memcmp(end - 2, "_t", 2))
+			end[-2] = 0;
+	}
+	return syscall(SYS_write, fd, data, length);
 }
 
 /* t4p4s's thread pool can miss a wake-up, and the switch then waits for its controller for ever. A
