@@ -2,10 +2,9 @@ import asyncio
 import csv
 import json
 import os
+import re
 import signal
 import subprocess
-
-import pytest
 
 from p4fleet_agent.settings import Settings
 from p4fleet_agent.survey import find_toolchains, local_host
@@ -16,7 +15,7 @@ from p4fleet_cli.bench.peers import Peers, Place
 from p4fleet_cli.bench.probe import Probe
 from p4fleet_cli.bench.variants import Subject
 from p4fleet_cli.terminal import EXAMPLES
-from tests.e2e.harness import P4FLEET, T4P4S, V1MODEL, needs_t4p4s, until
+from tests.e2e.harness import P4FLEET, STAMP, T4P4S, V1MODEL, needs_t4p4s, until
 
 
 def rows_of(folder):
@@ -61,6 +60,13 @@ def test_an_experiment_writes_a_row_a_run_and_its_plots_and_cleans_up(fleet, tmp
     assert "holds results already" in fleet.cli(*bench(fleet, tmp_path), check=False).stderr
 
 
+def test_the_forwarding_rate_is_measured_for_each_system_and_the_cables_work_afterwards(fleet, tmp_path):
+    printed = fleet.cli(*bench(fleet, tmp_path, "--runs", "1", "--baseline", "--load-seconds", "0.5"))
+    assert [float(row["frames_per_second"]) > 0 for row in rows_of(tmp_path)] == [True, True]
+    assert "frames a second" in printed
+    assert fleet.stamp_of(fleet.deploy()) == STAMP
+
+
 def test_ctrl_c_keeps_the_runs_so_far(fleet, tmp_path):
     line = [P4FLEET, *bench(fleet, tmp_path, "--runs", "1000")]
     with subprocess.Popen(line, env=os.environ | {"KUBECONFIG": fleet.kubeconfig}) as process:
@@ -89,9 +95,6 @@ def test_a_scheduling_experiment_counts_the_bindings_of_each_system(fleet, tmp_p
 
 
 @needs_t4p4s
-@pytest.mark.xfail(
-    strict=True, raises=AssertionError, reason="the text sections differ, see docs/performance.md"
-)
 def test_our_t4p4s_switch_has_the_machine_code_of_stocks(fleet, tmp_path):
     fleet.deploy(text=V1MODEL, compilerCommand=T4P4S, nodeName="node-1")
     ours = (
@@ -111,11 +114,11 @@ def test_our_t4p4s_switch_has_the_machine_code_of_stocks(fleet, tmp_path):
         await peers.warm_up(Place("node-2", nodes["node-2"], ("p0", "p1"), (0,)))
         probe.close()
 
-    def machine_code(binary):
-        subprocess.run(
-            ["objcopy", "-O", "binary", "--only-section=.text", binary, tmp_path / "text"], check=True
-        )
-        return (tmp_path / "text").read_bytes()
+    def instructions(binary):
+        """Without the places of data and the names of actions, which depend on the source's file name."""
+        line = ["objdump", "-d", "--no-addresses", "--no-show-raw-insn", "--section=.text", binary]
+        code = subprocess.check_output(line, text=True).partition(".text:")[2]
+        return re.sub(r"-?0x\w+\(%rip\)| *#.*|<.*>", "", code).splitlines()
 
     asyncio.run(build_with_stock())
-    assert machine_code(ours) == machine_code(tmp_path / "built") != b""
+    assert instructions(ours) == instructions(tmp_path / "built") != []

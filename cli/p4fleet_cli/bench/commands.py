@@ -44,6 +44,9 @@ def deploy(
         str | None, typer.Option(help="The probe, in hex. It must come out of some port.")
     ] = None,
     timeout: Annotated[float, typer.Option(min=0, help="Seconds after which a run has failed.")] = 600,
+    load_seconds: Annotated[
+        float, typer.Option(min=0, help="After each deploy, measure the forwarding rate for this long.")
+    ] = 0,
     namespace: Namespace = None,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
@@ -59,8 +62,10 @@ def deploy(
         probe = bytes.fromhex(frame.replace(":", "")).ljust(60, b"\0") if frame else frames.ethernet(b"")
     except ValueError:
         raise Failure("--frame must be hex digits, two a byte") from None
+    if load_seconds and concurrency > 1:
+        raise Failure("--load-seconds would slow the deploys beside it; leave out --concurrency")
     modes = [Mode(each) for each in choices(mode or ["cached"], list(Mode), "mode")]
-    design = Design(Subject.read(file, constant), modes, runs, concurrency, node, timeout)
+    design = Design(Subject.read(file, constant), modes, runs, concurrency, node, timeout, load_seconds)
     named = int(node[5:]) if node and node.startswith("node-") and node[5:].isdecimal() else 0
     local_nodes = (nodes or max((concurrency + 1) // 2, named)) if local else None
     results = asyncio.run(

@@ -39,6 +39,7 @@ class Design:
     concurrency: int
     node: str | None
     timeout: float
+    load_seconds: float
 
 
 class Experiment:
@@ -106,11 +107,9 @@ class Experiment:
                 ]
             }
             for system in peers.systems if peers else ():
-                if peers and (
-                    system != "stock" or design.concurrency == 1
-                ):  # Two of those collide in a checkout.
+                if peers and (system != "stock" or design.concurrency == 1):  # Two would collide.
                     batches[system] = [
-                        _peer(peers.run(system, mode, files, number, place), place)
+                        self._peer(peers.run(system, mode, files, number, place), place)
                         for files, number, place in zip(variants, numbers, places, strict=False)
                     ]
             for system, batch in batches.items():
@@ -176,6 +175,7 @@ class Experiment:
                 self._commands = await self._commands_of(program)
             yield (
                 row
+                | await self._under_load(str(status.node), status.ports or ())
                 | {phase: getattr(status.latency, phase) for phase in _PHASES}
                 | _where(status.node, status.cpus)
             )
@@ -193,11 +193,17 @@ class Experiment:
                 while self.programs.get(key):
                     await self._changed.wait()
 
+    @asynccontextmanager
+    async def _peer(self, run: AbstractAsyncContextManager[float], place: Place) -> AsyncIterator[Row]:
+        async with run as milliseconds:
+            row: Row = {"first_frame_ms": round(milliseconds, 1)}
+            yield row | await self._under_load(place.node, place.ports) | _where(place.node, list(place.cpus))
 
-@asynccontextmanager
-async def _peer(run: AbstractAsyncContextManager[float], place: Place) -> AsyncIterator[Row]:
-    async with run as milliseconds:
-        yield {"first_frame_ms": round(milliseconds, 1), **_where(place.node, list(place.cpus))}
+    async def _under_load(self, node: str, ports: Sequence[str]) -> Row:
+        seconds = self._design.load_seconds
+        if not (seconds and self._probe):
+            return {}
+        return {"frames_per_second": await self._probe.frames_per_second(node, ports, seconds)}
 
 
 def _ms_since(start: float, end: float) -> float:

@@ -1,4 +1,4 @@
-"""Notices the first frame that a switch on a local node forwards."""
+"""Notices the first frame that a switch on a local node forwards, and how fast it forwards."""
 
 import asyncio
 import socket
@@ -11,12 +11,14 @@ from p4fleet_cli.local import network
 from p4fleet_cli.local.state import Network
 
 _RESEND_SECONDS = 0.002
+_CIRCLING = 256  # Frames: enough to fill every burst, and too few to overflow a ring.
 
 
 class Probe:
     """Its sockets are opened once, as opening and closing one takes the kernel tens of milliseconds."""
 
     def __init__(self, nodes: dict[str, Network], frame: bytes) -> None:
+        self._nodes = nodes
         self._frame = frame
         self._cables = {
             (node, f"p{n}"): network.open_cable(wiring, f"h{n}")
@@ -52,3 +54,17 @@ class Probe:
         finally:
             for cable in cables:
                 loop.remove_reader(cable)
+
+    async def frames_per_second(self, node: str, ports: Sequence[str], seconds: float) -> int:
+        """What comes out is fed back in by the kernel, so no sender sets the pace."""
+        wiring, cables = self._nodes[node], [network.cable_of(port) for port in ports[:2]]
+
+        def count() -> int:
+            return sum(map(network.frames_out(wiring).__getitem__, cables))
+
+        with network.joined(wiring, *cables):
+            for _ in range(_CIRCLING):
+                self._cables[node, ports[0]].send(self._frame)
+            before, started = count(), time.monotonic()
+            await asyncio.sleep(seconds)
+            return round((count() - before) / (time.monotonic() - started))

@@ -30,6 +30,11 @@ def finish(results: Results, folder: Path) -> None:
 
 def show(results: Results) -> None:
     out.print("", _deploys(results) if results.kind == "deploy" else _schedulers(results), sep="\n")
+    for (mode, system), runs in results.groups().items():
+        if rates := column(runs, "frames_per_second"):
+            median, _, _, interval = summarise(rates)
+            span = f" (95% interval: {interval[0]:,.0f} to {interval[1]:,.0f})" if interval else ""
+            out.print(f"{mode} {system} forwards {median:,.0f} frames a second{span}")
 
 
 def _deploys(results: Results) -> Table:

@@ -39,7 +39,10 @@ async def run_deploys(
     subject = design.subject
     for mode in design.modes:
         subject.variant(mode, 1)  # Fails now, if it is going to.
-    if baseline and not (subject.files and (local_nodes or _local_cluster_of(target.kubeconfig))):
+    is_local = local_nodes or _local_cluster_of(target.kubeconfig)
+    if design.load_seconds and not (is_local and subject.spec.ports_wanted > 1):
+        raise Failure("--load-seconds needs a local cluster (add --local), and a program with two ports")
+    if baseline and not (subject.files and is_local):
         raise Failure("--baseline needs a local cluster (add --local), and a manifest that holds the source")
     results = Results.begin(
         "deploy", out, command=shlex.join(["p4fleet", *sys.argv[1:]]), manifest=subject.manifest

@@ -5,6 +5,8 @@ import socket
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from p4fleet_cli.local.state import Daemon, Network
@@ -50,12 +52,36 @@ def lay_cables(network: Network) -> None:
         commands.append("link set lo up")
         for n in range(PORTS):  # With no IPv6 address, the kernel sends nothing of its own.
             commands += [f"link set {side}{n} addrgenmode none", f"link set {side}{n} promisc on up"]
-        batch = [*inside(holder), "ip", "-batch", "-"]
-        done = subprocess.run(
-            batch, input="\n".join(commands), text=True, capture_output=True, env={"PATH": search_path()}
-        )
-        if done.returncode:
-            raise Failure(f"cannot make veth pairs: {done.stderr.strip()}")
+        _ip(holder, commands)
+
+
+def _ip(holder: Daemon, commands: list[str]) -> None:
+    batch = [*inside(holder), "ip", "-batch", "-"]
+    done = subprocess.run(
+        batch, input="\n".join(commands), text=True, capture_output=True, env={"PATH": search_path()}
+    )
+    if done.returncode:
+        raise Failure(f"cannot set up the node's cables: {done.stderr.strip()}")
+
+
+@contextmanager
+def joined(network: Network, *cables: str) -> Iterator[None]:
+    """Meanwhile, what comes out of one of these cable ends goes into the others."""
+    hub = f"hub-{cables[0]}"
+    commands = [f"link add name {hub} type bridge mcast_snooping 0", f"link set {hub} addrgenmode none"]
+    for cable in cables:
+        commands += [f"link set {cable} master {hub}", f"link set {cable} type bridge_slave learning off"]
+    _ip(network.cables, [*commands, f"link set {hub} up"])
+    try:
+        yield
+    finally:
+        _ip(network.cables, [f"link delete {hub}"])
+
+
+def frames_out(network: Network) -> dict[str, int]:
+    """How many have ever come out of each cable end."""
+    lines = Path(f"/proc/{network.cables.pid}/net/dev").read_text().splitlines()[2:]
+    return {name.strip(): int(counts.split()[1]) for name, counts in (line.split(":") for line in lines)}
 
 
 def cable_of(port: str) -> str:

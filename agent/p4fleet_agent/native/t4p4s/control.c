@@ -17,6 +17,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
 #include <sys/wait.h>
@@ -36,6 +37,7 @@ enum {
 	WINDOW = 128,             /* Entries under way: fewer than there are slots for their keys. */
 	TABLE_CHANGE_PAUSE = 200, /* Microseconds that the switch sleeps after each change of a table ... */
 	START_POLL = 10000,       /* ... and between looks at whether its controller is done. */
+	LOOKUP_GRACE = 20,        /* Microseconds; a lookup takes under one. */
 };
 
 /* t4p4s's control plane keeps only one byte of a header field of up to 32 bits, pads keys that its
@@ -56,8 +58,8 @@ static sem_t confirmations;
 static atomic_bool loading;
 static __thread bool is_main_thread;
 
-/* The switch confirms nothing, but that pause shows that an entry is in. Before the first frame,
- * when no core reads the tables, the pause itself is not needed. */
+/* The switch confirms nothing, but that pause shows that an entry is in. It lets lookups leave the
+ * copy of the table that is written next, so a shorter one serves, and before the first frame none. */
 int usleep(useconds_t microseconds)
 {
 	if (is_main_thread && microseconds == START_POLL)
@@ -67,6 +69,8 @@ int usleep(useconds_t microseconds)
 		sem_post(&confirmations);
 		if (loading)
 			return 0;
+		prctl(PR_SET_TIMERSLACK, 1);
+		microseconds = LOOKUP_GRACE;
 	}
 	return nanosleep(&(struct timespec){microseconds / 1000000, microseconds % 1000000 * 1000L}, NULL);
 }

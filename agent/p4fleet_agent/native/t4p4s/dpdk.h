@@ -1,10 +1,10 @@
-/* The headers that nearly every file of a t4p4s switch includes, to be precompiled. */
+/* The headers that nearly every file of a t4p4s switch includes, to be precompiled. Not among them is
+ * rte_hash_crc.h, which puts a constructor into each file that includes it. */
 #include <rte_config.h>
 
 #include <rte_cryptodev.h>
 #include <rte_ethdev.h>
 #include <rte_hash.h>
-#include <rte_hash_crc.h>
 #include <rte_ip.h>
 #include <rte_lpm.h>
 #include <rte_lpm6.h>
