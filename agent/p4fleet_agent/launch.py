@@ -14,8 +14,7 @@ from p4fleet_api.conditions import Reason
 from p4fleet_api.model import now
 from p4fleet_api.program import Exit, Release
 
-# A session's nice value counts only within it where the kernel groups by session, so set both.
-_YIELD = 'renice -n "$2" -g "$1"; echo "$2" >"/proc/$1/autogroup"; true'
+_PRECISION = 0.01  # Of the time so far: how late the sign of readiness may be seen.
 
 
 class Exited(DeployError):
@@ -70,17 +69,18 @@ async def start(
 
 async def until_ready(machine: Machine, switch: Process, toolchain: Toolchain) -> None:
     host, uid = machine.host, switch.record.uid
-    deadline, sign = time.monotonic() + machine.settings.start_seconds, toolchain.ready_line.encode()
+    started, sign = time.monotonic(), toolchain.ready_line.encode()
     while await switch.is_alive():
         if (await host.read(machine.logs(uid).switch)).count(sign) >= len(switch.record.cpus):
             if toolchain.polls and machine.settings.polling_nice:
-                await host.script(_YIELD, str(switch.pid), str(machine.settings.polling_nice))
+                await host.renice(switch.pid, machine.settings.polling_nice)
             return
-        if time.monotonic() > deadline:
+        waited = time.monotonic() - started
+        if waited > machine.settings.start_seconds:
             tail = await machine.logs(uid).switch_tail()
             message = f"the switch did not forward within {machine.settings.start_seconds:g} s: {tail}"
             raise DeployError(Reason.START_TIMEOUT, message)
-        await asyncio.sleep(host.poll_seconds)
+        await asyncio.sleep(max(host.poll_seconds, waited * _PRECISION))
     raise Exited(await last_exit(machine, uid), forwarded=False)
 
 

@@ -52,6 +52,12 @@ class Host(ABC):
         """Runs a fixed script of ours. Whatever varies goes in as "$1", "$2", ..."""
         return await self.run("sh", "-c", text, "p4fleet", *arguments, on_node=on_node)
 
+    async def renice(self, leader: int, nice: int) -> None:
+        """All of a session. Where the kernel groups by session, its processes' own values count only within it."""
+        await self.script(
+            'renice -n "$2" -g "$1"; echo "$2" >"/proc/$1/autogroup"; true', str(leader), str(nice)
+        )
+
     async def until_gone(self, pid: int, is_alive: Callable[[], Awaitable[bool]]) -> None:
         delay = self.poll_seconds
         while await is_alive():

@@ -15,6 +15,12 @@ from p4fleet_api.tasks import uninterrupted
 _COMMAND_SECONDS = 30
 
 
+def renice(leader: int, nice: int) -> None:
+    with suppress(OSError):
+        os.setpriority(os.PRIO_PGRP, leader, nice)
+        Path(f"/proc/{leader}/autogroup").write_text(str(nice))
+
+
 class LocalHost(Host):
     poll_seconds = 0.002
 
@@ -81,6 +87,9 @@ class LocalHost(Host):
 
     async def own_addresses(self) -> set[str]:
         return self._addresses
+
+    async def renice(self, leader: int, nice: int) -> None:
+        renice(leader, nice)  # With no command to start, which would queue behind the very switch.
 
     async def until_gone(self, pid: int, is_alive: Callable[[], Awaitable[bool]]) -> None:
         try:

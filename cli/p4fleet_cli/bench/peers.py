@@ -12,6 +12,7 @@ from pathlib import Path
 from subprocess import DEVNULL, STDOUT
 
 from p4fleet_agent import native
+from p4fleet_agent.hosts.local import renice
 from p4fleet_agent.sandbox import SYSTEM_PATH, Sandboxed, in_place
 from p4fleet_agent.toolchains.base import Toolchain, diagnosis
 from p4fleet_agent.toolchains.eal import Launch
@@ -22,8 +23,12 @@ from p4fleet_api.node import Port
 from p4fleet_cli.bench.probe import Probe
 from p4fleet_cli.bench.variants import Mode, Subject
 from p4fleet_cli.local import network
+from p4fleet_cli.local.fleet import POLLING_NICE
 from p4fleet_cli.local.state import Network
 from p4fleet_cli.terminal import Failure
+
+# af_packet names its fanout group by process id XOR interface index, so two switches could clash.
+_OWN_PIDS = ("unshare", "--pid", "--fork")
 
 
 @dataclass(frozen=True)
@@ -74,11 +79,7 @@ class Peers:
                     ended = asyncio.create_task(process.wait())
                     await asyncio.wait([first_frame, ended], return_when=asyncio.FIRST_COMPLETED)
                     if first_frame.done():
-                        with suppress(
-                            OSError
-                        ):  # As the local agents do, for the switches that start beside it.
-                            os.setpriority(os.PRIO_PGRP, process.pid, 19)
-                            Path(f"/proc/{process.pid}/autogroup").write_text("19")
+                        renice(process.pid, POLLING_NICE)  # As the local agents do.
                         yield (first_frame.result() - started) * 1000
                         return
                     if process.returncode:
@@ -101,7 +102,7 @@ class Peers:
     def _bare(self, mode: Mode, files: dict[str, str], workdir: Path, place: Place) -> list[Sequence[str]]:
         toolchain, (binary, *arguments) = self._toolchain, self._arguments(place)
         if isinstance(toolchain, T4p4s):
-            return [[str(self._built), *arguments]]
+            return [[*_OWN_PIDS, str(self._built), *arguments]]
         library, steps = self._built, list[Sequence[str]]()
         if mode != Mode.CACHED:
             _write(workdir, files)
@@ -115,7 +116,7 @@ class Peers:
             elif isinstance(toolchain, Swxc):
                 steps = [[toolchain.path, *self._options, source, "-o", str(library)]]
         arguments[arguments.index("--") + 1] = str(library)
-        return [*steps, [binary, *arguments]]
+        return [*steps, [*_OWN_PIDS, binary, *arguments]]
 
     def _stock(self, mode: Mode, files: dict[str, str], number: int, place: Place) -> list[Sequence[str]]:
         """All three phases, in a copy of the checkout, where its mounts and its killall reach nothing."""

@@ -19,6 +19,7 @@ from p4fleet_cli.local.state import Daemon, Folder, Network
 from p4fleet_cli.terminal import DEPLOY
 
 NODE_GRACE_SECONDS = 6
+POLLING_NICE = 19
 _SHIPPED = (
     "namespace",
     "controller-rbac",
@@ -112,6 +113,6 @@ async def agent(api: Api, folder: Folder, plane: ControlPlane, name: str, wiring
         "cpus": ",".join(map(str, _cpus())),
         "network-namespace": f"/proc/{wiring.ports.pid}/ns/net",
         "heartbeat-seconds": NODE_GRACE_SECONDS / 6,
-        "polling-nice": 19,
+        "polling-nice": POLLING_NICE,
     }
     return _ours("p4fleet_agent", network.as_node_root(wiring.ports), free_port(), flags)
