@@ -79,4 +79,4 @@ def now() -> datetime:
 
 def micro_time() -> str:
     """The present as Kubernetes's MicroTime, which insists on six digits."""
-    return now().strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+    return now().isoformat(timespec="microseconds").replace("+00:00", "Z")

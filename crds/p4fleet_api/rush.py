@@ -4,11 +4,10 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-_PATIENCE_SECONDS = 0.25  # So that a rush that never ends starves nothing.
-
 
 class Rush:
-    def __init__(self) -> None:
+    def __init__(self, patience_seconds: float) -> None:
+        self._patience = patience_seconds  # So that a rush that never ends starves nothing.
         self._urgent = 0
         self._over = asyncio.Event()
         self._over.set()
@@ -27,4 +26,4 @@ class Rush:
     async def give_way(self) -> None:
         if self._urgent:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._over.wait(), _PATIENCE_SECONDS)
+                await asyncio.wait_for(self._over.wait(), self._patience)

@@ -46,6 +46,7 @@ def start(settings_type: type[S], serve: Callable[[Api, S], Awaitable[None]]) ->
     for chatty in ("kopf", "paramiko"):
         logging.getLogger(chatty).setLevel(logging.WARNING)
     gc.freeze()  # Or each full collection walks every imported module, in the middle of a deploy.
+    gc.set_threshold(10_000)  # In a burst, young objects die by themselves once their request is answered.
 
     async def connected() -> None:
         async with connect(settings.kubeconfig) as api:

@@ -10,16 +10,7 @@ from p4fleet_agent.sandbox import SYSTEM_PATH, Sandboxed, in_place
 from p4fleet_agent.tables.resolve import resolve
 from p4fleet_agent.tables.schema import invalid
 from p4fleet_agent.toolchains import base, t4p4s_install, t4p4s_options, t4p4s_tables
-from p4fleet_agent.toolchains.base import (
-    SCRATCH,
-    SOURCES,
-    TOOLS,
-    Job,
-    Plan,
-    Shell,
-    Site,
-    Toolchain,
-)
+from p4fleet_agent.toolchains.base import SCRATCH, SOURCES, TOOLS, Job, Plan, Shell, Site, Toolchain
 from p4fleet_agent.toolchains.eal import ARTIFACT, Launch, is_pci, probe_order
 from p4fleet_agent.toolchains.t4p4s_install import Installation
 from p4fleet_api.conditions import Reason

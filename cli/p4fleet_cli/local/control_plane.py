@@ -41,9 +41,12 @@ class ControlPlane:
         certificate, key = self_signed("kubernetes.default.svc", "10.96.0.1")  # Its own Service.
         self._certificate = write_private(folder.data / "tls.crt", certificate)
         self._key = write_private(folder.data / "tls.key", key)
-        token = secrets.token_hex(16)
-        self._tokens = write_private(folder.data / "tokens.csv", f"{token},admin,admin,system:masters\n")
-        self.write_kubeconfig(folder.kubeconfig, token)
+        admin, self._scheduler_token = secrets.token_hex(16), secrets.token_hex(16)
+        users = (
+            f"{admin},admin,admin,system:masters\n{self._scheduler_token},system:kube-scheduler,scheduler\n"
+        )
+        self._tokens = write_private(folder.data / "tokens.csv", users)
+        self.write_kubeconfig(folder.kubeconfig, admin)
 
     def write_kubeconfig(self, path: Path, token: str) -> Path:
         cluster = {
@@ -122,7 +125,8 @@ class ControlPlane:
 
     def scheduler(self, extender_url: str | None) -> Daemon:
         config = yaml.safe_load((DEPLOY / "extender" / "scheduler-config.yaml").read_text())
-        config["clientConnection"]["kubeconfig"] = str(self._folder.kubeconfig)
+        kubeconfig = self.write_kubeconfig(self._folder.data / "scheduler.kubeconfig", self._scheduler_token)
+        config["clientConnection"]["kubeconfig"] = str(kubeconfig)
         config["leaderElection"] = {"leaderElect": False}
         config["extenders"] = [config["extenders"][0] | {"urlPrefix": extender_url}] if extender_url else []
         path = write_private(self._folder.data / "scheduler.yaml", yaml.safe_dump(config))

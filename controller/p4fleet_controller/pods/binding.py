@@ -77,7 +77,7 @@ class PodBinder:
     async def _bind(self, pod: Subject, node: str) -> None:
         binding = {"metadata": {"name": pod.name, "uid": pod.uid}, "target": {"kind": "Node", "name": node}}
         try:
-            async with self._leading.binding(self._binds):
+            async with self._leading.binding(self._binds, after=self._leading.programs_first):
                 await self._leading.api.request(
                     "POST", kinds.POD.path(pod.namespace, pod.name, "binding"), binding
                 )

@@ -126,7 +126,8 @@ class ProgramBinder:
         if isinstance(outcome, Refusal):
             return await self._refuse(program, Reason.UNSCHEDULABLE, outcome.message)
         try:
-            await self._bind(program, outcome)
+            with self._leading.programs_first.urgent():
+                await self._bind(program, outcome)
         except ApiError as error:
             if error.refused:  # With no answer, it may be bound after all: keep its room until we know.
                 self._ledger.forget(workload.uid)

@@ -48,31 +48,40 @@ class Api:
     def __init__(self, configuration: Configuration) -> None:
         self._configuration = configuration
         self.server: str = configuration.host
-        self._session = self.new_session()
+        self._session = self._new_session()
 
-    def new_session(self) -> aiohttp.ClientSession:
+    def signing_session(self) -> aiohttp.ClientSession:
+        """For a library that makes its own requests."""
+
+        async def sign(
+            request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+        ) -> aiohttp.ClientResponse:
+            request.headers.update(await self._credentials())
+            request.server_hostname = self._configuration.tls_server_name
+            return await send(request)
+
+        return self._new_session(sign)
+
+    def _new_session(self, *middlewares: aiohttp.ClientMiddlewareType) -> aiohttp.ClientSession:
         settings = self._configuration
         tls = ssl.create_default_context(cafile=settings.ssl_ca_cert)
         if settings.cert_file:
             tls.load_cert_chain(settings.cert_file, settings.key_file)
         if not settings.verify_ssl:
             tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
-
-        async def sign(
-            request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
-        ) -> aiohttp.ClientResponse:
-            if token := (await settings.auth_settings()).get("BearerToken"):  # Asked each time: they rotate.
-                request.headers["Authorization"] = str(token["value"])
-            request.server_hostname = settings.tls_server_name
-            return await send(request)
-
         return aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(ssl=tls, limit=0, keepalive_timeout=60),
             headers={"User-Agent": "p4fleet", "Accept-Encoding": "identity"},
-            middlewares=[sign],
+            cookie_jar=aiohttp.DummyCookieJar(),
+            middlewares=middlewares,
             proxy=settings.proxy,
             timeout=_REQUEST_TIMEOUT,
         )
+
+    async def _credentials(self) -> dict[str, str]:
+        """Asked for each time, as tokens rotate."""
+        token = (await self._configuration.auth_settings()).get("BearerToken")
+        return {"Authorization": str(token["value"])} if token else {}
 
     async def close(self) -> None:
         await self._session.close()
@@ -95,7 +104,8 @@ class Api:
                     self.server + path,
                     data=data,
                     params=query,
-                    headers={"Content-Type": content_type},
+                    headers={"Content-Type": content_type, **await self._credentials()},
+                    server_hostname=self._configuration.tls_server_name,
                     timeout=timeout,
                 ) as response:
                     if response.ok:

@@ -26,7 +26,7 @@ class Subject(NamedTuple):
 
 class Events:
     def __init__(self, api: Api, component: str, instance: str) -> None:
-        self.rush = Rush()
+        self.rush = Rush(patience_seconds=1)
         self._api = api
         self._component = component
         self._instance = instance

@@ -33,7 +33,7 @@ async def feed(api: Api, *mirrors: Mirror[Any]) -> None:
 
     @kopf.on.login(registry=registry)
     async def log_in(**_: Any) -> kopf.AiohttpSession:
-        return kopf.AiohttpSession(server=api.server, aiohttp_session=api.new_session())
+        return kopf.AiohttpSession(server=api.server, aiohttp_session=api.signing_session())
 
     async def deliver(event: kopf.RawEvent, param: Any = None, **_: Any) -> None:
         mirror: Mirror[Any] = param

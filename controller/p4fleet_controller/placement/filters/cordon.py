@@ -2,13 +2,8 @@
 
 from p4fleet_controller.placement.cluster import Cluster
 from p4fleet_controller.placement.columns import Rejections
-from p4fleet_controller.placement.selectors import (
-    Taint,
-    tolerated,
-)
-from p4fleet_controller.placement.workload import (
-    Workload,
-)
+from p4fleet_controller.placement.selectors import Taint, tolerated
+from p4fleet_controller.placement.workload import Workload
 
 _CORDON = Taint("node.kubernetes.io/unschedulable", "", "NoSchedule")
 

@@ -2,13 +2,8 @@
 
 from p4fleet_controller.placement.cluster import Cluster
 from p4fleet_controller.placement.columns import Mask, Rejections
-from p4fleet_controller.placement.selectors import (
-    NodeTerm,
-    selects,
-)
-from p4fleet_controller.placement.workload import (
-    Workload,
-)
+from p4fleet_controller.placement.selectors import NodeTerm, selects
+from p4fleet_controller.placement.workload import Workload
 
 
 def reject(workload: Workload, cluster: Cluster) -> Rejections:

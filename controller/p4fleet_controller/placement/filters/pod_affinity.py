@@ -4,9 +4,7 @@ import numpy as np
 
 from p4fleet_controller.placement.cluster import Cluster
 from p4fleet_controller.placement.columns import Rejections
-from p4fleet_controller.placement.workload import (
-    Workload,
-)
+from p4fleet_controller.placement.workload import Workload
 
 
 def reject(workload: Workload, cluster: Cluster) -> Rejections:

@@ -5,9 +5,7 @@ import re2
 
 from p4fleet_controller.placement.cluster import Cluster
 from p4fleet_controller.placement.columns import Mask, Rejections
-from p4fleet_controller.placement.workload import (
-    Workload,
-)
+from p4fleet_controller.placement.workload import Workload
 
 _OPTIONS = re2.Options()
 _OPTIONS.log_errors = False

@@ -2,10 +2,7 @@
 
 from p4fleet_controller.placement.cluster import Cluster
 from p4fleet_controller.placement.columns import Rejections
-from p4fleet_controller.placement.workload import (
-    CORES,
-    Workload,
-)
+from p4fleet_controller.placement.workload import CORES, Workload
 
 _REASONS = {"pods": "have too many pods", CORES: "have too few free cores"}
 

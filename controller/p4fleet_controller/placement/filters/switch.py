@@ -2,10 +2,7 @@
 
 from p4fleet_controller.placement.cluster import Cluster
 from p4fleet_controller.placement.columns import Mask, Rejections
-from p4fleet_controller.placement.workload import (
-    PORTS,
-    Workload,
-)
+from p4fleet_controller.placement.workload import PORTS, Workload
 
 
 def reject(workload: Workload, cluster: Cluster) -> Rejections:

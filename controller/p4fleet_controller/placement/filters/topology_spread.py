@@ -5,10 +5,7 @@ import numpy as np
 from p4fleet_controller.placement.cluster import Cluster
 from p4fleet_controller.placement.columns import Counts, Mask, Rejections
 from p4fleet_controller.placement.filters import node_affinity, taints
-from p4fleet_controller.placement.workload import (
-    Spread,
-    Workload,
-)
+from p4fleet_controller.placement.workload import Spread, Workload
 
 
 def reject(workload: Workload, cluster: Cluster) -> Rejections:

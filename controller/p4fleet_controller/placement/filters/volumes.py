@@ -3,9 +3,7 @@
 from p4fleet_controller.placement.cluster import Cluster
 from p4fleet_controller.placement.columns import Rejections
 from p4fleet_controller.placement.filters.node_affinity import matching_any
-from p4fleet_controller.placement.workload import (
-    Workload,
-)
+from p4fleet_controller.placement.workload import Workload
 
 
 def reject(workload: Workload, cluster: Cluster) -> Rejections:

@@ -2,14 +2,8 @@
 
 from p4fleet_controller.placement.cluster import Cluster
 from p4fleet_controller.placement.columns import Rejections
-from p4fleet_controller.placement.selectors import (
-    PeerSelector,
-    equal_to,
-)
-from p4fleet_controller.placement.workload import (
-    PROGRAM_LABEL,
-    Workload,
-)
+from p4fleet_controller.placement.selectors import PeerSelector, equal_to
+from p4fleet_controller.placement.workload import PROGRAM_LABEL, Workload
 
 
 def reject(workload: Workload, cluster: Cluster) -> Rejections:

@@ -4,15 +4,14 @@ import numpy as np
 
 from p4fleet_controller.placement.cluster import Cluster
 from p4fleet_controller.placement.columns import Mask, Scores
-from p4fleet_controller.placement.workload import (
-    Workload,
-)
+from p4fleet_controller.placement.workload import Workload
 
 
 def score(workload: Workload, cluster: Cluster, feasible: Mask) -> Scores:
-    resources = workload.policy.load_resources
-    total = np.zeros(len(cluster))
-    for resource in resources:
-        share = cluster.load(resource).in_use_with(workload) / np.maximum(cluster.allocatable(resource), 1)
-        total += np.maximum(1 - share, 0)
-    return np.round(total * (100 / len(resources)), 2)
+    first, *others = (_share_left(each, workload, cluster) for each in workload.policy.load_resources)
+    return np.rint(sum(others, first) * (10_000 / (1 + len(others)))) / 100  # To two decimals.
+
+
+def _share_left(resource: str, workload: Workload, cluster: Cluster) -> Scores:
+    size = cluster.derived(("size", resource), lambda: np.maximum(cluster.allocatable(resource), 1.0))
+    return np.maximum(1 - cluster.load(resource).in_use_with(workload) / size, 0)

@@ -6,14 +6,8 @@ import numpy as np
 
 from p4fleet_controller.placement.cluster import Cluster
 from p4fleet_controller.placement.columns import Mask, Scores
-from p4fleet_controller.placement.selectors import (
-    PeerSelector,
-    equal_to,
-)
-from p4fleet_controller.placement.workload import (
-    OWNER_LABEL,
-    Workload,
-)
+from p4fleet_controller.placement.selectors import PeerSelector, equal_to
+from p4fleet_controller.placement.workload import OWNER_LABEL, Workload
 
 
 def gap(workload: Workload, cluster: Cluster, feasible: Mask) -> Scores | None:

@@ -3,9 +3,7 @@
 from p4fleet_controller.placement.cluster import Cluster
 from p4fleet_controller.placement.columns import Mask, Scores, share_of_best
 from p4fleet_controller.placement.node import Node
-from p4fleet_controller.placement.workload import (
-    Workload,
-)
+from p4fleet_controller.placement.workload import Workload
 
 
 def score(workload: Workload, cluster: Cluster, feasible: Mask) -> Scores | None:

@@ -4,9 +4,7 @@ import numpy as np
 
 from p4fleet_controller.placement.cluster import Cluster
 from p4fleet_controller.placement.columns import Mask, Scores, share_of_best
-from p4fleet_controller.placement.workload import (
-    Workload,
-)
+from p4fleet_controller.placement.workload import Workload
 
 
 def score(workload: Workload, cluster: Cluster, feasible: Mask) -> Scores | None:
