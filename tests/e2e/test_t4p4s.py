@@ -1,10 +1,13 @@
 """The real t4p4s."""
 
+import shutil
+
 import pytest
 
 from p4fleet_api.kube import kinds
 from p4fleet_cli import frames
-from tests.e2e.harness import STAMP, T4P4S, V1MODEL, exchange, needs_t4p4s, stamping
+from tests.e2e.conftest import running_cluster
+from tests.e2e.harness import STAMP, T4P4S, V1MODEL, Fleet, edit, exchange, needs_t4p4s, stamping
 
 pytestmark = needs_t4p4s
 
@@ -30,6 +33,25 @@ def test_it_forwards_on_two_cores_then_as_two_programs_on_one_node(fleet):
     assert (
         "./t4p4s.sh program.p4 model=v1model" in log and "The Meson build system" in log and "\x1b" not in log
     )
+
+
+def test_with_clang_the_headers_are_precompiled_and_a_damaged_scratch_folder_only_slows_it(
+    tmp_path, monkeypatch
+):
+    if not shutil.which("clang"):
+        pytest.skip("needs clang")
+    monkeypatch.setenv("T4P4S_CC", "clang")
+    with running_cluster(tmp_path, 1):
+        fleet = Fleet(tmp_path)
+        assert fleet.stamp_of(fleet.deploy(text=V1MODEL, compilerCommand=T4P4S)) == STAMP
+        log = fleet.cli("logs", "stamp")
+        assert "clang" in log and "Precompiling DPDK's headers" in log
+
+        for path in fleet.folder.agent_state("node-1").glob("scratch/*/*/*"):
+            if path.is_file():
+                path.write_text("garbage")
+        edit(fleet, stamping(1, V1MODEL))
+        assert fleet.stamp_of(fleet.ready()) == "02:00:00:c0:ff:01"
 
 
 def test_the_reflector_example_runs_by_node_path(fleet):

@@ -6,7 +6,7 @@ sudo() {
     echo | cat | rm) "$@" ;;
     lsof) awk '$4 == "0A" { print "LISTEN" }' /proc/net/tcp ;; # It waits for the sandbox's only listener.
     CC=*) configure_once "$@" ;;
-    ninja) build_with_header || CCACHE_DISABLE=1 command sudo "$@" ;;
+    ninja) build_with_header || build_plainly ;;
     *) command sudo "$@" ;;
     esac
 }
@@ -17,15 +17,19 @@ sleep() { command sleep 0.01; } # Between looks for that listener.
 configure_once() {
     local plan
     plan=/scratch/meson/$({ echo "$P4FLEET_TOOLCHAIN $*" && cat meson.build && find srcgen | sort; } | sha256sum | cut -c -32)
-    if [[ -s $plan ]] && cp "$plan" build/build.ninja; then
-        echo "meson made the same plan for an earlier program, and is not run again."
+    if cp "$plan" build/build.ninja 2>/dev/null && [[ $(tail -n 1 build/build.ninja) = "# $(head -n -1 build/build.ninja | cksum)" ]]; then
+        echo "meson is not run again. For an earlier program with the same files, it said:"
+        sed -n 's/^# meson: //p' build/build.ninja
         return
     fi
-    command sudo "$@" || return
+    rm -f build/build.ninja
+    command sudo "$@" 2>&1 | tee /tmp/meson.log
+    [[ ${PIPESTATUS[0]} = 0 ]] || return
+    sed 's/^/# meson: /' /tmp/meson.log >>build/build.ninja
     sed -i '/^build build.ninja:/,/^$/d' build/build.ninja # Or ninja would ask for meson's other files.
+    echo "# $(cksum <build/build.ninja)" >>build/build.ninja
     mkdir -p /scratch/meson && find /scratch/meson -type f -mtime +7 -delete
-    flock /scratch/meson sh -c 'cp build/build.ninja "$0.new" && mv "$0.new" "$0"' "$plan"
-    return 0
+    cp build/build.ninja "$plan" || true # A part of it would fail its checksum.
 }
 
 # Parsing DPDK's headers is most of the work, so every file that uses DPDK gets them precompiled.
@@ -42,4 +46,9 @@ build_with_header() {
         }" build.ninja
     } >quick.ninja
     command sudo ninja -f quick.ninja &>quick.log && cat quick.log
+}
+
+# Whatever made that fail, this decides. If it works, the fault was in /scratch, so that starts afresh.
+build_plainly() {
+    CCACHE_DISABLE=1 command sudo ninja && { rm -rf /scratch/pch || true; }
 }
