@@ -23,7 +23,7 @@ from p4fleet_api.kube.mirror import Key, Mirror
 from p4fleet_api.node import P4Node
 from p4fleet_api.program import P4Program
 from p4fleet_api.request import Traffic
-from p4fleet_api.tasks import until_first_ends
+from p4fleet_api.tasks import ends_within, until_first_ends
 from p4fleet_api.workers import Workers
 
 log = logging.getLogger(__name__)
@@ -62,8 +62,8 @@ class Agent:
 
     async def traffic(self) -> dict[Key, Traffic]:
         for machine in list(self.machines.values()):
-            with suppress(HostError, TimeoutError):  # Its last counts serve.
-                await asyncio.wait_for(machine.refresh_links(), 1)
+            with suppress(HostError):  # Its last counts serve.
+                await ends_within(1, machine.refresh_links())
         return {
             key: counts
             for key, program in self.programs.items()
@@ -111,8 +111,8 @@ class Agent:
                 retired.wait(),
             )
             if p4node.spec.ssh and await self._api.find(kinds.P4NODE, "", name) is None:  # Nobody else will.
-                with suppress(HostError, TimeoutError):
-                    await asyncio.wait_for(self._clear_strays(machine), _FAREWELL_SECONDS)
+                with suppress(HostError):
+                    await ends_within(_FAREWELL_SECONDS, self._clear_strays(machine))
         finally:
             del self.machines[name], self._retired[name]
             machine.host.close()

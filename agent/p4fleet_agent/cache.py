@@ -1,7 +1,7 @@
 """Artifacts by content, and the compilers' own caches, within a size limit.
 
 cache/KEY/manifest.json, compile.log, files/    an artifact; it appears whole, by a rename
-scratch/NAMESPACE/                              ccache and precompiled headers
+scratch/NAMESPACE/                              ccache, precompiled headers and meson's plans
 """
 
 from collections.abc import Callable, Collection

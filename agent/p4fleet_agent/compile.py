@@ -12,6 +12,7 @@ from weakref import WeakValueDictionary
 
 from p4fleet_agent import native
 from p4fleet_agent.cache import Artifact, Cache, Manifest
+from p4fleet_agent.diagnosis import diagnosis
 from p4fleet_agent.errors import DeployError, HostError
 from p4fleet_agent.hosts.base import Host
 from p4fleet_agent.logs import heading
@@ -19,7 +20,7 @@ from p4fleet_agent.processes import Process, Processes, Record, exit_of
 from p4fleet_agent.sandbox import Sandboxed
 from p4fleet_agent.settings import Settings
 from p4fleet_agent.source import Source
-from p4fleet_agent.toolchains.base import OUTPUT, SCRATCH, SOURCES, TOOLS, Job, Toolchain, diagnosis
+from p4fleet_agent.toolchains.base import OUTPUT, SCRATCH, SOURCES, TOOLS, Job, Toolchain
 from p4fleet_api.conditions import Reason
 from p4fleet_api.model import MIB, digest
 from p4fleet_api.tasks import uninterrupted

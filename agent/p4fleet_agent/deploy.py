@@ -24,6 +24,8 @@ from p4fleet_api.model import digest
 from p4fleet_api.program import P4Program, Release
 
 _RETRY_SECONDS = 2
+# By recipe and scope. They outlive a deploy, so that what has failed is not compiled twice.
+Failures = dict[tuple[str, str], DeployError]
 
 
 @dataclass
@@ -34,7 +36,7 @@ class Deploy:
     report: Report
     supervisor: Supervisor
     stopwatch: Stopwatch
-    failures: dict[str, DeployError]  # By recipe. It outlives this deploy, so that none is compiled twice.
+    failures: Failures
 
     async def run(self) -> None:
         await self._retrying(self._follow_source)
@@ -65,7 +67,7 @@ class Deploy:
 
         build: asyncio.Task[None] | None = None
         seen = ""
-        async with asyncio.TaskGroup() as group, aclosing(self._versions(toolchain, node_path)) as versions:
+        async with aclosing(self._versions(toolchain, node_path)) as versions, asyncio.TaskGroup() as group:
             async for version in versions:
                 mark = version.hash if isinstance(version, Source) else str(version)
                 if mark == seen or (seen and isinstance(version, HostError)):
@@ -97,8 +99,9 @@ class Deploy:
             source, toolchain.data_files(options), machine.host, toolchain.source_root
         )
         recipe = digest(command.compiler, command.options, source.hash)
-        if recipe in self.failures:
-            raise self.failures[recipe]
+        attempt = (recipe, self._scope())
+        if attempt in self.failures:
+            raise self.failures[attempt]
         status = self.report.status
         good, ports = status.last_good, tuple(program.status.ports or ())
         if (
@@ -118,7 +121,7 @@ class Deploy:
         except DeployError as error:
             if not error.may_pass:
                 self.failures.clear()
-                self.failures[recipe] = error
+                self.failures[attempt] = error
             raise
         entries = await self._store_entries(toolchain, artifact)
         self.stopwatch.lap(cache_hit)
@@ -160,10 +163,8 @@ class Deploy:
 
     def _on_miss(self) -> None:
         compiled = self.report.status.condition(COMPILED)
-        if not compiled or compiled.reason not in (
-            Reason.DISK_FULL,
-            Reason.HOST_ERROR,
-        ):  # Or it would flicker.
+        # While those are tried again, the condition should not flicker.
+        if not compiled or compiled.reason not in (Reason.DISK_FULL, Reason.HOST_ERROR):
             self._set(False, Reason.COMPILING, f"compiling on {self.machine.name}")
 
     def _fail(self, error: DeployError) -> None:

@@ -122,7 +122,7 @@ async def _from_node(host: Host, roots: Sequence[str], path: str) -> Source:
                 raise DeployError(Reason.SOURCE_REFUSED, f"{path} and its includes are more than {limit}")
             wanted += {each for each in includes_of(name, text_of(content)) if each not in wanted}
         if files:
-            return Source.of(path, files, node_path=path)
+            return Source.of(path, files)
     where = (
         f"under {' or '.join(roots)}" if roots else "as this node has no t4p4s checkout and no --source-roots"
     )

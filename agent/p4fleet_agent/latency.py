@@ -61,9 +61,7 @@ class Stopwatch:
         )
 
 
-class Deploy(Latency):
-    """One line of the history file."""
-
+class HistoryLine(Latency):
     version: Literal[1] = 1
     namespace: str
     name: str
@@ -83,16 +81,16 @@ _COLUMNS = [
 class History:
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._deploys: deque[Deploy] = deque(maxlen=MAX_DEPLOYS)
+        self._deploys: deque[HistoryLine] = deque(maxlen=MAX_DEPLOYS)
         lines = path.read_bytes().splitlines() if path.is_file() else []
         self._lines = len(lines)
         for line in lines:
             with suppress(ValidationError):  # A damaged line costs that line.
-                self._deploys.append(Deploy.model_validate_json(line))
+                self._deploys.append(HistoryLine.model_validate_json(line))
 
     def add(self, namespace: str, name: str, node: str, latency: Latency) -> None:
         self._deploys.append(
-            Deploy(namespace=namespace, name=name, node=node, finished_at=now(), **dict(latency))
+            HistoryLine(namespace=namespace, name=name, node=node, finished_at=now(), **dict(latency))
         )
         for phase in ("schedule", "dispatch", "compile", "launch", "total"):
             _PHASES.labels(phase, str(latency.cache_hit).lower()).observe(
@@ -104,7 +102,7 @@ class History:
             log.warning("saving the latency history: %s", error)
 
     def _save(self) -> None:
-        def line(deploy: Deploy) -> str:  # The break comes first, to end whatever a crash left.
+        def line(deploy: HistoryLine) -> str:  # The break comes first, to end whatever a crash left.
             return "\n" + deploy.model_dump_json(by_alias=True, exclude_none=True)
 
         self._lines += 1

@@ -5,8 +5,8 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from p4fleet_agent.diagnosis import plain
 from p4fleet_agent.hosts.base import Host
-from p4fleet_agent.toolchains.base import plain
 from p4fleet_api.model import digest, micro_time
 from p4fleet_api.request import LogsAnswer
 
@@ -30,14 +30,19 @@ def heading(text: str) -> bytes:
     return f"# {micro_time()} {text}\n".encode()
 
 
+def _head_of(size: int) -> int:
+    return min(_KEPT_HEAD, size // 4)
+
+
 async def trim_logs(host: Host, folder: str, size: int) -> None:
-    await host.script(_TRIM, folder, str(size), str(min(_KEPT_HEAD, size // 4)))
+    await host.script(_TRIM, folder, str(size), str(_head_of(size)))
 
 
 @dataclass(frozen=True)
 class Logs:
     host: Host
     folder: str
+    size: int
 
     @property
     def compile(self) -> str:
@@ -87,7 +92,7 @@ class Logs:
         known, _, position = cursor.partition(":")
         offset = int(position) if known == identity and position.isdecimal() and len(position) < 16 else 0
         if offset and not await self.host.read(path, offset - 1, 1):  # It has been cut.
-            offset = _KEPT_HEAD
+            offset = _head_of(self.size)
         text = await self.host.read(path, offset, _MAX_ANSWER)
         if len(text) == _MAX_ANSWER:
             text = text[: text.rfind(b"\n", _MAX_ANSWER // 2 + 1) + 1] or text

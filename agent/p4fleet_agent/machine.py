@@ -22,6 +22,7 @@ from p4fleet_agent.toolchains.eal import is_pci, probe_order
 from p4fleet_api.conditions import Reason
 from p4fleet_api.node import NodeSpec, NodeStatus, Port
 from p4fleet_api.request import Frames, Traffic
+from p4fleet_api.tasks import ends_within
 
 _LOOK_SECONDS = 2
 _SURVEY_SECONDS = 30
@@ -56,7 +57,7 @@ class Machine:
         return {*self.compiler.in_use, *self.last_good.values(), *(each.artifact for each in running if each)}
 
     def logs(self, uid: str) -> Logs:
-        return Logs(self.host, f"{self.root}/programs/{uid}")
+        return Logs(self.host, f"{self.root}/programs/{uid}", self.settings.log_size)
 
     def entries(self, uid: str) -> EntryFiles:
         return EntryFiles(self.host, f"{self.logs(uid).folder}/control")
@@ -159,8 +160,7 @@ class Machine:
                 self._fault, self._survey_due = str(error), 0
             self.looked.set()
             self.looked = asyncio.Event()
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._look_now.wait(), _LOOK_SECONDS)
+            await ends_within(_LOOK_SECONDS, self._look_now.wait())
 
     async def _look(self) -> None:
         if not self.opened.is_set():

@@ -6,7 +6,6 @@ The process table is thus the only state: no file can go stale, and no reused id
     sh (the record) ── bwrap ── bwrap (process 1 inside) ── the switch or compiler
 """
 
-import asyncio
 import signal
 from collections.abc import Sequence
 from contextlib import suppress
@@ -20,6 +19,7 @@ from p4fleet_agent.hosts.base import Host
 from p4fleet_agent.sandbox import Sandboxed
 from p4fleet_api.model import Model
 from p4fleet_api.program import Release
+from p4fleet_api.tasks import ends_within
 
 _START_TIME, _SESSION = 19, 3  # Fields of /proc/PID/stat, counted from the state.
 
@@ -99,8 +99,7 @@ class Process:
             chain = await self.lineage()
             target = chain[2] if len(chain) == 4 and self.record.release else -self.pid
             await self.host.script('kill -s KILL -- "$1" 2>/dev/null; true', str(target))
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self.wait(), 1)
+            await ends_within(1, self.wait())
 
 
 async def exit_of(host: Host, log: str) -> tuple[int | None, str | None]:

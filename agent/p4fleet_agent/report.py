@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-from contextlib import suppress
 from http import HTTPStatus
 
 from p4fleet_api.conditions import READY, SCHEDULED, Reason
@@ -11,6 +10,7 @@ from p4fleet_api.kube.client import Api, ApiError
 from p4fleet_api.kube.events import Events, Subject
 from p4fleet_api.kube.mirror import Mirror
 from p4fleet_api.program import P4Program, ProgramStatus
+from p4fleet_api.tasks import ends_within
 
 log = logging.getLogger(__name__)
 
@@ -72,6 +72,6 @@ class Report:
             except ApiError as error:
                 if error.status not in (HTTPStatus.CONFLICT, HTTPStatus.NOT_FOUND):
                     log.warning("reporting on %s: %s", program.metadata.name, error)
-                with suppress(TimeoutError):  # After a conflict, the watch is about to bring the newer one.
-                    await asyncio.wait_for(self._dirty.wait(), 1)
+                # After a conflict, the watch is about to bring the newer one.
+                await ends_within(1, self._dirty.wait())
                 self._dirty.set()

@@ -20,13 +20,12 @@ class Source:
     main: str
     files: Mapping[str, str]
     hash: str
-    node_path: str | None = None
 
     @classmethod
-    def of(cls, main: str, raw: Mapping[str, bytes], node_path: str | None = None) -> "Source":
+    def of(cls, main: str, raw: Mapping[str, bytes]) -> "Source":
         files = {name: text_of(content) for name, content in raw.items()}
         _check(main, files)
-        return cls(main, files, digest(main, files), node_path)
+        return cls(main, files, digest(main, files))
 
 
 def text_of(content: bytes) -> str:

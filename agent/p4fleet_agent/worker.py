@@ -3,8 +3,8 @@
 import asyncio
 from contextlib import suppress
 
-from p4fleet_agent.deploy import Deploy
-from p4fleet_agent.errors import DeployError, HostError
+from p4fleet_agent.deploy import Deploy, Failures
+from p4fleet_agent.errors import HostError
 from p4fleet_agent.latency import History, Stopwatch
 from p4fleet_agent.machine import Machine
 from p4fleet_agent.report import Report
@@ -35,7 +35,7 @@ class Worker:
         self._program = program
         self._report = Report(api, events, programs, program)
         self._supervisor = Supervisor(machine, self._uid, self._report, self._on_deployed, self._start_over)
-        self._failures: dict[str, DeployError] = {}
+        self._failures: Failures = {}
         self._order: object = None  # What the deploy that is under way was started for.
         self._deploy: Deploy | None = None
         self._reordered = asyncio.Event()
@@ -86,9 +86,8 @@ class Worker:
         self._order, self._deploy = order, None
         if not deleting:
             deployed = status.last_good and status.last_good.generation == metadata.generation
-            stopwatch = (
-                Stopwatch() if deployed else Stopwatch.after_binding(status)
-            )  # Its binding may be days old.
+            # If it was deployed before, its binding may be days old.
+            stopwatch = Stopwatch() if deployed else Stopwatch.after_binding(status)
             self._deploy = Deploy(
                 self._api, self.machine, program, self._report, self._supervisor, stopwatch, self._failures
             )

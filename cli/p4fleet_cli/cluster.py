@@ -103,7 +103,8 @@ _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_yaml_int)
 def read_yaml(path: Path) -> list[Any]:
     """The documents of a YAML or JSON file; `-` is standard input."""
     try:
-        return list(yaml.load_all(Path("/dev/stdin" if str(path) == "-" else path).read_bytes(), _Loader))
+        documents = yaml.load_all(Path("/dev/stdin" if str(path) == "-" else path).read_bytes(), _Loader)
+        return [document for document in documents if document is not None]
     except yaml.YAMLError as error:
         raise Failure(f"{path} is not YAML: {error}") from None
 

@@ -1,6 +1,5 @@
 """`p4fleet demo`: a throwaway cluster, real deploys, real frames and the latency."""
 
-import asyncio
 import json
 import os
 import shlex
@@ -13,6 +12,7 @@ from p4fleet_api.kube import kinds
 from p4fleet_api.model import Json
 from p4fleet_api.node import P4Node
 from p4fleet_api.program import P4Program
+from p4fleet_api.tasks import ends_within
 from p4fleet_cli import explain, frames, prerequisites
 from p4fleet_cli.cluster import Cluster, Target, open_cluster
 from p4fleet_cli.local import lifecycle, network
@@ -137,9 +137,9 @@ def _show_verdict(folder: Folder, program: P4Program, passes: bool) -> None:
 async def _place_pod(folder: Folder, cluster: Cluster) -> None:
     _step("Placing a pod beside the program, by an annotation (there is no kubelet to run it)")
     _kubectl(folder, "apply", "-f", str(EXAMPLES / "placement" / "with-program.yaml"))
-    async with asyncio.timeout(30):
-        pod = await cluster.api.get(kinds.POD, "default", "collector")
-        await cluster.follow(kinds.POD, pod, lambda raw: raw["spec"].get("nodeName"))
+    pod = await cluster.api.get(kinds.POD, "default", "collector")
+    if not await ends_within(30, cluster.follow(kinds.POD, pod, lambda raw: raw["spec"].get("nodeName"))):
+        raise Failure("the pod was not placed within 30 s")
     out.print("$ p4fleet explain pod/collector", style="dim")
     await explain.show(cluster, explain.about_live("pod/collector"), Format.TABLE)
 

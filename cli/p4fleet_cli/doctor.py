@@ -19,7 +19,6 @@ from p4fleet_cli import prerequisites
 from p4fleet_cli.local import binaries
 from p4fleet_cli.terminal import Format, out, print_json
 
-_SWITCH_LABEL = f"{names.GROUP}/switch"
 _SILENT_SECONDS = 30
 _MARKS = {True: ("ok      ", "green"), False: ("MISSING ", "red"), None: ("optional", "yellow")}
 
@@ -63,8 +62,8 @@ async def examine_node(api: Api, name: str) -> AsyncIterator[Finding]:
     if not node and not (p4node and p4node.spec.ssh):
         yield Finding("node", False, f"there is no Node {name}, nor a P4Node with spec.ssh")
         return
-    if node and node["metadata"].get("labels", {}).get(_SWITCH_LABEL) != "true":
-        yield Finding("label", False, f"run `kubectl label node {name} {_SWITCH_LABEL}=true`")
+    if node and node["metadata"].get("labels", {}).get(names.SWITCH_LABEL) != "true":
+        yield Finding("label", False, f"run `kubectl label node {name} {names.SWITCH_LABEL}=true`")
     agent, lease = p4node.agent if p4node else name, None
     with ignoring(HTTPStatus.FORBIDDEN):
         lease = await api.find(kinds.LEASE, names.NAMESPACE, heartbeat.lease_name(name, agent))

@@ -50,11 +50,10 @@ def first_through(
     exits: list[socket.socket],
     wanted: Callable[[bytes], bool],
     seconds: float,
-    give_up: Callable[[], bool] = lambda: False,
 ) -> tuple[bytes, float] | None:
     """Sends the frame every millisecond. Returns the first wanted one to come out, and when it did."""
     deadline = time.monotonic() + seconds
-    while time.monotonic() < deadline and not give_up():
+    while time.monotonic() < deadline:
         into.send(frame)
         pause = time.monotonic() + _RESEND_SECONDS
         while (came := waiting(exits, pause - time.monotonic())) is not None:

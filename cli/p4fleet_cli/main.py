@@ -198,9 +198,8 @@ def _message_for(error: Exception) -> str | None:
 
 
 def main() -> None:
-    signal.signal(
-        signal.SIGINT, signal.default_int_handler
-    )  # A shell's background job starts with it ignored.
+    # A shell's background job starts with it ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))  # So that clean-ups run.
     try:
         app(_reordered(sys.argv[1:]))

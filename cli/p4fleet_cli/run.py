@@ -13,7 +13,7 @@ from p4fleet_api.conditions import COMPILED, READY, SCHEDULED, Reason
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import MERGE, ignoring
 from p4fleet_api.model import MIB, Json, digest
-from p4fleet_api.program import P4Program
+from p4fleet_api.program import DEFAULT_COMMAND, P4Program
 from p4fleet_cli.cluster import Cluster, read_yaml
 from p4fleet_cli.terminal import Failure, out, progress
 
@@ -63,16 +63,14 @@ def manifests(main: Path, name: str | None, entries: Path | None, **fields: obje
     """The P4Program comes last. Of its `fields`, those that are None are left out."""
     files = gather(main)
     name = name or re.sub(r"[^a-z0-9]+", "-", main.stem.lower()).strip("-")[:50] or "program"
-    fields["compilerCommand"] = (
-        fields.get("compilerCommand") or _command_for(main, files) or "./t4p4s.sh model=v1model"
-    )
+    fields["compilerCommand"] = fields.get("compilerCommand") or _command_for(main, files) or DEFAULT_COMMAND
     if main.suffix == ".p4_14" and "vsn=" not in str(fields["compilerCommand"]):
         fields["compilerCommand"] = f"{fields['compilerCommand']} vsn=14"
     if entries:
-        (listed,) = read_yaml(entries) or [None]
+        listed, *more = read_yaml(entries) or [None]
         fields["tableEntries"] = listed.get("tableEntries") if isinstance(listed, dict) else listed
-        if not isinstance(fields["tableEntries"], list):
-            raise Failure(f"{entries} must be a YAML list of table entries")
+        if more or not isinstance(fields["tableEntries"], list):
+            raise Failure(f"{entries} must be one YAML list of table entries")
     # Named by its content, so that an edit is a new generation, which can be waited for.
     holder = {"name": f"{name}-{digest(files)[:8]}", "labels": {_SOURCE_OF: digest(name)}}
     source = {"configMapRef": {"name": holder["name"], "key": next(iter(files))}}
@@ -147,7 +145,7 @@ async def deploy(cluster: Cluster, objects: list[Json]) -> None:
             if condition.message and condition.message not in told:
                 told.add(condition.message)
                 progress.print(f"{condition.message}{' Waiting for room.' if waits_for_room else ''}")
-        return program if status.holds(COMPILED if program.spec.suspend else READY, generation) else None
+        return program if program.is_deployed else None
 
     program = await cluster.follow(kinds.PROGRAM, await _apply(cluster, *objects), outcome)
     latency = program.status.latency

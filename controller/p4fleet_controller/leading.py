@@ -3,12 +3,12 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
 
+from p4fleet_api import names
 from p4fleet_api.kube.client import Api
 from p4fleet_api.kube.events import Events
 from p4fleet_api.rush import Rush
-from p4fleet_controller.leader import Leadership
+from p4fleet_controller.election import Leadership
 from p4fleet_controller.scheduler import Scheduler
 from p4fleet_controller.settings import Settings
 from p4fleet_controller.watches import Watches
@@ -16,30 +16,39 @@ from p4fleet_controller.watches import Watches
 TRAILING_IN_FLIGHT = 8
 
 
-@dataclass(frozen=True)
 class Leading:
-    api: Api
-    settings: Settings
-    watches: Watches
-    scheduler: Scheduler
-    events: Events
-    leadership: Leadership
-    # A program's writes would queue behind those of a burst of pods, so these step back for a moment.
-    programs_first: Rush = field(default_factory=lambda: Rush(patience_seconds=0.2))
+    """Programs' bindings go first, then those of pods, then all that can trail, such as events."""
+
+    def __init__(self, api: Api, settings: Settings, watches: Watches) -> None:
+        self.api = api
+        self.settings = settings
+        self.watches = watches
+        self.scheduler = Scheduler(watches.ledger)
+        self.leadership = Leadership(
+            api, settings.namespace, settings.identity, settings.leader_lease_seconds
+        )
+        self._programs_first, self._bindings_first = Rush(patience_seconds=0.2), Rush(patience_seconds=1)
+        self._program_lane = asyncio.Semaphore(settings.binds_in_flight)
+        self._pod_lane = asyncio.Semaphore(settings.binds_in_flight)
+        self.events = Events(api, names.SCHEDULER, settings.identity, after=self._bindings_first)
 
     @asynccontextmanager
-    async def binding(self, lane: asyncio.Semaphore, after: Rush | None = None) -> AsyncIterator[None]:
-        """Around the writes of one binding. Pods and programs have a lane each."""
-        with self.events.rush.urgent():
-            async with lane:
-                if after:
-                    await after.give_way()
+    async def binding_program(self) -> AsyncIterator[None]:
+        with self._programs_first.urgent(), self._bindings_first.urgent():
+            async with self._program_lane:
+                self.leadership.check()
+                yield
+
+    @asynccontextmanager
+    async def binding_pod(self) -> AsyncIterator[None]:
+        with self._bindings_first.urgent():
+            async with self._pod_lane:
+                await self._programs_first.give_way()
                 self.leadership.check()
                 yield
 
     @asynccontextmanager
     async def trailing(self, lane: asyncio.Semaphore) -> AsyncIterator[None]:
-        """Around writes that can wait for the bindings."""
         async with lane:
-            await self.events.rush.give_way()
+            await self._bindings_first.give_way()
             yield

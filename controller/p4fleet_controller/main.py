@@ -2,18 +2,15 @@
 
 from prometheus_client import Gauge
 
-from p4fleet_api import names, service
+from p4fleet_api import service
 from p4fleet_api.kube.client import Api
-from p4fleet_api.kube.events import Events
 from p4fleet_api.tasks import until_first_ends
 from p4fleet_controller.explain import Explainer
 from p4fleet_controller.http import extender, webhook
 from p4fleet_controller.http.tls import serve_webhook
-from p4fleet_controller.leader import Leadership
 from p4fleet_controller.leading import Leading
 from p4fleet_controller.pods.binding import PodBinder
 from p4fleet_controller.programs.binding import ProgramBinder
-from p4fleet_controller.scheduler import Scheduler
 from p4fleet_controller.sets.keeper import SetKeeper
 from p4fleet_controller.settings import Settings
 from p4fleet_controller.sweeper import sweep_requests
@@ -25,9 +22,8 @@ _LEADER = Gauge("p4fleet_leader", "1 on the replica that places things.")
 
 async def serve(api: Api, settings: Settings) -> None:
     watches = Watches(api, settings)
-    events = Events(api, names.SCHEDULER, settings.identity)
-    leadership = Leadership(api, settings.namespace, settings.identity, settings.leader_lease_seconds)
-    leading = Leading(api, settings, watches, Scheduler(watches.ledger), events, leadership)
+    leading = Leading(api, settings, watches)
+    leadership = leading.leadership
     jobs = (
         leading.scheduler,
         ProgramBinder(leading),
@@ -53,7 +49,7 @@ async def serve(api: Api, settings: Settings) -> None:
     await until_first_ends(
         watches.run(),
         campaign(),
-        events.run(),
+        leading.events.run(),
         UsageMonitor(api, watches, settings.load_window_seconds).run(),
         service.serve_http(app, settings.http_host, settings.http_port),
         serve_webhook(api, settings, webhook.app(watches)),

@@ -8,6 +8,8 @@ NAMESPACE = "p4fleet-system"
 SCHEDULER = "p4fleet"
 DEFAULT_SCHEDULER = "default-scheduler"
 FINALIZER = f"{GROUP}/switch"
+SWITCH_LABEL = f"{GROUP}/switch"  # On the Nodes that get an agent.
+LEADER_LEASE = "p4fleet-controller"
 
 CACHE = f"{GROUP}/cache"  # On a program: "bypass" compiles it from nothing.
 

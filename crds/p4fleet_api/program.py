@@ -10,6 +10,7 @@ from p4fleet_api.affinity import Affinity, Toleration
 from p4fleet_api.conditions import COMPILED, READY, SCHEDULED, Condition, Phase, phase_of, with_condition
 from p4fleet_api.model import MIB, Metadata, Model, ObjectName, Quantity, digest, rules
 
+DEFAULT_COMMAND = "./t4p4s.sh model=v1model"
 MAX_PORTS = 16  # t4p4s sizes its pools for this many.
 MAX_ENTRIES = 10_000
 MAX_PRIORITY = 65535
@@ -103,7 +104,7 @@ class ProgramSpec(Model):
 
     source: Source | None = None
     """Where the program comes from. Leave it out if compilerCommand names a t4p4s example."""
-    compiler_command: str = Field("./t4p4s.sh model=v1model", min_length=1, max_length=4096)
+    compiler_command: str = Field(DEFAULT_COMMAND, min_length=1, max_length=4096)
     """The compiler (t4p4s.sh, p4c-dpdk or p4fleet-swxc) and its options, without the source file."""
     port_count: int | None = Field(None, ge=1, le=MAX_PORTS)
     """How many of the node's free ports to take. With no ports either: two."""
@@ -258,6 +259,11 @@ class P4Program(Model):
     """What to run, and where it may run."""
     status: ProgramStatus = ProgramStatus()
     """Where it runs, whether it forwards, and how long the deploy took."""
+
+    @property
+    def is_deployed(self) -> bool:
+        """Whether the newest spec forwards or, if it is suspended, is compiled."""
+        return self.status.holds(COMPILED if self.spec.suspend else READY, self.metadata.generation)
 
     @property
     def cache_hint(self) -> str:

@@ -1,8 +1,10 @@
-"""Lets work that can trail, such as events, step back while bindings are being written."""
+"""Lets some writes to the API server step back while more urgent ones are under way."""
 
 import asyncio
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+
+from p4fleet_api.tasks import ends_within
 
 
 class Rush:
@@ -25,5 +27,4 @@ class Rush:
 
     async def give_way(self) -> None:
         if self._urgent:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._over.wait(), self._patience)
+            await ends_within(self._patience, self._over.wait())

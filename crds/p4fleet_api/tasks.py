@@ -21,6 +21,16 @@ async def until_first_ends(*jobs: Awaitable[object]) -> None:
             task.result()
 
 
+async def ends_within(seconds: float, job: Awaitable[object]) -> bool:
+    """Cancels the job if it does not. Python 3.11's asyncio.wait_for can swallow a cancellation."""
+    try:
+        async with asyncio.timeout(seconds):
+            await job
+    except TimeoutError:
+        return False
+    return True
+
+
 async def uninterrupted(job: Awaitable[T]) -> T:
     """Lets the job finish before a cancellation takes effect."""
     task = asyncio.ensure_future(job)

@@ -7,6 +7,7 @@ from p4fleet_agent import latency
 from p4fleet_agent.cache import Cache, Manifest
 from p4fleet_agent.hosts.local import LocalHost
 from p4fleet_agent.processes import Process, Record
+from p4fleet_api.tasks import ends_within
 
 HOST = LocalHost(os.environ["PATH"])
 HISTORY = (
@@ -23,7 +24,7 @@ def test_a_switchs_record_opens_and_a_reused_process_id_is_not_taken_for_it():
     record = Record.model_validate_json(RECORD)
     assert record.release.artifact == "k"
     stranger = Process(HOST, os.getpid(), "1", record)  # This id, but another start time.
-    asyncio.run(asyncio.wait_for(stranger.stop(), 5))
+    assert asyncio.run(ends_within(5, stranger.stop()))
     assert not asyncio.run(stranger.is_alive())
 
 

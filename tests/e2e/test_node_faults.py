@@ -1,9 +1,11 @@
 """Nodes that are lost, rebooted, drained or cut down."""
 
+import os
+
 import pytest
 
 from p4fleet_api.kube import kinds
-from tests.e2e.harness import STAMP, edit, until
+from tests.e2e.harness import STAMP, condition, edit, until
 from tests.e2e.programs import BROKEN
 
 
@@ -87,3 +89,20 @@ def test_a_program_moves_when_its_cpus_are_taken_away(fleet):
     finally:
         fleet.patch(node, kinds.P4NODE, spec={"cpus": None})
         fleet.wait(node, lambda each: each["status"]["cores"], kinds.P4NODE)
+
+
+def test_when_one_cpu_of_two_is_taken_away_only_one_of_two_programs_gives_way(fleet):
+    for name in ("a", "b"):
+        fleet.deploy(name, nodeName="node-1")
+    fleet.patch("node-1", kinds.P4NODE, spec={"cpus": [min(os.sched_getaffinity(0))]})
+
+    def verdicts():
+        return sorted(condition(each, "Scheduled")["reason"] for each in fleet.list(kinds.PROGRAM))
+
+    try:
+        until(lambda: "Unschedulable" in verdicts())
+        fleet.deploy("witness", nodeName="node-2")
+        assert verdicts() == ["Placed", "Placed", "Unschedulable"]
+    finally:
+        fleet.patch("node-1", kinds.P4NODE, spec={"cpus": None})
+        fleet.wait("node-1", lambda each: each["status"]["cores"] > 1, kinds.P4NODE)

@@ -12,7 +12,7 @@ def test_a_program_has_a_reservation_pod_that_counts_once_and_is_made_again(flee
     assert pod["spec"]["nodeName"] == "node-1" and pod["metadata"]["ownerReferences"][0]["controller"]
     assert pod["spec"]["containers"][0]["resources"]["requests"] == {"cpu": "1", "memory": "6Gi"}
 
-    fleet.pod("fits", {REGEX: "node-1"}, {"memory": "10Gi"})
+    fleet.pod("fits", {"p4fleet.io/node-regex": "node-1"}, {"memory": "10Gi"})
     assert fleet.node_of("fits") == "node-1"
     fleet.delete(pod["metadata"]["name"], kinds.POD)
     fleet.wait(

@@ -10,7 +10,7 @@ from subprocess import DEVNULL, PIPE
 
 from p4fleet_agent.errors import HostError
 from p4fleet_agent.hosts.base import MAX_READ, Host, Result
-from p4fleet_api.tasks import uninterrupted
+from p4fleet_api.tasks import ends_within, uninterrupted
 
 _COMMAND_SECONDS = 30
 
@@ -54,15 +54,16 @@ class LocalHost(Host):
             )
         except OSError as error:
             raise HostError(f"cannot run {argv[0]}: {error.strerror}") from None
+        exchange = asyncio.create_task(process.communicate(stdin or None))
         try:
-            output, errors = await asyncio.wait_for(process.communicate(stdin or None), _COMMAND_SECONDS)
-        except TimeoutError:
-            raise HostError(f"{argv[0]} did not end within {_COMMAND_SECONDS} s") from None
+            if not (await asyncio.wait([exchange], timeout=_COMMAND_SECONDS))[0]:
+                raise HostError(f"{argv[0]} did not end within {_COMMAND_SECONDS} s")
         finally:
-            if process.returncode is None:  # Its children too, or they would write on behind our back.
+            if not exchange.done():  # End its children too, or they would write on behind our back.
                 with suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
-                await uninterrupted(process.wait())
+                await uninterrupted(ends_within(1, exchange))
+        output, errors = exchange.result()
         return Result(await process.wait(), output, errors.decode(errors="replace"))
 
     async def read(self, path: str, offset: int = 0, limit: int = MAX_READ) -> bytes:

@@ -12,12 +12,12 @@ from paramiko.hostkeys import HostKeyEntry, InvalidHostKey
 
 from p4fleet_agent.errors import HostError
 from p4fleet_agent.hosts.base import MAX_READ, Host, Result
+from p4fleet_agent.sandbox import SYSTEM_PATH
 from p4fleet_api.node import Ssh
 
 _CONNECT_SECONDS = 5
 _COMMAND_SECONDS = 15
 _SESSIONS = 6  # sshd allows ten on a connection, and counts one until it has closed it.
-_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
 class SshHost(Host):
@@ -35,7 +35,7 @@ class SshHost(Host):
     async def execute(self, argv: Sequence[str], stdin: bytes = b"") -> Result:
         sudo = [] if self._settings.user == "root" else ["sudo", "-n"]
         return await self._send(
-            shlex.join([*sudo, "env", "-i", f"PATH={_PATH}", "LANG=C.UTF-8", *argv]), stdin
+            shlex.join([*sudo, "env", "-i", f"PATH={SYSTEM_PATH}", "LANG=C.UTF-8", *argv]), stdin
         )
 
     async def _send(self, command: str, stdin: bytes = b"") -> Result:

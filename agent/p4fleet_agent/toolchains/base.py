@@ -1,7 +1,6 @@
 """What every toolchain provides."""
 
 import itertools
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -19,14 +18,6 @@ SOURCES = "/source"
 OUTPUT = "/output"
 SCRATCH = "/scratch"  # Kept between the compiles of one namespace.
 TOOLS = "/tools"  # The package's native/ folder.
-
-_COLOURS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
-_DIAGNOSTIC = re.compile(r"error\b|compiler bug|cannot allocate|out of memory", re.IGNORECASE)
-_NOISE = re.compile(
-    r"Traceback|The following exception|stage_\w+: |[$#] |compilation terminated|ninja: |\[\d+/\d+\]"
-    r'|In file included|\s+from \S+:\d|.* --> |\s+File "|Error: P4 to C compilation failed'
-)
-_MAX_LINES, _MAX_WIDTH = 20, 400
 
 
 class Shell(Protocol):
@@ -141,27 +132,3 @@ async def locate(shell: Shell, names: Sequence[str], on_node: bool) -> dict[str,
     return dict(
         line.split("=", 1) for line in (await shell.script(script, *names, on_node=on_node)).splitlines()
     )
-
-
-def plain(output: str) -> str:
-    return _COLOURS.sub("", output)
-
-
-def diagnosis(log: str) -> str:
-    """The compiler's own complaint, with the user's file names and none of the noise around it."""
-    lines = [
-        line.rstrip()[:_MAX_WIDTH]
-        for line in plain(log).replace(f"{SOURCES}/", "").splitlines()
-        if line.strip()
-    ]
-    first = next(
-        (i for i, line in enumerate(lines) if _DIAGNOSTIC.search(line) and not _NOISE.match(line)), None
-    )
-    if first is None:
-        return "\n".join(line for line in lines[-_MAX_LINES // 2 :] if not _NOISE.match(line))
-    if first and re.match(
-        r"\S+\(\d+\):", lines[first - 1]
-    ):  # A syntax error may give its place a line earlier.
-        first -= 1
-    end = next((i for i in range(first, len(lines)) if _NOISE.match(lines[i])), len(lines))
-    return "\n".join(lines[first : min(end, first + _MAX_LINES)])

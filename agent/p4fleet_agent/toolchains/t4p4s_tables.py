@@ -76,7 +76,7 @@ def _without_prefix_zero(entries: Sequence[Entry]) -> Iterator[Entry]:
 
 
 def _message(entry: Entry) -> bytes:
-    """Without the key, which t4p4s would cut to one byte: native/t4p4s/control.c puts that in."""
+    """Without the key, which t4p4s would cut to one byte: native/t4p4s/feeder.c puts that in."""
     body = b""
     if entry.match:
         body += bytes([len(entry.match), 0, 0, 0])

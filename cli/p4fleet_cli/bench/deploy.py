@@ -18,7 +18,7 @@ from p4fleet_api.model import Json
 from p4fleet_api.node import P4Node
 from p4fleet_api.program import P4Program
 from p4fleet_api.request import LogsQuestion, RequestSpec
-from p4fleet_api.tasks import uninterrupted
+from p4fleet_api.tasks import ends_within, uninterrupted
 from p4fleet_cli.bench.peers import Peers, Place
 from p4fleet_cli.bench.probe import Probe
 from p4fleet_cli.bench.results import Row
@@ -93,10 +93,10 @@ class Experiment:
 
     async def rows(self, peers: Peers | None, places: list[Place]) -> AsyncIterator[Row]:
         design = self._design
-        if peers:
-            if not self._probe:
-                raise Failure("--baseline needs a program that forwards the probe; see --frame")
-            await asyncio.wait_for(peers.warm_up(places[0]), design.timeout)
+        if (peers or design.load_seconds) and not self._probe:
+            raise Failure("--baseline and --load-seconds need a program that forwards the probe; see --frame")
+        if peers and not await ends_within(design.timeout, peers.warm_up(places[0])):
+            raise Failure(f"{peers.systems[0]} did not forward within {design.timeout:g} s; see --timeout")
         for mode, first in itertools.product(design.modes, range(0, design.runs, design.concurrency)):
             numbers = [next(self._numbers) for _ in range(min(design.concurrency, design.runs - first))]
             variants = [design.subject.variant(mode, number) for number in numbers]
@@ -122,7 +122,7 @@ class Experiment:
 
             async def enter(run: AbstractAsyncContextManager[Row]) -> Row:
                 try:
-                    async with asyncio.timeout(self._design.timeout):
+                    async with asyncio.timeout(self._design.timeout + self._design.load_seconds):
                         return {**await stack.enter_async_context(run), "error": None}
                 except TimeoutError:
                     return {"error": f"not up within {self._design.timeout:g} s"}
@@ -173,9 +173,10 @@ class Experiment:
             if seen is not None:
                 seen.append(program)
                 self._commands = await self._commands_of(program)
+            else:
+                row |= await self._under_load(str(status.node), status.ports or ())
             yield (
                 row
-                | await self._under_load(str(status.node), status.ports or ())
                 | {phase: getattr(status.latency, phase) for phase in _PHASES}
                 | _where(status.node, status.cpus)
             )

@@ -12,9 +12,10 @@ from pathlib import Path
 from subprocess import DEVNULL, STDOUT
 
 from p4fleet_agent import native
+from p4fleet_agent.diagnosis import diagnosis
 from p4fleet_agent.hosts.local import renice
 from p4fleet_agent.sandbox import SYSTEM_PATH, Sandboxed, in_place
-from p4fleet_agent.toolchains.base import Toolchain, diagnosis
+from p4fleet_agent.toolchains.base import Toolchain
 from p4fleet_agent.toolchains.eal import Launch
 from p4fleet_agent.toolchains.p4c_dpdk import P4cDpdk
 from p4fleet_agent.toolchains.swx import Swxc

@@ -15,15 +15,8 @@ from p4fleet_cli.bench.results import Results, Row, column, measure_of
 from p4fleet_cli.terminal import Failure
 
 Named = Mapping[str, Results]
-_COLOURS = (
-    "#0072B2",
-    "#D55E00",
-    "#009E73",
-    "#CC79A7",
-    "#E69F00",
-    "#56B4E9",
-    "#000000",
-)  # Safe for the colour-blind.
+# Safe for the colour-blind.
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _DASHES = ("-", "--", ":", "-.")
 _PHASES = ("schedule", "dispatch", "compile", "launch")
 # TrueType, as publishers ask; and a dollar sign in a folder's name is no formula.

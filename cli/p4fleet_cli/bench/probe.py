@@ -7,10 +7,13 @@ import uuid
 from collections.abc import Sequence
 from contextlib import suppress
 
+from p4fleet_api.tasks import ends_within
 from p4fleet_cli.local import network
 from p4fleet_cli.local.state import Network
+from p4fleet_cli.terminal import Failure
 
 _RESEND_SECONDS = 0.002
+_STOPPED_SECONDS = 5
 _CIRCLING = 256  # Frames: enough to fill every burst, and too few to overflow a ring.
 
 
@@ -62,9 +65,18 @@ class Probe:
         def count() -> int:
             return sum(map(network.frames_out(wiring).__getitem__, cables))
 
+        async def until_more_than(frames: int) -> None:
+            while count() <= frames:
+                await asyncio.sleep(_RESEND_SECONDS)
+
         with network.joined(wiring, *cables):
             for _ in range(_CIRCLING):
                 self._cables[node, ports[0]].send(self._frame)
             before, started = count(), time.monotonic()
             await asyncio.sleep(seconds)
-            return round((count() - before) / (time.monotonic() - started))
+            after, ended = count(), time.monotonic()
+            if not await ends_within(_STOPPED_SECONDS, until_more_than(after)):
+                raise Failure(
+                    "the frames stopped going round; --load-seconds needs a program that drops none"
+                )
+            return round((after - before) / (ended - started))

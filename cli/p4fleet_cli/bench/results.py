@@ -65,9 +65,8 @@ class Results(BaseModel):
 def _cell(value: object) -> object:
     if isinstance(value, bool):
         return str(value).lower()
-    return (
-        f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@")) else value
-    )  # No formula.
+    looks_like_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@"))
+    return f"'{value}" if looks_like_formula else value
 
 
 def _this_machine() -> Json:

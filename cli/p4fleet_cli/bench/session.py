@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 
 from p4fleet_agent.settings import Settings
 from p4fleet_agent.survey import find_toolchains, local_host
+from p4fleet_agent.toolchains.base import Toolchain
 from p4fleet_api.node import NodeSpec
 from p4fleet_cli.bench import report
 from p4fleet_cli.bench.deploy import Design, Experiment
@@ -31,6 +32,16 @@ def _local_cluster_of(kubeconfig: str | None) -> Folder | None:
         if folder and Path(str(path)).absolute() == folder.kubeconfig and folder.state_file.exists()
         else None
     )
+
+
+async def _own_toolchain(compiler: str) -> Toolchain:
+    settings = Settings()
+    found, lacking = await find_toolchains(local_host(settings), settings, NodeSpec())
+    if compiler not in found:
+        raise Failure(
+            f"--baseline runs {compiler} from this shell: {lacking.get(compiler, 'it is not known here')}"
+        )
+    return found[compiler]
 
 
 async def run_deploys(
@@ -68,25 +79,11 @@ async def run_deploys(
 
         peers, places = None, []
         if baseline and probe:
-            settings = Settings()
-            toolchain = (await find_toolchains(local_host(settings), settings, NodeSpec()))[0][
-                subject.command.compiler
-            ]
-            peers = Peers(
-                subject,
-                toolchain,
-                probe,
-                Path(stack.enter_context(TemporaryDirectory(prefix="p4fleet-peers-"))),
-            )
+            scratch = Path(stack.enter_context(TemporaryDirectory(prefix="p4fleet-peers-")))
+            peers = Peers(subject, await _own_toolchain(subject.command.compiler), probe, scratch)
             for status in (home.status for home in experiment.homes):
-                places.append(
-                    Place(
-                        str(status.node),
-                        wiring[str(status.node)],
-                        tuple(status.ports or ()),
-                        tuple(status.cpus or ()),
-                    )
-                )
+                node = str(status.node)
+                places.append(Place(node, wiring[node], tuple(status.ports or ()), tuple(status.cpus or ())))
         async for row in experiment.rows(peers, places):
             results.runs.append(row)
             results.save(out)

@@ -16,6 +16,7 @@ from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api, connect
 from p4fleet_api.kube.mirror import Key, Mirror
 from p4fleet_api.model import Metadata
+from p4fleet_api.tasks import ends_within
 from p4fleet_cli.bench import workloads
 from p4fleet_cli.local import lifecycle
 from p4fleet_cli.local.state import Daemon, Folder
@@ -61,10 +62,8 @@ class Bindings:
     async def until(self, count: int) -> None:
         while len(self.times) < count:
             self._more.clear()
-            try:
-                await asyncio.wait_for(self._more.wait(), _STALL_SECONDS)
-            except TimeoutError:
-                raise Failure(f"only {len(self.times)} of {count} were bound") from None
+            if not await ends_within(_STALL_SECONDS, self._more.wait()):
+                raise Failure(f"only {len(self.times)} of {count} were bound")
 
 
 class Stage:

@@ -71,15 +71,12 @@ class Subject:
             raise Failure(
                 f"mode {mode} changes the source, so the file must hold it: inline, or in a ConfigMap"
             )
-        if (
-            mode == Mode.NEW
-        ):  # Another layout of metadata changes the headers that all generated code includes.
-            pattern, change = (
-                _METADATA,
-                rf"\g<0>\n\tbit<8> bench_{number}\n"
-                if self.main.endswith(".spec")
-                else rf"\g<0> bit<8> bench_{number};",
+        if mode == Mode.NEW:
+            # Another layout of metadata changes the headers that all generated code includes.
+            field = (
+                f"\n\tbit<8> bench_{number}\n" if self.main.endswith(".spec") else f" bit<8> bench_{number};"
             )
+            pattern, change = _METADATA, rf"\g<0>{field}"
             lacks = "a struct with 'meta' in its name, to add a field to"
         else:
             if not re.fullmatch(r"0[xX][0-9a-fA-F]+|[1-9][0-9]*", self.constant or ""):

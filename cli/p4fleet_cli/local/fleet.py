@@ -101,7 +101,7 @@ async def controller(api: Api, folder: Folder, plane: ControlPlane, webhook_port
 
 
 async def agent(api: Api, folder: Folder, plane: ControlPlane, name: str, wiring: Network) -> Daemon:
-    node = await api.create(kinds.NODE, "", node_object(name, **{f"{names.GROUP}/switch": "true"}))
+    node = await api.create(kinds.NODE, "", node_object(name, **{names.SWITCH_LABEL: "true"}))
     kubeconfig = plane.write_kubeconfig(
         folder.data / f"{name}.kubeconfig", await _token(api, "p4fleet-agent", node)
     )

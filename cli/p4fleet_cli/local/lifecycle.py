@@ -97,12 +97,11 @@ async def _is_in_service(api: Api, nodes: list[str]) -> bool:
     }
     leases = {raw["metadata"]["name"] for raw in await api.list(kinds.LEASE, names.NAMESPACE)}
     webhook = await api.get(kinds.WEBHOOK, "", "p4fleet")
-    await api.request(
-        "GET", "/api/v1/namespaces/default/serviceaccounts/default"
-    )  # No pod can be made without.
+    # No pod can be made without this.
+    await api.request("GET", "/api/v1/namespaces/default/serviceaccounts/default")
     return (
         reported >= set(nodes)
-        and leases >= {"p4fleet-controller", *(heartbeat.lease_name(node, node) for node in nodes)}
+        and leases >= {names.LEADER_LEASE, *(heartbeat.lease_name(node, node) for node in nodes)}
         and "caBundle" in webhook["webhooks"][0]["clientConfig"]
     )
 

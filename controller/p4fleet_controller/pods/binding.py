@@ -35,7 +35,6 @@ class PodBinder:
         self._pods = leading.watches.pods
         self._ledger = leading.watches.ledger
         self._workers = Workers(self._reconcile)
-        self._binds = asyncio.Semaphore(leading.settings.binds_in_flight)
         self._reports = asyncio.Semaphore(TRAILING_IN_FLIGHT)
         self._pods.listeners.append(self._on_pod)
 
@@ -77,7 +76,7 @@ class PodBinder:
     async def _bind(self, pod: Subject, node: str) -> None:
         binding = {"metadata": {"name": pod.name, "uid": pod.uid}, "target": {"kind": "Node", "name": node}}
         try:
-            async with self._leading.binding(self._binds, after=self._leading.programs_first):
+            async with self._leading.binding_pod():
                 await self._leading.api.request(
                     "POST", kinds.POD.path(pod.namespace, pod.name, "binding"), binding
                 )

@@ -1,6 +1,5 @@
 """Takes each program from pending to bound, moves it when it must, and lets it be deleted."""
 
-import asyncio
 from dataclasses import replace
 from functools import partial
 
@@ -35,7 +34,6 @@ class ProgramBinder:
         self._workers = Workers(self._reconcile)
         self._reservations = Reservations(leading, self._workers.poke)
         self._stopwatch = Stopwatch()
-        self._binds = asyncio.Semaphore(leading.settings.binds_in_flight)
         watches.programs.listeners.append(self._on_program)
         watches.p4nodes.listeners.append(self._on_p4node)
         watches.liveness.listeners.append(self._poke_programs_on)
@@ -55,10 +53,12 @@ class ProgramBinder:
         if old and (not new or _room_of(old) != _room_of(new)):
             self._poke_programs_on(key.name)
 
+    def _programs_on(self, node: str) -> list[P4Program]:
+        return [program for _, program in self._watches.programs.items() if program.status.node == node]
+
     def _poke_programs_on(self, node: str) -> None:
-        for _, program in self._watches.programs.items():
-            if program.status.node == node:
-                self._workers.poke(_subject(program))
+        for program in self._programs_on(node):
+            self._workers.poke(_subject(program))
 
     def _current(self, subject: Subject) -> P4Program | None:
         program = self._watches.programs.get(Key(subject.namespace, subject.name))
@@ -67,9 +67,8 @@ class ProgramBinder:
     async def _reconcile(self, subject: Subject) -> None:
         program = self._current(subject)
         host = self._ledger.nodes.get(program.status.node or "") if program else None
-        if (
-            program and host and host.offer and host.offer.agent != program.status.agent
-        ):  # spec.ssh.via has changed.
+        # Its P4Node may name another agent in spec.ssh.via.
+        if program and host and host.offer and host.offer.agent != program.status.agent:
             return await self._write(program, program.status.but(agent=host.offer.agent))
         if program is None or program.metadata.deletion_timestamp:
             self._leading.scheduler.withdraw(subject.uid)
@@ -99,16 +98,29 @@ class ProgramBinder:
             and status.grant.spec_hash == spec_hash
             and node
             and node.offer
-            and not self._is_overbooked(node)
+            and not self._is_crowded_out(program, node)
             and set(node.offer.ports) >= set(status.ports or ())
             and node.name not in self._watches.liveness.lost
             and not self._reservations.was_driven_out(program)
         )
 
-    def _is_overbooked(self, node: Node) -> bool:
-        """Its admin has taken away CPUs that were granted."""
+    def _is_crowded_out(self, program: P4Program, node: Node) -> bool:
+        """When its admin has taken away CPUs, the programs of higher priority keep theirs, then the older."""
         with self._ledger.view_for("") as cluster:
-            return bool(cluster.free(CORES)[cluster.row[node.name]] < 0)
+            if cluster.free(CORES)[cluster.row[node.name]] >= 0:
+                return False
+
+        def rank(each: P4Program) -> tuple[int, str, str]:
+            priority = self._watches.workload_of(each).priority
+            return -priority, str(each.metadata.creation_timestamp), each.metadata.uid
+
+        left = node.allocatable[CORES]
+        for each in sorted(self._programs_on(node.name), key=rank):
+            cores = each.status.grant.resources.cores if each.status.grant else 0
+            if each.metadata.uid == program.metadata.uid:
+                return cores > left
+            left -= cores if cores <= left else 0
+        return False
 
     async def _place(self, program: P4Program, workload: Workload, spec_hash: str) -> None:
         self._stopwatch.start(program)
@@ -126,8 +138,7 @@ class ProgramBinder:
         if isinstance(outcome, Refusal):
             return await self._refuse(program, Reason.UNSCHEDULABLE, outcome.message)
         try:
-            with self._leading.programs_first.urgent():
-                await self._bind(program, outcome)
+            await self._bind(program, outcome)
         except ApiError as error:
             if error.refused:  # With no answer, it may be bound after all: keep its room until we know.
                 self._ledger.forget(workload.uid)
@@ -167,7 +178,7 @@ class ProgramBinder:
     async def _bind(self, program: P4Program, placement: Placement) -> None:
         spec_hash = statuses.spec_hash(program)
         offer = self._ledger.nodes[placement.node].offer
-        async with self._leading.binding(self._binds):
+        async with self._leading.binding_program():
             if names.FINALIZER not in program.metadata.finalizers:
                 program = await self._set_finalizers(program, [*program.metadata.finalizers, names.FINALIZER])
             schedule_ms, coarse = self._stopwatch.read(program)
@@ -189,7 +200,7 @@ class ProgramBinder:
         leave = node not in self._ledger.nodes or self._reservations.was_driven_out(program)
         status = statuses.waiting(program, reason, message, leave, lost=node in self._watches.liveness.lost)
         if (status.node, _verdicts(status)) != (node, _verdicts(program.status)):
-            async with self._leading.binding(self._binds):
+            async with self._leading.binding_program():
                 await self._write(program, status)
             if reason != Reason.WAITING_FOR_SCHEDULER:
                 self._leading.events.emit(_subject(program), "FailedScheduling", message, warning=True)

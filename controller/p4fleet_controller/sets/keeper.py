@@ -61,9 +61,8 @@ class SetKeeper:
             for each in steps.delete:
                 await self._api.delete(kinds.PROGRAM, key.namespace, each.metadata.name, each.metadata.uid)
         except ApiError as error:
-            if error.refused and "has been modified" not in str(
-                error
-            ):  # A name is taken, or a quota is used up.
+            # A name is taken, or a quota is used up.
+            if error.refused and "has been modified" not in str(error):
                 halted = with_condition(
                     status.conditions, READY, False, Reason.HALTED, str(error), status.observed_generation
                 )

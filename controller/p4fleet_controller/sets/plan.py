@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from p4fleet_api import names
-from p4fleet_api.conditions import COMPILED, READY, Reason, with_condition
+from p4fleet_api.conditions import READY, Reason, with_condition
 from p4fleet_api.model import Json, digest
 from p4fleet_api.program import P4Program
 from p4fleet_api.program_set import P4ProgramSet, SetStatus, TemplateMetadata
@@ -47,8 +47,7 @@ def member(program_set: P4ProgramSet, name: str, node: str | None) -> Json:
 
 
 def _is_settled(program: P4Program) -> bool:
-    done = program.status.holds(COMPILED if program.spec.suspend else READY, program.metadata.generation)
-    return done and is_placed_as_written(program)
+    return program.is_deployed and is_placed_as_written(program)
 
 
 def plan(

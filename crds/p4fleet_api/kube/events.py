@@ -25,8 +25,8 @@ class Subject(NamedTuple):
 
 
 class Events:
-    def __init__(self, api: Api, component: str, instance: str) -> None:
-        self.rush = Rush(patience_seconds=1)
+    def __init__(self, api: Api, component: str, instance: str, after: Rush | None = None) -> None:
+        self._after = after
         self._api = api
         self._component = component
         self._instance = instance
@@ -45,7 +45,8 @@ class Events:
     async def _write(self) -> None:
         while True:
             subject, level, reason, message, at = await self._backlog.get()
-            await self.rush.give_way()
+            if self._after:
+                await self._after.give_way()
             second = f"{now():%Y-%m-%dT%H:%M:%SZ}"
             event = {
                 "metadata": {"name": f"{subject.name[:230].rstrip('.-')}.{time.time_ns():x}"},

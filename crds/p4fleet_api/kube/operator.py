@@ -1,4 +1,4 @@
-"""Feeds mirrors of p4fleet's own kinds from kopf.
+"""Feeds mirrors from kopf.
 
 kopf only delivers events here: its patches carry no precondition and its other handlers add a
 finalizer of their own. It says neither when its first listing ends nor what vanished while its

@@ -4,14 +4,21 @@
 sudo() {
     case $1 in
     echo | cat | rm) "$@" ;;
-    lsof) awk '$4 == "0A" { print "LISTEN" }' /proc/net/tcp ;; # It waits for the sandbox's only listener.
+    lsof) listeners "$2" ;;
     CC=*) configure_once "$@" ;;
-    ninja) build_with_header || build_plainly ;;
+    ninja) build ;;
     *) command sudo "$@" ;;
     esac
 }
 
-sleep() { command sleep 0.01; } # Between looks for that listener.
+# It starts the sandbox's only listener, and then looks for it ten times a second.
+listeners() {
+    [[ $1 = -i:* ]] || return 0
+    for _ in {1..100}; do
+        grep -q ' 0A ' /proc/net/tcp && echo LISTEN && return
+        sleep 0.005
+    done
+}
 
 # meson's plan depends on which files there are, and not on what is in them.
 configure_once() {
@@ -33,7 +40,7 @@ configure_once() {
 }
 
 # Parsing DPDK's headers is most of the work, so every file that uses DPDK gets them precompiled.
-build_with_header() {
+build() {
     local flags header
     flags=$(grep -m 1 '^ ARGS = ' build.ninja)
     header=/scratch/pch/$(sha256sum <<<"$P4FLEET_TOOLCHAIN $flags" | cut -c -32).h
@@ -45,10 +52,12 @@ build_with_header() {
             s|^ ARGS =|& -include $header|
         }" build.ninja
     } >quick.ninja
-    command sudo ninja -f quick.ninja &>quick.log && cat quick.log
-}
+    command sudo ninja -f quick.ninja &>quick.log && cat quick.log && return
 
-# Whatever made that fail, this decides. If it works, the fault was in /scratch, so that starts afresh.
-build_plainly() {
-    CCACHE_DISABLE=1 command sudo ninja && { rm -rf /scratch/pch || true; }
+    # Whatever made that fail, the plain build decides. If it works, the fault was in /scratch.
+    CCACHE_DISABLE=1 command sudo ninja || return
+    echo "The quick build had failed, so its header and ccache are cleared. It ended with:"
+    tail -n 20 quick.log
+    flock /scratch/pch rm -f "${header%.h}".*
+    ccache --clear || true
 }

@@ -13,10 +13,10 @@ from typing import Any
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api, ApiError
 from p4fleet_api.model import Json, micro_time
+from p4fleet_api.names import LEADER_LEASE
 from p4fleet_api.tasks import until_first_ends
 
 log = logging.getLogger(__name__)
-_LEASE = "p4fleet-controller"
 _TRIES_PER_TERM = 5
 _TRUSTED_SHARE = 2 / 3  # Of the lease's duration. The rest is for requests that are under way.
 
@@ -61,7 +61,7 @@ class Leadership:
         started = time.monotonic()
         with suppress(ApiError, TimeoutError):
             async with asyncio.timeout(2 * self._duration / _TRIES_PER_TERM):
-                lease = await self._api.find(kinds.LEASE, self._namespace, _LEASE)
+                lease = await self._api.find(kinds.LEASE, self._namespace, LEADER_LEASE)
                 if lease and not self._may_take(lease):
                     self._valid_until = 0
                     return False
@@ -72,11 +72,11 @@ class Leadership:
                 }
                 if lease:
                     await self._api.request(
-                        "PUT", kinds.LEASE.path(self._namespace, _LEASE), lease | {"spec": spec}
+                        "PUT", kinds.LEASE.path(self._namespace, LEADER_LEASE), lease | {"spec": spec}
                     )
                 else:
                     await self._api.create(
-                        kinds.LEASE, self._namespace, {"metadata": {"name": _LEASE}, "spec": spec}
+                        kinds.LEASE, self._namespace, {"metadata": {"name": LEADER_LEASE}, "spec": spec}
                     )
                 self._valid_until = 0 if resign else started + self._duration * _TRUSTED_SHARE
         return self.held
