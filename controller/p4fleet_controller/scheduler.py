@@ -5,7 +5,6 @@ import heapq
 import itertools
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from prometheus_client import Gauge, Histogram
@@ -19,6 +18,7 @@ from p4fleet_controller.placement.workload import PORTS, Placement, Workload
 _DECISIONS = Histogram(
     "p4fleet_decision_seconds", "Time per decision.", ["result"], buckets=[0.0001 * 2**n for n in range(12)]
 )
+_PLACED, _UNSCHEDULABLE = _DECISIONS.labels("placed"), _DECISIONS.labels("unschedulable")
 _WAITING = Gauge("p4fleet_waiting_workloads", "Pods and programs that fit nowhere.")
 _SLICE_SECONDS = 0.002  # How long the loop decides before it lets watches and binds run.
 _RETRY_PAUSE = 0.0005  # Per waiting workload, so that retries never take most of the CPU.
@@ -28,13 +28,12 @@ class Refusal(NamedTuple):
     message: str
 
 
-@dataclass(order=True)
-class _Ticket:
-    rank: tuple[int, bool, int]
-    workload: Workload = field(compare=False)
-    avoid: str | None = field(compare=False)
-    retry: Callable[[], None] = field(compare=False)
-    outcome: asyncio.Future[Placement | Refusal] = field(compare=False)
+class _Ticket(NamedTuple):
+    rank: tuple[int, bool, int]  # No two are equal, so it alone orders the queue.
+    workload: Workload
+    avoid: str | None
+    retry: Callable[[], None]
+    outcome: asyncio.Future[Placement | Refusal]
 
 
 class Scheduler:
@@ -112,7 +111,7 @@ class Scheduler:
             placement = node and Placement(
                 workload, node.name, _ports(workload, node, cluster, held), started
             )
-        _DECISIONS.labels("placed" if placement else "unschedulable").observe(time.monotonic() - started)
+        (_PLACED if placement else _UNSCHEDULABLE).observe(time.monotonic() - started)
         if placement:
             self._ledger.reserve(placement)
             return placement

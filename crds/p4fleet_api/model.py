@@ -77,6 +77,6 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
-def micro_time() -> str:
-    """The present as Kubernetes's MicroTime, which insists on six digits."""
-    return now().isoformat(timespec="microseconds").replace("+00:00", "Z")
+def micro_time(moment: datetime | None = None) -> str:
+    """Kubernetes's MicroTime, which insists on six digits. By default, the present."""
+    return (moment or now()).isoformat(timespec="microseconds").replace("+00:00", "Z")

@@ -50,6 +50,7 @@ class Cluster:
         self._peers_by_label: ByLabel[tuple[PeerSelector, ...]] = ByLabel()
         self._loads: dict[str, Load] = {}
         self.switches = self._zeros()
+        self.everywhere: Mask = np.ones(len(self), dtype=bool)
         for placement in placements:
             self.add(placement)
 

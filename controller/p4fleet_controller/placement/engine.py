@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,8 +16,7 @@ Filter = Callable[[Workload, Cluster], Rejections]
 _SINGULAR = {"have": "has", "do": "does", "are": "is"}
 
 
-@dataclass(frozen=True)
-class Rejection:
+class Rejection(NamedTuple):
     filter: str
     reason: str
     nodes: Mask
@@ -28,8 +27,7 @@ def singular(reason: str) -> str:
     return f"{_SINGULAR.get(verb, verb)} {rest}"
 
 
-@dataclass(frozen=True)
-class Decision:
+class Decision(NamedTuple):
     """Arrays follow the order of `Cluster.nodes`. Scores mean something only for feasible nodes."""
 
     node: Node | None
@@ -59,12 +57,11 @@ def decide(
     scorers: Mapping[str, Scorer] = SCORERS,
 ) -> Decision:
     """A node is rejected for the first reason that applies. A tie goes to the first name."""
-    feasible = np.ones(len(cluster), dtype=bool) if among is None else among.copy()
+    feasible = (cluster.everywhere if among is None else among).copy()
     rejections = []
     for name, reject in filters.items():
         for reason, nodes in reject(workload, cluster):
-            newly = nodes & feasible
-            if np.count_nonzero(newly):
+            if np.count_nonzero(nodes) and np.count_nonzero(newly := nodes & feasible):
                 rejections.append(Rejection(name, reason, newly))
                 feasible ^= newly
 

@@ -74,7 +74,7 @@ class PodBinder:
         await self._bind(subject, outcome.node)
 
     async def _bind(self, pod: Subject, node: str) -> None:
-        binding = {"metadata": {"name": pod.name, "uid": pod.uid}, "target": {"kind": "Node", "name": node}}
+        binding = {"metadata": {"name": pod.name, "uid": pod.uid}, "target": {"name": node}}
         try:
             async with self._leading.binding_pod():
                 await self._leading.api.request(

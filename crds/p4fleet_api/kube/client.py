@@ -11,6 +11,7 @@ import aiohttp
 import orjson
 from kubernetes.aio import config
 from kubernetes.aio.client.configuration import Configuration
+from yarl import URL
 
 from p4fleet_api.kube.kinds import Kind
 from p4fleet_api.model import Json, Metadata, Model
@@ -101,7 +102,7 @@ class Api:
             while True:
                 async with self._session.request(
                     method,
-                    self.server + path,
+                    URL(self.server + path, encoded=True),
                     data=data,
                     params=query,
                     headers={"Content-Type": content_type, **await self._credentials()},

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from contextlib import suppress
+from datetime import datetime
 from typing import NamedTuple
 
 from p4fleet_api.kube import kinds
@@ -30,14 +31,12 @@ class Events:
         self._api = api
         self._component = component
         self._instance = instance
-        self._backlog: asyncio.Queue[tuple[Subject, str, str, str, str]] = asyncio.Queue(_BACKLOG)
+        self._backlog: asyncio.Queue[tuple[Subject, str, str, str, datetime]] = asyncio.Queue(_BACKLOG)
 
     def emit(self, subject: Subject, reason: str, message: str, warning: bool = False) -> None:
         """Never waits: past a full backlog, events are dropped."""
         with suppress(asyncio.QueueFull):
-            self._backlog.put_nowait(
-                (subject, "Warning" if warning else "Normal", reason, message, micro_time())
-            )
+            self._backlog.put_nowait((subject, "Warning" if warning else "Normal", reason, message, now()))
 
     async def run(self) -> None:
         await asyncio.gather(*(self._write() for _ in range(_WRITERS)))
@@ -47,7 +46,6 @@ class Events:
             subject, level, reason, message, at = await self._backlog.get()
             if self._after:
                 await self._after.give_way()
-            second = f"{now():%Y-%m-%dT%H:%M:%SZ}"
             event = {
                 "metadata": {"name": f"{subject.name[:230].rstrip('.-')}.{time.time_ns():x}"},
                 "involvedObject": {
@@ -61,8 +59,8 @@ class Events:
                 "reason": reason,
                 "action": {"Scheduled": "Binding", "FailedScheduling": "Scheduling"}.get(reason, reason),
                 "message": message.encode()[:_MAX_MESSAGE].decode(errors="ignore"),
-                "eventTime": at,
-                "lastTimestamp": second,
+                "eventTime": micro_time(at),
+                "lastTimestamp": f"{at:%Y-%m-%dT%H:%M:%SZ}",
                 "source": {"component": self._component},
                 "reportingComponent": self._component,
                 "reportingInstance": self._instance[:128],

@@ -16,4 +16,6 @@ def score(workload: Workload, cluster: Cluster, feasible: Mask) -> Scores:
         return sum(t.effect == "PreferNoSchedule" and not tolerated(t, tolerations) for t in node.taints)
 
     counts = cluster.numbers(("soft taints", tolerations), untolerated)
-    return 100 - share_of_best(counts, feasible) if np.count_nonzero(counts) else np.full(len(cluster), 100.0)
+    if np.count_nonzero(counts):
+        return 100 - share_of_best(counts, feasible)
+    return cluster.derived("full marks", lambda: np.full(len(cluster), 100.0))
