@@ -91,6 +91,8 @@ async def _burst(stage: Stage, workload: str, size: Size) -> Outcome:
     extra: Row = {}
     if stage.system == "p4fleet":
         await stage.offer_switches(1)
+        # A new API server is slow on its first object of a kind.
+        await api.create(kinds.PROGRAM, NAMESPACE, workloads.program("urgent"), dryRun="All")
     started = time.monotonic()
     await stage.start_scheduler()
     if stage.system == "p4fleet":
