@@ -23,6 +23,7 @@ from p4fleet_api.kube.mirror import Key, Mirror
 from p4fleet_api.node import P4Node
 from p4fleet_api.program import P4Program
 from p4fleet_api.request import Traffic
+from p4fleet_api.rush import Rush
 from p4fleet_api.tasks import ends_within, until_first_ends
 from p4fleet_api.workers import Workers
 
@@ -46,7 +47,8 @@ class Agent:
         self.machines: dict[str, Machine] = {}
         self._api = api
         self._settings = settings
-        self._events = Events(api, "p4fleet-agent", name)
+        self._launches = Rush(patience_seconds=2)  # Events would take CPU from switches that start.
+        self._events = Events(api, "p4fleet-agent", name, after=self._launches)
         self._workers: dict[tuple[str, str], Worker] = {}  # By machine and UID.
         self._groups: dict[str, asyncio.TaskGroup] = {}  # By machine, to run its workers in.
         self._retired: dict[str, asyncio.Event] = {}
@@ -100,7 +102,8 @@ class Agent:
                 with ignoring(HTTPStatus.CONFLICT):
                     await self._api.create(kinds.P4NODE, "", {"metadata": {"name": name}})
             return
-        machine = self.machines[name] = Machine(name, p4node.spec, self._host_for(p4node), self._settings)
+        host = self._host_for(p4node)
+        machine = self.machines[name] = Machine(name, p4node.spec, host, self._settings, self._launches)
         retired = self._retired[name] = asyncio.Event()
         try:
             await until_first_ends(

@@ -22,6 +22,7 @@ from p4fleet_agent.toolchains.eal import is_pci, probe_order
 from p4fleet_api.conditions import Reason
 from p4fleet_api.node import NodeSpec, NodeStatus, Port
 from p4fleet_api.request import Frames, Traffic
+from p4fleet_api.rush import Rush
 from p4fleet_api.tasks import ends_within
 
 _LOOK_SECONDS = 2
@@ -29,11 +30,12 @@ _SURVEY_SECONDS = 30
 
 
 class Machine:
-    def __init__(self, name: str, spec: NodeSpec, host: Host, settings: Settings) -> None:
+    def __init__(self, name: str, spec: NodeSpec, host: Host, settings: Settings, launches: Rush) -> None:
         self.name = name
         self.spec = spec
         self.host = host
         self.settings = settings
+        self.launches = launches
         self.root = spec.ssh.state_dir if spec.ssh else str(settings.state_dir.absolute())
         self.processes = Processes(host, self.root)
         self.switches: dict[str, Process] = {}  # By program UID, as is the next.

@@ -123,7 +123,8 @@ class Supervisor:
         while True:
             forwarded_at = None
             try:
-                switch = await self._bring_up(target, restarting)
+                with self._machine.launches.urgent():
+                    switch = await self._bring_up(target, restarting)
                 forwarded_at = time.monotonic()
                 await until_first_ends(switch.wait(), self._report_forwarding(switch, target))
                 raise launch.Exited(await launch.last_exit(self._machine, self._uid), forwarded=True)

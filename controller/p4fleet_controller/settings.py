@@ -27,5 +27,5 @@ class Settings(ServiceSettings):
     """Who takes the pods that p4fleet cannot judge. Needs the rights of deploy/hand-off."""
     reservation_image: str = "registry.k8s.io/pause:3.10"
     """The image of reservation pods."""
-    binds_in_flight: int = Field(40, ge=1)
+    binds_in_flight: int = Field(32, ge=1)
     """How many bindings may be under way at once, of pods and of programs each."""

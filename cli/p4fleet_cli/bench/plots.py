@@ -112,7 +112,7 @@ def _phases(named: Named) -> Figure:
         for phase, median, colour in zip(_PHASES, medians, _COLOURS, strict=False):
             share = 100 * median / total
             handles[phase] = axes.barh(row, share, left=left, color=colour, edgecolor="white")[0]
-            if share > 4.5:
+            if share > 7:
                 axes.text(
                     left + share / 2,
                     row,
