@@ -18,7 +18,7 @@ demo: setup
 	$(BIN)/p4fleet demo
 
 test: setup lint
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 # Needs root.
 test-cluster: setup

@@ -75,3 +75,9 @@ def clear(fleet):
             fleet.delete(name, kinds.NODE)
         elif node["spec"]:
             fleet.patch(name, kinds.NODE, spec={"unschedulable": None, "taints": None})
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files first, so that no worker is left alone with one at the end."""
+    longest = ("test_outages.py", "test_agent_faults.py", "test_bench.py", "test_against_kube_scheduler.py")
+    items.sort(key=lambda item: (item.path.name not in longest, item.path.parent.name != "e2e"))
