@@ -41,6 +41,8 @@ _KUBELET = {
     "authentication": {"anonymous": {"enabled": True}, "webhook": {"enabled": False}},
     "authorization": {"mode": "AlwaysAllow"},
     "cgroupsPerQOS": False,
+    # Without those cgroups, its resize code can panic on a pod that is deleted as it starts.
+    "featureGates": {"InPlacePodVerticalScaling": False},
     "enforceNodeAllocatable": [],
     "failSwapOn": False,
     "oomScoreAdj": 0,
