@@ -26,7 +26,7 @@ class Subject(NamedTuple):
 
 
 class Events:
-    def __init__(self, api: Api, component: str, instance: str, after: Rush | None = None) -> None:
+    def __init__(self, api: Api, component: str, instance: str, after: Rush) -> None:
         self._after = after
         self._api = api
         self._component = component
@@ -44,8 +44,7 @@ class Events:
     async def _write(self) -> None:
         while True:
             subject, level, reason, message, at = await self._backlog.get()
-            if self._after:
-                await self._after.give_way()
+            await self._after.give_way()
             event = {
                 "metadata": {"name": f"{subject.name[:230].rstrip('.-')}.{time.time_ns():x}"},
                 "involvedObject": {
