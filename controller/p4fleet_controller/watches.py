@@ -34,7 +34,7 @@ class Watches:
         self.sets = Mirror(api, kinds.SET, P4ProgramSet.model_validate)
         self.p4nodes = Mirror(api, kinds.P4NODE, P4Node.model_validate)
         self.requests = Mirror(api, kinds.REQUEST, P4Request.model_validate, fieldSelector="spec.agent=")
-        self._through_kopf: list[Mirror[Any]] = [self.sets, self.p4nodes, self.requests]
+        self._through_kopf: list[Mirror[Any]] = [self.sets, self.requests]
 
         self.pods = Mirror(api, kinds.POD, parse_pod)
         self.nodes = Mirror(api, kinds.NODE, parse_node)
@@ -47,7 +47,8 @@ class Watches:
         self._raw: list[Mirror[Any]] = [
             *(self.pods, self.nodes, self.claims, self.volumes, self.priorities, namespaces),
             self.liveness.leases,
-            self.programs,  # They too come by the thousand, and kopf takes milliseconds for each event.
+            # These too come by the thousand, and kopf takes milliseconds for each event.
+            *(self.programs, self.p4nodes),
         ]
 
         self.pods.listeners.append(self._on_pod)

@@ -3,6 +3,7 @@
 import re
 import shlex
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import PurePosixPath
 
 
@@ -12,6 +13,7 @@ class CompilerCommand:
     options: tuple[str, ...]
 
     @classmethod
+    @lru_cache(maxsize=256)
     def parse(cls, text: str) -> "CompilerCommand":
         """Raises ValueError, with a message that says what to write."""
         # YAML's folded style turns the line break of a continuation into a space.

@@ -8,8 +8,7 @@ from p4fleet_api.tasks import ends_within
 
 
 class Rush:
-    def __init__(self, patience_seconds: float) -> None:
-        self._patience = patience_seconds  # So that a rush that never ends starves nothing.
+    def __init__(self) -> None:
         self._urgent = 0
         self._over = asyncio.Event()
         self._over.set()
@@ -25,6 +24,7 @@ class Rush:
             if not self._urgent:
                 self._over.set()
 
-    async def give_way(self) -> None:
+    async def give_way(self, patience_seconds: float) -> None:
+        """Not for ever, so that a rush that never ends starves nothing."""
         if self._urgent:
-            await ends_within(self._patience, self._over.wait())
+            await ends_within(patience_seconds, self._over.wait())

@@ -9,6 +9,7 @@ from p4fleet_cli.bench.results import Results, column, measure_of, summarise
 from p4fleet_cli.terminal import out, table
 
 _SCHEDULER_COLUMNS = {
+    "drain_seconds": "FIRST TO LAST S",
     "per_second": "BOUND/S",
     "median_ms": "MEDIAN MS",
     "p99_ms": "P99 MS",

@@ -15,7 +15,7 @@ import orjson
 
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import ApiError
-from p4fleet_cli.bench import report, workloads
+from p4fleet_cli.bench import ceiling, report, workloads
 from p4fleet_cli.bench.results import Results, Row, summarise
 from p4fleet_cli.bench.stage import NAMESPACE, Bindings, Stage, for_each, staged
 from p4fleet_cli.local import binaries
@@ -45,6 +45,7 @@ def _drain(bound: Bindings, size: Size) -> Outcome:
     counts = [per_node[workloads.node_name(number)] for number in range(size.nodes)]
     row: Row = {
         "bound": len(times),
+        "drain_seconds": round(times[-1] - times[0], 2),
         "per_second": round((len(times) - 1) / (times[-1] - times[0]), 1),
         "per_node_stdev": round(statistics.pstdev(counts), 2),
     }
@@ -79,12 +80,7 @@ async def _burst(stage: Stage, workload: str, size: Size) -> Outcome:
     fitting = [pod for number, pod in enumerate(pods) if workloads.fits(workload, number)]
     await for_each(pods, lambda pod: api.create(kinds.POD, NAMESPACE, pod))
     if stage.system == "ceiling":
-        nodes = itertools.cycle(map(workloads.node_name, range(size.nodes)))
-        bindings = ({"metadata": pod["metadata"], "target": {"name": next(nodes)}} for pod in fitting)
-        await for_each(
-            bindings,
-            lambda b: api.request("POST", kinds.POD.path(NAMESPACE, b["metadata"]["name"], "binding"), b),
-        )
+        await ceiling.bind_pods(api, fitting, size.nodes)
         await stage.pods.until(len(fitting))
         return _drain(stage.pods, size)
 
@@ -118,16 +114,21 @@ async def _single(stage: Stage) -> Outcome:
 
 
 async def _programs(stage: Stage, size: Size) -> Outcome:
-    count = 2 * size.nodes
-    await for_each(
-        range(count),
-        lambda number: stage.api.create(kinds.PROGRAM, NAMESPACE, workloads.program(f"p{number}")),
-    )
+    """Like a burst of pods, they wait before the scheduler starts."""
+    programs = [workloads.program(f"p{number}") for number in range(2 * size.nodes)]
+    await for_each(programs, lambda program: stage.api.create(kinds.PROGRAM, NAMESPACE, program))
     await stage.offer_switches(size.nodes)
+    if stage.system == "ceiling":
+        await ceiling.bind_programs(stage.api, programs, size.nodes)
+        await stage.programs.until(len(programs))
+        return _drain(stage.programs, size)
+
+    started = time.monotonic()
     await stage.start_scheduler()
-    await stage.programs.until(count)
+    await stage.programs.until(len(programs))
     row, latencies = _drain(stage.programs, size)
-    return row | {"memory_mib": stage.peak_memory_mib()}, latencies
+    ready = round(min(stage.programs.times.values()) - started, 1)
+    return row | {"ready_seconds": ready, "memory_mib": stage.peak_memory_mib()}, latencies
 
 
 async def _extender(stage: Stage, size: Size) -> Outcome:
@@ -179,9 +180,9 @@ async def _run(workload: str, system: str, size: Size) -> Outcome:
 
 
 def _takes_part(system: str, workload: str) -> bool:
-    return (
-        system == "p4fleet" or workload in workloads.BURSTS or (workload == "single" and system != "ceiling")
-    )
+    if system == "p4fleet" or workload in workloads.BURSTS:
+        return True
+    return workload == ("programs" if system == "ceiling" else "single")
 
 
 async def run_schedulers(chosen: list[str], systems: list[str], size: Size, runs: int, out: Path) -> Results:

@@ -1,6 +1,5 @@
 """Binds the pods whose schedulerName is p4fleet, and reports on them as kube-scheduler does."""
 
-import asyncio
 from functools import partial
 from http import HTTPStatus
 
@@ -11,7 +10,7 @@ from p4fleet_api.kube.events import Subject
 from p4fleet_api.kube.mirror import Key
 from p4fleet_api.model import now
 from p4fleet_api.workers import Workers
-from p4fleet_controller.leading import TRAILING_IN_FLIGHT, Leading
+from p4fleet_controller.leading import Leading
 from p4fleet_controller.parsing.workloads import Pod
 from p4fleet_controller.placement.engine import decide, singular
 from p4fleet_controller.placement.policies import ANNOTATION_FILTERS
@@ -35,7 +34,6 @@ class PodBinder:
         self._pods = leading.watches.pods
         self._ledger = leading.watches.ledger
         self._workers = Workers(self._reconcile)
-        self._reports = asyncio.Semaphore(TRAILING_IN_FLIGHT)
         self._pods.listeners.append(self._on_pod)
 
     async def run(self) -> None:
@@ -99,7 +97,7 @@ class PodBinder:
             condition["lastTransitionTime"] = f"{now():%Y-%m-%dT%H:%M:%SZ}"
         patch = {"metadata": {"resourceVersion": pod.version}, "status": {"conditions": [condition]}}
         path = kinds.POD.path(pod.workload.namespace, pod.workload.name, "status")
-        async with self._leading.trailing(self._reports):
+        async with self._leading.refusing():
             self._pods.put(await self._leading.api.request("PATCH", path, patch, STRATEGIC))
         self._leading.events.emit(_subject(pod), "FailedScheduling", message, warning=True)
 
@@ -109,7 +107,7 @@ class PodBinder:
         fallback = pod.fallback_scheduler or self._leading.settings.fallback_scheduler
         if fallback in (None, names.SCHEDULER):
             return f"{obstacle}; remove schedulerName, or set the annotation {names.FALLBACK_SCHEDULER}"
-        async with self._leading.trailing(self._reports):
+        async with self._leading.refusing():
             return (
                 f"{obstacle}; {await hand_off(self._leading.api, self._leading.events, pod, str(fallback))}"
             )

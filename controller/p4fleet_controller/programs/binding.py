@@ -9,13 +9,15 @@ from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import ApiError
 from p4fleet_api.kube.events import Subject
 from p4fleet_api.kube.mirror import Key
+from p4fleet_api.model import Metadata
 from p4fleet_api.node import P4Node
 from p4fleet_api.program import Grant, P4Program, ProgramStatus
+from p4fleet_api.tasks import until_first_ends
 from p4fleet_api.workers import Workers
 from p4fleet_controller.leading import Leading
 from p4fleet_controller.placement.engine import decide
 from p4fleet_controller.placement.node import Node
-from p4fleet_controller.placement.workload import CORES, Placement, Workload
+from p4fleet_controller.placement.workload import CORES, Workload
 from p4fleet_controller.programs import status as statuses
 from p4fleet_controller.programs.reservations import Reservations
 from p4fleet_controller.programs.stopwatch import Stopwatch
@@ -32,6 +34,7 @@ class ProgramBinder:
         self._watches = watches = leading.watches
         self._ledger = watches.ledger
         self._workers = Workers(self._reconcile)
+        self._reservers = Workers(self._reserve)  # Of their own, so that no edit waits behind them.
         self._reservations = Reservations(leading, self._workers.poke)
         self._stopwatch = Stopwatch()
         watches.programs.listeners.append(self._on_program)
@@ -42,7 +45,10 @@ class ProgramBinder:
         )
 
     async def run(self) -> None:
-        await self._workers.run(lambda: [_subject(program) for _, program in self._watches.programs.items()])
+        await until_first_ends(
+            self._reservers.run(list),
+            self._workers.run(lambda: [_subject(program) for _, program in self._watches.programs.items()]),
+        )
 
     def _on_program(self, key: Key, old: P4Program | None, new: P4Program | None) -> None:
         self._stopwatch.observe(old, new, live=self._watches.programs.synced.is_set())
@@ -75,20 +81,20 @@ class ProgramBinder:
             self._ledger.forget(subject.uid)
             self._reservations.forget(subject.uid)
             return await self._release(program) if program else None
-        workload = self._watches.workload_of(program)
         spec_hash = statuses.spec_hash(program)
         if not self._is_well_placed(program, spec_hash):
-            await self._place(program, workload, spec_hash)
+            await self._place(program, spec_hash)
         elif not program.status.holds(SCHEDULED, program.metadata.generation):
             self._leading.scheduler.withdraw(subject.uid)
-            await self._bind(
-                program, Placement(workload, str(program.status.node), (*(program.status.ports or ()),))
-            )
-        if program := self._current(subject):
-            waits = not program.status.holds(SCHEDULED, program.metadata.generation)
-            await self._reservations.reconcile(
-                program, self._reservations.proposal(program, spec_hash) if waits else None
-            )
+            await self._bind(program, spec_hash, str(program.status.node), tuple(program.status.ports or ()))
+        self._reservers.poke(subject)
+
+    async def _reserve(self, subject: Subject) -> None:
+        async with self._leading.reserving():
+            program = self._current(subject)
+            # An unsettled program may be about to move, and its worker will ask again.
+            if program and not program.metadata.deletion_timestamp and self._workers.is_settled(subject):
+                await self._reservations.reconcile(program)
 
     def _is_well_placed(self, program: P4Program, spec_hash: str) -> bool:
         status = program.status
@@ -122,8 +128,9 @@ class ProgramBinder:
             left -= cores if cores <= left else 0
         return False
 
-    async def _place(self, program: P4Program, workload: Workload, spec_hash: str) -> None:
+    async def _place(self, program: P4Program, spec_hash: str) -> None:
         self._stopwatch.start(program)
+        workload = self._watches.workload_of(program)
         scheduler, retry = self._leading.scheduler, partial(self._workers.poke, _subject(program))
         if workload.problem:
             scheduler.wait(workload, retry)
@@ -138,7 +145,7 @@ class ProgramBinder:
         if isinstance(outcome, Refusal):
             return await self._refuse(program, Reason.UNSCHEDULABLE, outcome.message)
         try:
-            await self._bind(program, outcome)
+            await self._bind(program, spec_hash, outcome.node, outcome.ports)
         except ApiError as error:
             if error.refused:  # With no answer, it may be bound after all: keep its room until we know.
                 self._ledger.forget(workload.uid)
@@ -175,9 +182,8 @@ class ProgramBinder:
         await self._refuse(program, Reason.WAITING_FOR_SCHEDULER, waiting + said)
         return None
 
-    async def _bind(self, program: P4Program, placement: Placement) -> None:
-        spec_hash = statuses.spec_hash(program)
-        offer = self._ledger.nodes[placement.node].offer
+    async def _bind(self, program: P4Program, spec_hash: str, node: str, ports: tuple[str, ...]) -> None:
+        offer = self._ledger.nodes[node].offer
         async with self._leading.binding_program():
             if names.FINALIZER not in program.metadata.finalizers:
                 program = await self._set_finalizers(program, [*program.metadata.finalizers, names.FINALIZER])
@@ -188,11 +194,11 @@ class ProgramBinder:
                 schedule_ms=schedule_ms,
                 coarse=coarse or None,
             )
-            agent = offer.agent if offer else placement.node
-            await self._write(program, statuses.bound(program, placement.node, agent, placement.ports, grant))
-        if program.status.node != placement.node:
+            agent = offer.agent if offer else node
+            await self._write(program, statuses.bound(program, node, agent, ports, grant))
+        if program.status.node != node:
             metadata = program.metadata
-            message = f"Successfully assigned {metadata.namespace}/{metadata.name} to {placement.node}"
+            message = f"Successfully assigned {metadata.namespace}/{metadata.name} to {node}"
             self._leading.events.emit(_subject(program), "Scheduled", message)
 
     async def _refuse(self, program: P4Program, reason: Reason, message: str) -> None:
@@ -200,7 +206,8 @@ class ProgramBinder:
         leave = node not in self._ledger.nodes or self._reservations.was_driven_out(program)
         status = statuses.waiting(program, reason, message, leave, lost=node in self._watches.liveness.lost)
         if (status.node, _verdicts(status)) != (node, _verdicts(program.status)):
-            async with self._leading.binding_program():
+            # On a node, this tells its agent to stop, or its user that Ready no longer holds.
+            async with self._leading.binding_program() if node else self._leading.refusing():
                 await self._write(program, status)
             if reason != Reason.WAITING_FOR_SCHEDULER:
                 self._leading.events.emit(_subject(program), "FailedScheduling", message, warning=True)
@@ -228,9 +235,8 @@ class ProgramBinder:
     async def _set_finalizers(self, program: P4Program, finalizers: list[str]) -> P4Program:
         metadata = program.metadata
         patch = {"metadata": {"resourceVersion": metadata.resource_version, "finalizers": finalizers}}
-        return P4Program.model_validate(
-            await self._leading.api.patch(kinds.PROGRAM, metadata.namespace, metadata.name, patch)
-        )
+        written = await self._leading.api.patch(kinds.PROGRAM, metadata.namespace, metadata.name, patch)
+        return program.but(metadata=Metadata.model_validate(written["metadata"]))
 
 
 def _verdicts(status: ProgramStatus) -> set[tuple[str, str, str, int]]:

@@ -1,26 +1,24 @@
 """Keeps one reservation pod for each placed program, and notices when one is driven out."""
 
-import asyncio
 from collections import defaultdict
 from collections.abc import Callable
 from http import HTTPStatus
 
-from p4fleet_api.conditions import RESERVED, Reason
+from p4fleet_api.conditions import RESERVED, SCHEDULED, Reason
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import ApiError
 from p4fleet_api.kube.events import Subject
 from p4fleet_api.kube.mirror import Key
 from p4fleet_api.model import Json
 from p4fleet_api.program import P4Program
-from p4fleet_controller.leading import TRAILING_IN_FLIGHT, Leading
+from p4fleet_controller.leading import Leading
 from p4fleet_controller.parsing.workloads import Pod
 from p4fleet_controller.programs import reservation_pod
+from p4fleet_controller.programs import status as statuses
 
 
 class Reservations:
     def __init__(self, leading: Leading, poke: Callable[[Subject], None]) -> None:
-        self._leading = leading
-        self._lane = asyncio.Semaphore(TRAILING_IN_FLIGHT)
         self._api = leading.api
         self._watches = leading.watches
         self._image = leading.settings.reservation_image
@@ -80,9 +78,11 @@ class Reservations:
                 await self.delete(pod)
         await self._create(program, wanted)
 
-    async def reconcile(self, program: P4Program, keep: Pod | None) -> None:
-        """Makes the pod on the program's node and deletes any other but `keep`."""
+    async def reconcile(self, program: P4Program) -> None:
+        """Makes the pod on the program's node, and deletes any other but a proposal that is awaited."""
         status, grant = program.status, program.status.grant
+        waits = not status.holds(SCHEDULED, program.metadata.generation)
+        keep = self.proposal(program, statuses.spec_hash(program)) if waits else None
         node = self._watches.ledger.nodes.get(status.node or "")
         prefix = reservation_pod.name_prefix(program, grant.spec_hash) if grant else None
         current = None
@@ -111,8 +111,7 @@ class Reservations:
         )
 
     async def _create(self, program: P4Program, pod: Json) -> None:
-        async with self._leading.trailing(self._lane):
-            self._watches.pods.put(await self._api.create(kinds.POD, program.metadata.namespace, pod))
+        self._watches.pods.put(await self._api.create(kinds.POD, program.metadata.namespace, pod))
 
     async def delete(self, pod: Pod) -> None:
         await self._api.delete(kinds.POD, pod.workload.namespace, pod.workload.name, pod.workload.uid)
@@ -127,7 +126,4 @@ class Reservations:
             status = program.status.with_condition(
                 RESERVED, holds, reason, message, program.metadata.generation
             )
-            async with self._leading.trailing(self._lane):
-                self._watches.programs.put(
-                    await self._api.put_status(kinds.PROGRAM, program.metadata, status)
-                )
+            self._watches.programs.put(await self._api.put_status(kinds.PROGRAM, program.metadata, status))

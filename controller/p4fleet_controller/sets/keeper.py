@@ -1,5 +1,6 @@
 """Keeps each P4ProgramSet's members. Kubernetes's garbage collector removes those of a deleted set."""
 
+import asyncio
 from collections.abc import Mapping
 
 from p4fleet_api.conditions import READY, Reason, with_condition
@@ -15,10 +16,12 @@ from p4fleet_controller.placement.policies import FILTERS
 from p4fleet_controller.sets.plan import member, plan
 
 _MATCHING = {name: FILTERS[name] for name in ("node-name", "regex", "node-affinity", "taints")}
+_PAUSE_PER_MEMBER = 0.0001  # Seconds. A pass reads every member, and a change of any asks for another.
 
 
 class SetKeeper:
     def __init__(self, leading: Leading) -> None:
+        self._bindings_first = leading.bindings_first
         self._api = leading.api
         self._watches = watches = leading.watches
         self._workers = Workers(self._reconcile)
@@ -54,8 +57,9 @@ class SetKeeper:
         steps = plan(program_set, self._wanted(program_set, members), members)
         status = steps.status
         try:
-            for body in steps.create:
-                programs.put(await self._api.create(kinds.PROGRAM, key.namespace, body))
+            with self._bindings_first.urgent():
+                for body in steps.create:  # One by one, so that they are placed in order.
+                    programs.put(await self._api.create(kinds.PROGRAM, key.namespace, body))
             for body in steps.update:
                 programs.put(await self._api.request("PUT", kinds.PROGRAM.path(*Key.of(body)), body))
             for each in steps.delete:
@@ -71,6 +75,7 @@ class SetKeeper:
         finally:
             if status != program_set.status:
                 self._watches.sets.put(await self._api.put_status(kinds.SET, program_set.metadata, status))
+        await asyncio.sleep(_PAUSE_PER_MEMBER * len(members))
 
     def _wanted(self, program_set: P4ProgramSet, members: Mapping[str, P4Program]) -> dict[str, str | None]:
         name = program_set.metadata.name

@@ -41,6 +41,7 @@ def member(program_set: P4ProgramSet, name: str, node: str | None) -> Json:
         "labels": {**(given.labels or {}), SET_LABEL: owner.name},
         "annotations": {**(given.annotations or {}), _REVISION: _revision_of(program_set)},
         "ownerReferences": [reference | {"controller": True}],
+        "finalizers": [names.FINALIZER],  # It saves a write before the binding.
     }
     spec = template.spec.to_json() | ({"nodeName": node} if node else {})
     return {"apiVersion": names.API_VERSION, "kind": "P4Program", "metadata": metadata, "spec": spec}
@@ -55,7 +56,6 @@ def plan(
 ) -> Plan:
     """`wanted` has each member's name and, for everyNode, its node, in the order of a rollout."""
     revision = _revision_of(program_set)
-    bodies = {name: member(program_set, name, node) for name, node in wanted.items()}
     present = [
         members[name] for name in wanted if name in members and not members[name].metadata.deletion_timestamp
     ]
@@ -79,8 +79,8 @@ def plan(
     message = stuck or f"{updated} of {len(wanted)} members are up to date"
     generation = program_set.metadata.generation
     return Plan(
-        create=[body for name, body in bodies.items() if name not in members],
-        update=[_replacing(each, bodies[each.metadata.name]) for each in due],
+        create=[member(program_set, name, node) for name, node in wanted.items() if name not in members],
+        update=[_replacing(each, program_set, wanted[each.metadata.name]) for each in due],
         delete=[
             each
             for name, each in members.items()
@@ -99,7 +99,8 @@ def plan(
     )
 
 
-def _replacing(old: P4Program, body: Json) -> Json:
+def _replacing(old: P4Program, program_set: P4ProgramSet, node: str | None) -> Json:
     """In place, so that its switch forwards on while the new one compiles."""
+    body = member(program_set, old.metadata.name, node)
     kept = {"resourceVersion": old.metadata.resource_version, "finalizers": old.metadata.finalizers}
     return body | {"metadata": body["metadata"] | kept}
