@@ -7,6 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from p4fleet_controller.ledger import Ledger
+from p4fleet_controller.placement.cluster import Cluster
+from p4fleet_controller.placement.engine import decide
 from p4fleet_controller.placement.workload import Placement
 from p4fleet_controller.scheduler import Scheduler
 from tests.controller.builders import node, pod, program
@@ -80,6 +82,36 @@ def test_the_order_in_which_nodes_are_listed_changes_nothing(orders, script):
         for order in orders
     )
     assert one == other
+
+
+@seeded
+@given(
+    st.integers(0, 300),
+    st.lists(
+        st.tuples(st.sampled_from("ab"), st.integers(0, 300), st.integers(0, 3), st.booleans()), max_size=25
+    ),
+)
+def test_ordinal_scores_follow_their_definition_as_siblings_come_and_go(own, arrivals):
+    newcomer = pod(f"a-{own}", {"p4fleet.io/siblings": ""}, owner="set")
+    cluster, ordinals = Cluster([node(f"n{row}") for row in range(4)]), [[], [], [], []]
+    decide(newcomer, cluster)  # From here on, the siblings are kept current and not counted afresh.
+    leaving = []
+    for family, number, row, stays in [("a", own, 0, True), *arrivals]:
+        cluster.add(placed := Placement(pod(f"{family}-{number}", owner="set"), f"n{row}"))
+        if not stays:
+            leaving.append(placed)
+        elif placed.workload.name != newcomer.name:
+            ordinals[row].append(number)
+    for placed in leaving:
+        cluster.remove(placed)
+
+    gaps = [min((own - n for n in here if n < own), default=min(here, default=None)) for here in ordinals]
+    divisor = max(gap or 0 for gap in gaps) // 100 + 1
+    scores = decide(newcomer, cluster).scores
+    assert scores["ordinal-gap"].tolist() == [100 if gap is None else gap // divisor for gap in gaps]
+    assert scores["ordinal-neighbour"].tolist() == [
+        0 if {own - 1, own + 1} & set(here) else 100 for here in ordinals
+    ]
 
 
 def test_higher_priority_goes_first_and_at_equal_priority_a_program():

@@ -27,6 +27,14 @@ def test_ordinals_do_not_apply_to_a_pod_that_merely_ends_in_a_number():
     assert "ordinal-gap" not in decision(pod("job-12", owner="job"), NODES).scores
 
 
+def test_a_number_too_long_for_64_bits_is_no_ordinal():
+    endless = pod("web-" + "9" * 19, labels=MEMBER, owner="set")
+    newcomer = pod("web-" + "9" * 18, labels=MEMBER, owner="set")
+    assert "ordinal-gap" not in decision(endless, NODES).scores
+    placed = [(endless, "n1"), (pod("web-0", owner="set"), "n2")]
+    assert scores("ordinal-gap", newcomer, NODES, placed) == [100, 99, 100]
+
+
 def usage(*millicores, pods=None, switches=0):
     def sample(cpu):
         return NodeUsage({"cpu": cpu, "memory": GIB}, {"cpu": switches}, sampled_at=10, itemised=True)

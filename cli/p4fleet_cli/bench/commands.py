@@ -82,7 +82,8 @@ def schedule(
     workload: Annotated[
         list[str] | None,
         typer.Option(
-            help="requests, regex, affinity, mixed (the default: these four), single, programs, extender, engine."
+            help="requests, regex, affinity, mixed (the default: these four), single, programs, extender, "
+            "engine, engine-one-set."
         ),
     ] = None,
     system: Annotated[

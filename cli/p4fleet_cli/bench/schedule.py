@@ -15,19 +15,14 @@ import orjson
 
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import ApiError
-from p4fleet_cli.bench import ceiling, report, workloads
+from p4fleet_cli.bench import ceiling, engine, report, workloads
 from p4fleet_cli.bench.results import Results, Row, summarise
 from p4fleet_cli.bench.stage import NAMESPACE, Bindings, Stage, for_each, staged
 from p4fleet_cli.local import binaries
 from p4fleet_cli.terminal import Failure, progress
-from p4fleet_controller.parsing.nodes import parse_node
-from p4fleet_controller.parsing.workloads import parse_pod
-from p4fleet_controller.placement.cluster import Cluster
-from p4fleet_controller.placement.engine import decide
-from p4fleet_controller.placement.workload import Placement, Workload
 
 SYSTEMS = ["p4fleet", "kube-scheduler", "kube-scheduler-default", "ceiling"]
-WORKLOADS = [*workloads.BURSTS, "single", "programs", "extender", "engine"]
+WORKLOADS = [*workloads.BURSTS, "single", "programs", "extender", *engine.WORKLOADS]
 _REPEATS = 200
 _EVENT_STALL_SECONDS = 5
 Outcome = tuple[Row, list[float]]  # With each latency in milliseconds.
@@ -144,30 +139,9 @@ async def _extender(stage: Stage, size: Size) -> Outcome:
     return {}, latencies
 
 
-def _engine(size: Size) -> Outcome:
-    """Decisions alone, over all kinds of pod, once `size.pods` are bound."""
-
-    def workload(number: int) -> Workload:
-        raw = workloads.pod(workloads.BURSTS[number // 20 % 3], number, "any")
-        return parse_pod(raw | {"metadata": raw["metadata"] | {"namespace": NAMESPACE}}).workload
-
-    nodes = [parse_node(workloads.node(number)) for number in range(size.nodes)]
-    cluster = Cluster(
-        nodes, (Placement(workload(number), nodes[number % size.nodes].name) for number in range(size.pods))
-    )
-    latencies = []
-    for newcomer in map(workload, range(size.pods, size.pods + 3 * _REPEATS)):
-        started = time.perf_counter()
-        chosen = decide(newcomer, cluster).node
-        latencies.append((time.perf_counter() - started) * 1000)
-        if chosen:
-            cluster.add(Placement(newcomer, chosen.name))
-    return {}, latencies
-
-
 async def _run(workload: str, system: str, size: Size) -> Outcome:
-    if workload == "engine":
-        return _engine(size)
+    if workload in engine.WORKLOADS:
+        return {}, engine.time_decisions(workload, size.nodes, size.pods)
     async with staged(system, size.nodes) as stage:
         match workload:
             case "single":

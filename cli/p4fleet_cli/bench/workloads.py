@@ -7,7 +7,7 @@ from p4fleet_cli.local.fleet import node_object
 
 BURSTS = ["requests", "regex", "affinity", "mixed"]
 _ZONE, _HOST = "topology.kubernetes.io/zone", "kubernetes.io/hostname"
-_GROUP = 20  # Pods of one application.
+GROUP = 20  # Pods of one application.
 SWITCH_REPORT = NodeStatus(compilers={"p4fleet-swxc": "none"}, ports=["p0", "p1", "p2", "p3"], cores=2)
 
 
@@ -24,8 +24,8 @@ def fits(workload: str, number: int) -> bool:
 
 
 def pod(workload: str, number: int, scheduler: str) -> Json:
-    app = f"app{number // _GROUP}"
-    metadata: Json = {"name": f"{app}-{number % _GROUP}", "labels": {"app": app}}
+    app = f"app{number // GROUP}"
+    metadata: Json = {"name": f"{app}-{number % GROUP}", "labels": {"app": app}}
     requests = {"cpu": "100m" if fits(workload, number) else "1000", "memory": "128Mi"}
     spec: Json = {
         "schedulerName": scheduler,

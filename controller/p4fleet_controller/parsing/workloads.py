@@ -12,7 +12,7 @@ from p4fleet_api.program import P4Program, Resources
 from p4fleet_controller.parsing import annotations
 from p4fleet_controller.parsing.constraints import constraints_of
 from p4fleet_controller.parsing.resources import host_ports_of, requests_of
-from p4fleet_controller.placement.scorers.ordinals import ordinal_of
+from p4fleet_controller.placement.numbered import ordinal_of
 from p4fleet_controller.placement.workload import (
     CORES,
     OWNER_LABEL,

@@ -10,6 +10,7 @@ import numpy as np
 from p4fleet_controller.placement.columns import Counts, Mask
 from p4fleet_controller.placement.load import Load, Usage
 from p4fleet_controller.placement.node import Node
+from p4fleet_controller.placement.numbered import Numbered
 from p4fleet_controller.placement.selectors import ByLabel, Labels, PeerSelector
 from p4fleet_controller.placement.workload import PeerTerm, Placement, Workload
 
@@ -21,7 +22,7 @@ _MAX_CACHED = 256
 class Peers:
     """The placed workloads that some selectors pick."""
 
-    members: set[Placement]
+    numbered: Numbered
     counts: Counts
     live_counts: Counts  # Without those that are being deleted.
 
@@ -107,7 +108,7 @@ class Cluster:
     def _count_peer(self, selectors: tuple[PeerSelector, ...], placement: Placement, sign: int) -> None:
         if self.picks(placement.workload, *selectors):
             peers, row = self._peers[selectors], self.row[placement.node]
-            (peers.members.add if sign > 0 else peers.members.discard)(placement)
+            (peers.numbered.add if sign > 0 else peers.numbered.remove)(placement.workload.name, row)
             peers.counts[row] += sign
             if not placement.workload.terminating:
                 peers.live_counts[row] += sign
@@ -171,7 +172,7 @@ class Cluster:
                 oldest = next(iter(self._peers))
                 del self._peers[oldest]
                 self._peers_by_label.remove(oldest[0].anchor, oldest)
-            self._peers[selectors] = Peers(set(), self._zeros(), self._zeros())
+            self._peers[selectors] = Peers(Numbered(), self._zeros(), self._zeros())
             self._peers_by_label.add(selectors[0].anchor, selectors)
             for placement in self._placements.under(selectors[0].anchor):
                 self._count_peer(selectors, placement, 1)

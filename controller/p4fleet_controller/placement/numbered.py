@@ -1,0 +1,36 @@
+"""Workloads whose names end in a number, as columns: one set may have thousands."""
+
+import numpy as np
+
+from p4fleet_controller.placement.columns import Counts
+
+_MAX_DIGITS = 18  # To fit 64 bits.
+
+
+def ordinal_of(name: str) -> int | None:
+    _, hyphen, digits = name.rpartition("-")
+    return int(digits) if hyphen and digits.isdecimal() and len(digits) <= _MAX_DIGITS else None
+
+
+class Numbered:
+    def __init__(self) -> None:
+        self._table = np.empty((3, 0), dtype=np.int64)  # It doubles when it is full.
+        self._count = 0
+
+    @property
+    def columns(self) -> Counts:
+        """For each workload: the row of its node, its ordinal, and the hash of its name."""
+        return self._table[:, : self._count]
+
+    def add(self, name: str, row: int) -> None:
+        if (ordinal := ordinal_of(name)) is not None:
+            if self._count == self._table.shape[1]:
+                self._table = np.hstack([self._table, np.empty((3, self._count + 32), dtype=np.int64)])
+            self._table[:, self._count] = row, ordinal, hash(name)
+            self._count += 1
+
+    def remove(self, name: str, row: int) -> None:
+        rows, _, names = self.columns
+        for index in np.flatnonzero((names == hash(name)) & (rows == row))[:1]:
+            self._count -= 1
+            self._table[:, index] = self._table[:, self._count]
