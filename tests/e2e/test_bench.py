@@ -94,6 +94,19 @@ def test_a_scheduling_experiment_counts_the_bindings_of_each_system(fleet, tmp_p
     assert (tmp_path / "throughput.png").exists()
 
 
+def test_programs_are_bound_by_p4fleet_and_by_bare_writes_and_the_engine_runs_alone(fleet, tmp_path):
+    options = ["--nodes", "20", "--pods", "60", "--workload", "programs,engine,engine-one-set"]
+    fleet.cli("bench", "schedule", *options, "--out", str(tmp_path))
+    assert [
+        (row["mode"], row["system"], row["bound"], row["per_node_stdev"]) for row in rows_of(tmp_path)
+    ] == [
+        ("programs", "p4fleet", "40", "0.0"),
+        ("programs", "ceiling", "40", "0.0"),
+        ("engine", "p4fleet", "", ""),
+        ("engine-one-set", "p4fleet", "", ""),
+    ]
+
+
 @needs_t4p4s
 def test_our_t4p4s_switch_has_the_machine_code_of_stocks(fleet, tmp_path):
     fleet.deploy(text=V1MODEL, compilerCommand=T4P4S, nodeName="node-1")

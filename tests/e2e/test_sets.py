@@ -76,6 +76,13 @@ def test_every_node_follows_the_nodes_that_match(fleet):
     until(lambda: list(members(fleet)) == ["s-node-3"])
 
 
+def test_members_that_were_never_placed_go_with_their_set(fleet):
+    fleet.create(kinds.SET, "s", spec={"replicas": 2, "template": template(nodeName="nowhere")})
+    fleet.reason("s-1", "Scheduled", "Unschedulable")
+    fleet.kubectl("delete", "p4set", "s")
+    until(lambda: not members(fleet))
+
+
 def test_a_set_says_when_a_name_is_taken_and_needs_one_way_of_counting(fleet):
     fleet.apply("s-0", nodeName="nowhere")
     fleet.create(kinds.SET, "s", spec={"replicas": 1, "template": template()})
