@@ -4,7 +4,7 @@ import os
 import psutil
 
 from p4fleet_agent.hosts.local import LocalHost
-from tests.e2e.harness import until
+from tests.e2e.waiting import until
 
 
 def test_a_cancelled_command_takes_its_children_with_it(tmp_path):

@@ -16,7 +16,8 @@ from p4fleet_cli.local import lifecycle
 from p4fleet_cli.local.control_plane import ControlPlane
 from p4fleet_cli.local.state import Daemon, Folder, State
 from tests.cluster.prepare import CACHE, IMAGES, PAUSE, ROOT
-from tests.e2e.harness import Fleet, until
+from tests.e2e.harness import Fleet
+from tests.e2e.waiting import until
 
 NODE_ADDRESS = "10.99.0.1"
 _CONTAINERD = """

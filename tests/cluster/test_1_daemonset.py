@@ -6,7 +6,8 @@ import pytest
 
 from p4fleet_api.kube import kinds
 from tests.cluster.prepare import CACHE, IMAGES
-from tests.e2e.harness import SPEC, STAMP, T4P4S, V1MODEL, named, needs_t4p4s, stamping, until
+from tests.e2e.harness import SPEC, STAMP, T4P4S, V1MODEL, named, needs_t4p4s, stamping
+from tests.e2e.waiting import until
 
 
 def only_switch():

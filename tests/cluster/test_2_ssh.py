@@ -10,7 +10,8 @@ from p4fleet_agent import native
 from p4fleet_api.kube import kinds
 from tests.cluster.conftest import ip, lay_cable
 from tests.cluster.prepare import OPENSSH
-from tests.e2e.harness import SPEC, STAMP, T4P4S, V1MODEL, Kube, named, needs_t4p4s, stamping, until
+from tests.e2e.harness import SPEC, STAMP, T4P4S, V1MODEL, Kube, named, needs_t4p4s, stamping
+from tests.e2e.waiting import until
 
 ADDRESS = "10.97.0.2"
 TOLERANT = {"tolerations": [{"key": "lab", "operator": "Exists"}], "nodeSelector": {"kind": "board"}}

@@ -1,6 +1,7 @@
 from p4fleet_api.kube import kinds
 from p4fleet_cli.local import lifecycle
-from tests.e2e.harness import named, until
+from tests.e2e.harness import named
+from tests.e2e.waiting import until
 
 
 def test_uninstalling_in_the_documented_order_leaves_no_switch_and_no_object(node, overlay):

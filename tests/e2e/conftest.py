@@ -5,7 +5,8 @@ from contextlib import contextmanager
 import pytest
 
 from p4fleet_api.kube import kinds
-from tests.e2e.harness import P4FLEET, Fleet, until
+from tests.e2e.harness import P4FLEET, Fleet
+from tests.e2e.waiting import until
 
 
 @contextmanager

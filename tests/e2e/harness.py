@@ -2,13 +2,9 @@
 
 import json
 import os
-import select
 import signal
-import socket
 import subprocess
 import sys
-import threading
-import time
 import uuid
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -19,10 +15,11 @@ import requests
 import yaml
 
 from p4fleet_api.kube import kinds
-from p4fleet_cli import frames
 from p4fleet_cli.local import network
 from p4fleet_cli.local.state import Folder
 from p4fleet_cli.terminal import EXAMPLES
+from tests.e2e.waiting import until
+from tests.e2e.wire import Traffic, stamp_through
 
 STAMP = "02:00:00:c0:ff:ee"
 SPEC = (EXAMPLES / "stamp/psa.spec").read_text()
@@ -41,14 +38,6 @@ needs_p4c_dpdk = pytest.mark.skipif(
 def stamping(last_byte, source=SPEC):
     """The stamp program, with another source address."""
     return source.replace("c0ffee", f"c0ff{last_byte:02x}").replace("C0FFEE", f"C0FF{last_byte:02X}")
-
-
-def until(check, seconds=40, what=None):
-    deadline, pause = time.monotonic() + seconds, 0.02
-    while not (result := check()):
-        assert time.monotonic() < deadline, f"still not so after {seconds} s: {what() if what else check}"
-        time.sleep(pause := min(pause * 1.1, 0.25))
-    return result
 
 
 def named(*names):
@@ -283,73 +272,3 @@ class Fleet(Kube):
     def traffic(self, program):
         with self.cables(program) as cables, Traffic(*cables[:2]) as traffic:
             yield traffic
-
-
-def exchange(into, frame, exits, seconds=10):
-    """What comes out for this frame, known by its tail, and by which of the exits; None if nothing does."""
-    tail = uuid.uuid4().bytes
-    while frames.waiting(exits, 0) is not None:  # Or a full buffer could lose it.
-        pass
-    into.send(frame + tail)
-    deadline = time.monotonic() + seconds
-    while ready := select.select(exits, [], [], max(deadline - time.monotonic(), 0))[0]:
-        received, address = ready[0].recvfrom(10_000)
-        if received.endswith(tail) and address[2] != socket.PACKET_OUTGOING:
-            return received.removesuffix(tail), exits.index(ready[0])
-    return None
-
-
-def stamp_through(into, out_of):
-    """One frame, sent once: Ready has promised that it will come out."""
-    through = exchange(into, frames.ethernet(b"probe"), [out_of])
-    return through and through[0][6:12].hex(":")
-
-
-class Traffic(threading.Thread):
-    """Numbered frames, 500 a second, and the source address with which each came out."""
-
-    def __init__(self, into, out_of):
-        super().__init__(daemon=True)
-        self.into, self.out_of, self.sent, self.received, self.ending = into, out_of, 0, {}, False
-        self.mark = uuid.uuid4().bytes
-
-    def run(self):
-        while not self.ending:
-            self.into.send(frames.ethernet(self.mark + self.sent.to_bytes(4)))
-            self.sent += 1
-            pause = time.monotonic() + 0.002
-            while select.select([self.out_of], [], [], max(pause - time.monotonic(), 0))[0]:
-                frame = self.out_of.recv(10_000)
-                if frame[14:30] == self.mark:
-                    number = int.from_bytes(frame[30:34])
-                    self.received[number] = [*self.received.get(number, []), frame[6:12].hex(":")]
-
-    def __enter__(self):
-        self.start()
-        self.flows()
-        return self
-
-    def __exit__(self, *_):
-        self.ending = True
-        self.join()
-
-    def flows(self, count=20):
-        """Waits until a frame that is yet to be sent has come out. Returns its number."""
-        number = self.sent + count
-        return until(
-            lambda: next((n for n in range(number, self.sent) if n in self.received), None), 40 + count / 100
-        )
-
-    def stamp(self):
-        return self.received[self.flows()][0]
-
-    def gaps(self):
-        """The length of each run of lost frames so far. None may have come out twice."""
-        last, runs, run = self.flows(), [], 0
-        for number in range(last + 1):
-            assert len(self.received.get(number, [])) <= 1, "a frame came out twice"
-            if number not in self.received:
-                run += 1
-            elif run:
-                runs, run = [*runs, run], 0
-        return runs

@@ -13,7 +13,8 @@ import yaml
 from p4fleet_api.kube import kinds
 from tests.e2e import random_clusters
 from tests.e2e.conftest import running_cluster
-from tests.e2e.harness import Fleet, condition, until
+from tests.e2e.harness import Fleet, condition
+from tests.e2e.waiting import until
 
 CLUSTERS, PODS_PER_CLUSTER = 200, 3
 KUBERNETES_FILTERS = {

@@ -10,8 +10,9 @@ import pytest
 from p4fleet_agent import native
 from p4fleet_api.kube import kinds
 from tests.e2e.conftest import running_cluster
-from tests.e2e.harness import SPEC, STAMP, Fleet, edit, stamping, until
+from tests.e2e.harness import SPEC, STAMP, Fleet, edit, stamping
 from tests.e2e.programs import BROKEN, ENDLESS, sleepers
+from tests.e2e.waiting import until
 
 
 def test_a_switch_that_exits_at_once_with_0_is_named(fleet):

@@ -15,7 +15,8 @@ from p4fleet_cli.bench.peers import Peers, Place
 from p4fleet_cli.bench.probe import Probe
 from p4fleet_cli.bench.variants import Subject
 from p4fleet_cli.terminal import EXAMPLES
-from tests.e2e.harness import P4FLEET, STAMP, T4P4S, V1MODEL, needs_t4p4s, until
+from tests.e2e.harness import P4FLEET, STAMP, T4P4S, V1MODEL, needs_t4p4s
+from tests.e2e.waiting import until
 
 
 def rows_of(folder):

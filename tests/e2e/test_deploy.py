@@ -10,18 +10,9 @@ import pytest
 from p4fleet_api.kube import kinds
 from p4fleet_cli import frames
 from p4fleet_cli.terminal import EXAMPLES
-from tests.e2e.harness import (
-    PSA,
-    SPEC,
-    STAMP,
-    Refused,
-    condition,
-    exchange,
-    needs_p4c_dpdk,
-    stamp_through,
-    stamping,
-    until,
-)
+from tests.e2e.harness import PSA, SPEC, STAMP, Refused, condition, needs_p4c_dpdk, stamping
+from tests.e2e.waiting import until
+from tests.e2e.wire import exchange, stamp_through
 
 
 def test_an_applied_program_forwards_and_kubectl_shows_it(fleet):

@@ -5,8 +5,9 @@ import os
 import pytest
 
 from p4fleet_api.kube import kinds
-from tests.e2e.harness import STAMP, condition, edit, until
+from tests.e2e.harness import STAMP, condition, edit
 from tests.e2e.programs import BROKEN
+from tests.e2e.waiting import until
 
 
 def test_a_lost_nodes_program_moves_its_pinned_one_waits_and_its_deleted_one_goes(fleet):

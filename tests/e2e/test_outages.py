@@ -13,7 +13,8 @@ import requests
 
 from p4fleet_api.kube import kinds
 from p4fleet_cli.local.control_plane import free_port
-from tests.e2e.harness import SPEC, edit, frozen, is_ready, stamping, until
+from tests.e2e.harness import SPEC, edit, frozen, is_ready, stamping
+from tests.e2e.waiting import until
 
 
 @contextmanager

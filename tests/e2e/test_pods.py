@@ -13,7 +13,8 @@ from p4fleet_api.model import now
 from p4fleet_cli.local.fleet import node_object
 from p4fleet_cli.terminal import EXAMPLES
 from tests.controller.tables import ORDINAL_TABLE
-from tests.e2e.harness import condition, until
+from tests.e2e.harness import condition
+from tests.e2e.waiting import until
 
 REGEX, SIBLINGS = "p4fleet.io/node-regex", "p4fleet.io/siblings"
 OURS = {"schedulerName": "p4fleet"}

@@ -4,7 +4,8 @@ import pytest
 
 from p4fleet_api.kube import kinds
 from p4fleet_cli.terminal import EXAMPLES
-from tests.e2e.harness import SPEC, STAMP, Refused, condition, is_ready, stamping, until
+from tests.e2e.harness import SPEC, STAMP, Refused, condition, is_ready, stamping
+from tests.e2e.waiting import until
 
 
 def template(text=SPEC, **spec):

@@ -7,7 +7,8 @@ import pytest
 from p4fleet_api.kube import kinds
 from p4fleet_cli import frames
 from tests.e2e.conftest import running_cluster
-from tests.e2e.harness import STAMP, T4P4S, V1MODEL, Fleet, edit, exchange, needs_t4p4s, stamping
+from tests.e2e.harness import STAMP, T4P4S, V1MODEL, Fleet, edit, needs_t4p4s, stamping
+from tests.e2e.wire import exchange
 
 pytestmark = needs_t4p4s
 

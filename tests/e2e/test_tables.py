@@ -10,18 +10,9 @@ from p4fleet_api.kube import kinds
 from p4fleet_cli import frames
 from p4fleet_cli.frames import TCP, UDP, ethernet, ipv4
 from p4fleet_cli.terminal import EXAMPLES
-from tests.e2e.harness import (
-    PSA,
-    SPEC,
-    STAMP,
-    T4P4S,
-    condition,
-    exchange,
-    needs_p4c_dpdk,
-    needs_t4p4s,
-    stamping,
-    until,
-)
+from tests.e2e.harness import PSA, SPEC, STAMP, T4P4S, condition, needs_p4c_dpdk, needs_t4p4s, stamping
+from tests.e2e.waiting import until
+from tests.e2e.wire import exchange
 
 SWITCHES = pytest.mark.parametrize("switch", ["swx", pytest.param("t4p4s", marks=needs_t4p4s)])
 A, B = "02:00:00:00:00:01", "02:00:00:00:00:02"

@@ -5,7 +5,8 @@ import socket
 from contextlib import contextmanager
 
 from p4fleet_api.kube import kinds
-from tests.e2e.harness import Refused, condition, until
+from tests.e2e.harness import Refused, condition
+from tests.e2e.waiting import until
 
 WEBHOOKS = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
 

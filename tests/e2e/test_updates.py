@@ -1,8 +1,9 @@
 """Edits and deletions of a program, while numbered frames flow."""
 
 from p4fleet_api.kube import kinds
-from tests.e2e.harness import SPEC, STAMP, Fleet, condition, edit, is_ready, stamping, until
+from tests.e2e.harness import SPEC, STAMP, Fleet, condition, edit, is_ready, stamping
 from tests.e2e.programs import BROKEN, ENDLESS, TOO_BIG, sleepers
+from tests.e2e.waiting import until
 
 
 def test_the_old_switch_forwards_while_an_edit_compiles_and_a_newer_edit_cancels_it(fleet):

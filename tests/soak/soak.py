@@ -16,7 +16,8 @@ import psutil
 
 from p4fleet_api.kube import kinds
 from tests.e2e.conftest import clear, running_cluster
-from tests.e2e.harness import SPEC, T4P4S, V1MODEL, Fleet, Refused, condition, is_ready, stamping, until
+from tests.e2e.harness import SPEC, T4P4S, V1MODEL, Fleet, Refused, condition, is_ready, stamping
+from tests.e2e.waiting import until
 
 NAMES = [f"p{n}" for n in range(4)]
 NODES = ["node-1", "node-2", "node-3"]
