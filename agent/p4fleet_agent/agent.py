@@ -47,7 +47,7 @@ class Agent:
         self.machines: dict[str, Machine] = {}
         self._api = api
         self._settings = settings
-        self._launches = Rush()  # Events would take CPU from switches that start.
+        self._launches = Rush(patience_seconds=2)  # Events would take CPU from switches that start.
         self._events = Events(api, "p4fleet-agent", name, after=self._launches)
         self._workers: dict[tuple[str, str], Worker] = {}  # By machine and UID.
         self._groups: dict[str, asyncio.TaskGroup] = {}  # By machine, to run its workers in.

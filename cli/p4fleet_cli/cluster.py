@@ -115,8 +115,15 @@ def read_manifests(path: Path) -> list[Json]:
         each
         for document in documents
         if isinstance(document, dict)
-        for each in document.get("items", [document])
+        for each in document.get("items") or [document]
     ]
-    if not objects or not all(isinstance(each.get("metadata"), dict) and "kind" in each for each in objects):
-        raise Failure(f"{path} is no Kubernetes manifest: each object needs kind and metadata")
+    if not objects or not all(map(_is_named, objects)):
+        raise Failure(f"{path} is no Kubernetes manifest: each object needs kind and metadata.name, as text")
     return objects
+
+
+def _is_named(raw: object) -> bool:
+    match raw:
+        case {"kind": str(), "metadata": {"name": str()} | {"generateName": str()}}:
+            return True
+    return False

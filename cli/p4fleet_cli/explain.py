@@ -32,15 +32,25 @@ def object_in(path: Path) -> Json:
         if raw["kind"].lower() in _KINDS:
             return raw
         if raw["kind"] in ("Deployment", "StatefulSet", "ReplicaSet", "Job"):
-            template, metadata = raw["spec"]["template"], raw["metadata"]
-            own = {"name": f"{metadata['name']}-0", "namespace": metadata.get("namespace")}
-            return {"kind": "Pod", "metadata": template.get("metadata", {}) | own, "spec": template["spec"]}
+            return _first_pod(raw, path)
     raise Failure(f"{path} has no pod and no P4Program")
+
+
+def _first_pod(owner: Json, path: Path) -> Json:
+    match owner:
+        case {"spec": {"template": {"spec": spec} as template}}:
+            own = {"name": f"{_name_of(owner)}-0", "namespace": owner["metadata"].get("namespace")}
+            return {"kind": "Pod", "metadata": (template.get("metadata") or {}) | own, "spec": spec}
+    raise Failure(f"{path}: {owner['kind']} {_name_of(owner)} has no spec.template.spec")
+
+
+def _name_of(raw: Json) -> str:
+    return str(raw["metadata"].get("name") or "unnamed")
 
 
 async def about_object(cluster: Cluster, raw: Json) -> ExplainQuestion:
     """A dry run gives the object as the controller would see it: checked, with defaults and priority."""
-    kind, name = _KINDS[raw["kind"].lower()], raw["metadata"].get("name", "unnamed")
+    kind, name = _KINDS[raw["kind"].lower()], _name_of(raw)
     # Under another name, as this one may be taken.
     metadata = raw["metadata"] | {
         "name": f"x{uuid.uuid4().hex}",

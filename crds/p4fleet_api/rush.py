@@ -8,7 +8,8 @@ from p4fleet_api.tasks import ends_within
 
 
 class Rush:
-    def __init__(self) -> None:
+    def __init__(self, patience_seconds: float) -> None:
+        self._patience = patience_seconds  # So that a rush that never ends starves nothing.
         self._urgent = 0
         self._over = asyncio.Event()
         self._over.set()
@@ -24,7 +25,6 @@ class Rush:
             if not self._urgent:
                 self._over.set()
 
-    async def give_way(self, patience_seconds: float) -> None:
-        """Not for ever, so that a rush that never ends starves nothing."""
+    async def give_way(self) -> None:
         if self._urgent:
-            await ends_within(patience_seconds, self._over.wait())
+            await ends_within(self._patience, self._over.wait())

@@ -35,10 +35,6 @@ class Workers(Generic[K]):
         if key in self._busy:
             self.poke(key)
 
-    def is_settled(self, key: K) -> bool:
-        """Whether no reconcile is under way, or waits to be tried again."""
-        return key not in self._busy and key not in self._retries
-
     async def run(self, keys: Callable[[], list[K]]) -> None:
         async with asyncio.TaskGroup() as self._group:
             try:

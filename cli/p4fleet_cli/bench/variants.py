@@ -54,8 +54,8 @@ class Subject:
                 for each in objects
                 if each["kind"] == "ConfigMap" and each["metadata"].get("name") == reference.name
             )
-            main, files = reference.key, next((each.get("data", {}) for each in holders), {})
-        files = {name: text_of(text.encode()) for name, text in files.items()}
+            main, files = reference.key, next((each.get("data") or {} for each in holders), {})
+        files = {name: text_of(str(text).encode()) for name, text in files.items()}
         literals = [found for text in files.values() for found in _COMMENT_OR_HEX.findall(text) if found]
         return cls(programs[0], spec, main, files, constant or max(literals, key=len, default=None))
 

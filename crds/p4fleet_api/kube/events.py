@@ -44,7 +44,7 @@ class Events:
     async def _write(self) -> None:
         while True:
             subject, level, reason, message, at = await self._backlog.get()
-            await self._after.give_way(patience_seconds=2)
+            await self._after.give_way()
             event = {
                 "metadata": {"name": f"{subject.name[:230].rstrip('.-')}.{time.time_ns():x}"},
                 "involvedObject": {
