@@ -1,4 +1,4 @@
-"""The writes that bind, with no decision before them and no event after: what no scheduler can beat."""
+"""The writes that bind, with no decision before them and no event after: the API server's own pace."""
 
 import itertools
 

@@ -100,7 +100,7 @@ def schedule(
     from p4fleet_cli.bench.workloads import BURSTS
 
     chosen, systems = (
-        choices(workload or BURSTS, WORKLOADS, "workload"),
+        choices(workload or BURSTS, list(WORKLOADS), "workload"),
         choices(system or SYSTEMS, SYSTEMS, "system"),
     )
     results = asyncio.run(run_schedulers(chosen, systems, Size(nodes, pods), runs, folder))

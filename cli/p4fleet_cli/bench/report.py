@@ -14,6 +14,7 @@ _SCHEDULER_COLUMNS = {
     "median_ms": "MEDIAN MS",
     "p99_ms": "P99 MS",
     "events_trail_seconds": "EVENTS TRAIL S",
+    "reservations_trail_seconds": "PODS TRAIL S",
     "memory_mib": "MIB",
     "per_node_stdev": "STDEV PER NODE",
     "ready_seconds": "READY S",
@@ -68,11 +69,9 @@ def _deploys(results: Results) -> Table:
 
 def _schedulers(results: Results) -> Table:
     """Medians over the runs."""
-    rows = table("WORKLOAD", "SYSTEM", "FAILED", *_SCHEDULER_COLUMNS.values())
+    shown = {name: title for name, title in _SCHEDULER_COLUMNS.items() if column(results.runs, name)}
+    rows = table("WORKLOAD", "SYSTEM", "FAILED", *shown.values())
     for (workload, system), runs in results.groups().items():
-        cells = (
-            f"{summarise(values).median:g}" if (values := column(runs, name)) else ""
-            for name in _SCHEDULER_COLUMNS
-        )
+        cells = (f"{summarise(values).median:g}" if (values := column(runs, name)) else "" for name in shown)
         rows.add_row(workload, system, str(sum(bool(run["error"]) for run in runs)), *cells)
     return rows

@@ -22,9 +22,14 @@ from p4fleet_cli.local import binaries
 from p4fleet_cli.terminal import Failure, progress
 
 SYSTEMS = ["p4fleet", "kube-scheduler", "kube-scheduler-default", "ceiling"]
-WORKLOADS = [*workloads.BURSTS, "single", "programs", "extender", *engine.WORKLOADS]
+WORKLOADS = {  # With the systems that can take part.
+    **dict.fromkeys(workloads.BURSTS, SYSTEMS),
+    "single": ["p4fleet", "kube-scheduler", "kube-scheduler-default"],
+    "programs": ["p4fleet", "ceiling"],
+    **{name: ["p4fleet"] for name in ("extender", *engine.WORKLOADS)},
+}
 _REPEATS = 200
-_EVENT_STALL_SECONDS = 5
+_STALL_SECONDS = 5
 Outcome = tuple[Row, list[float]]  # With each latency in milliseconds.
 
 
@@ -54,16 +59,16 @@ async def _time_program(stage: Stage, name: str) -> float:
     return round((stage.programs.times[name] - started) * 1000, 1)
 
 
-async def _events_trail(stage: Stage, expected: int) -> float | None:
-    """Seconds from the last binding until there is an event for each pod. None if some never come."""
+async def _trail(stage: Stage, bound: Bindings, kind: kinds.Kind, expected: int) -> float | None:
+    """Seconds from the last binding until there are that many of a kind. None if some never come."""
     seen, progressed = 0, time.monotonic()
-    while (count := await stage.count(kinds.EVENT)) < expected:
+    while (count := await stage.count(kind)) < expected:
         if count > seen:
             seen, progressed = count, time.monotonic()
-        elif time.monotonic() - progressed > _EVENT_STALL_SECONDS:
+        elif time.monotonic() - progressed > _STALL_SECONDS:
             return None
         await asyncio.sleep(0.2)
-    return round(time.monotonic() - max(stage.pods.times.values()), 1)
+    return round(time.monotonic() - max(bound.times.values()), 1)
 
 
 async def _burst(stage: Stage, workload: str, size: Size) -> Outcome:
@@ -92,7 +97,7 @@ async def _burst(stage: Stage, workload: str, size: Size) -> Outcome:
     await stage.pods.until(len(fitting))
     row, latencies = _drain(stage.pods, size)
     extra["ready_seconds"] = round(min(stage.pods.times.values()) - started, 1)
-    extra["events_trail_seconds"] = await _events_trail(stage, len(pods))
+    extra["events_trail_seconds"] = await _trail(stage, stage.pods, kinds.EVENT, len(pods))
     return row | extra | {"memory_mib": stage.peak_memory_mib()}, latencies
 
 
@@ -122,8 +127,11 @@ async def _programs(stage: Stage, size: Size) -> Outcome:
     await stage.start_scheduler()
     await stage.programs.until(len(programs))
     row, latencies = _drain(stage.programs, size)
-    ready = round(min(stage.programs.times.values()) - started, 1)
-    return row | {"ready_seconds": ready, "memory_mib": stage.peak_memory_mib()}, latencies
+    row["ready_seconds"] = round(min(stage.programs.times.values()) - started, 1)
+    row["reservations_trail_seconds"], row["events_trail_seconds"] = await asyncio.gather(
+        *(_trail(stage, stage.programs, kind, len(programs)) for kind in (kinds.POD, kinds.EVENT))
+    )
+    return row | {"memory_mib": stage.peak_memory_mib()}, latencies
 
 
 async def _extender(stage: Stage, size: Size) -> Outcome:
@@ -153,25 +161,22 @@ async def _run(workload: str, system: str, size: Size) -> Outcome:
         return await _burst(stage, workload, size)
 
 
-def _takes_part(system: str, workload: str) -> bool:
-    if system == "p4fleet" or workload in workloads.BURSTS:
-        return True
-    return workload == ("programs" if system == "ceiling" else "single")
-
-
 async def run_schedulers(chosen: list[str], systems: list[str], size: Size, runs: int, out: Path) -> Results:
+    for workload in chosen:
+        if not set(systems) & set(WORKLOADS[workload]):
+            raise Failure(f'workload "{workload}" runs only with --system {", ".join(WORKLOADS[workload])}')
     command = shlex.join(["p4fleet", *sys.argv[1:]])
     results = Results.begin("schedule", out, command=command, kubernetes=binaries.VERSION)
     try:
         for workload, run, system in itertools.product(chosen, range(1, runs + 1), systems):
-            if not _takes_part(system, workload):
+            if system not in WORKLOADS[workload]:
                 continue
             row: Row = {
                 "system": system,
                 "mode": workload,
                 "run": run,
                 "nodes": size.nodes,
-                "pods": size.pods,
+                "pods": size.pods if workload in (*workloads.BURSTS, *engine.WORKLOADS) else None,
             }
             try:
                 measured, latencies = await _run(workload, system, size)
