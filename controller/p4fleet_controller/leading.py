@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import asynccontextmanager
 
 from p4fleet_api import names
 from p4fleet_api.kube.client import Api
@@ -12,8 +12,6 @@ from p4fleet_controller.election import Leadership
 from p4fleet_controller.scheduler import Scheduler
 from p4fleet_controller.settings import Settings
 from p4fleet_controller.watches import Watches
-
-_TRAILING_IN_FLIGHT = 8
 
 
 class Leading:
@@ -27,11 +25,9 @@ class Leading:
         self.leadership = Leadership(
             api, settings.namespace, settings.identity, settings.leader_lease_seconds
         )
-        self._programs_first, self.bindings_first = Rush(), Rush()
+        self._programs_first, self.bindings_first = Rush(patience_seconds=0.2), Rush(patience_seconds=2)
         self._program_lane = asyncio.Semaphore(settings.binds_in_flight)
         self._pod_lane = asyncio.Semaphore(settings.binds_in_flight)
-        self._refusal_lane = asyncio.Semaphore(_TRAILING_IN_FLIGHT)
-        self._reservation_lane = asyncio.Semaphore(_TRAILING_IN_FLIGHT)
         self.events = Events(api, names.SCHEDULER, settings.identity, after=self.bindings_first)
 
     @asynccontextmanager
@@ -45,19 +41,6 @@ class Leading:
     async def binding_pod(self) -> AsyncIterator[None]:
         with self.bindings_first.urgent():
             async with self._pod_lane:
-                await self._programs_first.give_way(patience_seconds=0.2)
+                await self._programs_first.give_way()
                 self.leadership.check()
                 yield
-
-    def refusing(self) -> AbstractAsyncContextManager[None]:
-        """For saying why a workload waits. Its worker does nothing else meanwhile, so this is soon."""
-        return self._trailing(self._refusal_lane, patience_seconds=1)
-
-    def reserving(self) -> AbstractAsyncContextManager[None]:
-        return self._trailing(self._reservation_lane, patience_seconds=5)
-
-    @asynccontextmanager
-    async def _trailing(self, lane: asyncio.Semaphore, patience_seconds: float) -> AsyncIterator[None]:
-        async with lane:
-            await self.bindings_first.give_way(patience_seconds)
-            yield

@@ -6,6 +6,7 @@ from typing import Any
 
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api
+from p4fleet_api.kube.index import Index
 from p4fleet_api.kube.mirror import Key, Mirror
 from p4fleet_api.kube.operator import feed
 from p4fleet_api.node import P4Node
@@ -31,6 +32,10 @@ class Watches:
         self.liveness = Liveness(api, settings.namespace, settings.node_grace_seconds, self._agent_of)
 
         self.programs = Mirror(api, kinds.PROGRAM, P4Program.model_validate)
+        self.programs_on = Index(self.programs, lambda each: filter(None, [each.status.node]))
+        self.programs_owned_by = Index(
+            self.programs, lambda each: (owner.uid for owner in each.metadata.owner_references)
+        )
         self.sets = Mirror(api, kinds.SET, P4ProgramSet.model_validate)
         self.p4nodes = Mirror(api, kinds.P4NODE, P4Node.model_validate)
         self.requests = Mirror(api, kinds.REQUEST, P4Request.model_validate, fieldSelector="spec.agent=")
@@ -95,8 +100,7 @@ class Watches:
         return p4node.agent if p4node else None
 
     def _switch_nodes(self) -> set[str]:
-        holding = {program.status.node for _, program in self.programs.items() if program.status.node}
-        return holding | self.liveness.alive
+        return self.programs_on.headings() | self.liveness.alive
 
     def _on_node(self, name: str) -> None:
         key = Key("", name)

@@ -1,4 +1,5 @@
 from p4fleet_api.kube import kinds
+from p4fleet_api.kube.index import Index
 from p4fleet_api.kube.mirror import Key, Mirror
 
 
@@ -32,3 +33,13 @@ def test_a_successor_of_the_same_name_is_a_deletion_first_and_survives_the_late_
     mirror.put(version(3, uid="b"))
     mirror.remove(version(2))
     assert seen == [(None, 1), (1, None), (None, 3)]
+
+
+def test_an_index_follows_an_object_from_heading_to_heading_and_forgets_it():
+    mirror, _ = recording()
+    index = Index(mirror, lambda number: ["odd" if number % 2 else "even"])
+    mirror.put(version(1))
+    mirror.put(version(2))
+    assert (index["odd"], index["even"], index.headings()) == ([], [2], {"even"})
+    mirror.remove(version(3))
+    assert index.headings() == set()

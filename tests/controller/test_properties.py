@@ -114,6 +114,23 @@ def test_ordinal_scores_follow_their_definition_as_siblings_come_and_go(own, arr
     ]
 
 
+@seeded
+@given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 3), st.booleans(), st.sampled_from("xyz"))))
+def test_a_view_whose_nodes_were_replaced_decides_as_a_new_one(changes):
+    def verdict(cluster):
+        result = decide(newcomer, cluster)
+        zones = cluster.domain_sums("zone", cluster.everywhere)
+        return result.summary(), result.totals.tolist(), zones.tolist()
+
+    newcomer = program(nodeSelector={"zone": "x"})
+    kept = Cluster([node(f"n{row}", 2, labels={"zone": "x"}) for row in range(3)])
+    verdict(kept)
+    for row, port_count, flag, zone in changes:
+        cached = [newcomer.switch.cache_hint] * flag
+        kept.replace_node(node(f"n{row}", port_count, cached=cached, labels={"zone": zone}))
+        assert verdict(kept) == verdict(Cluster(kept.nodes))
+
+
 def test_higher_priority_goes_first_and_at_equal_priority_a_program():
     async def arrivals():
         ledger = Ledger()

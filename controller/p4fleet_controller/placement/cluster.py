@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from p4fleet_controller.placement.columns import Counts, Mask
 from p4fleet_controller.placement.load import Load, Usage
@@ -42,6 +43,7 @@ class Cluster:
         self._namespaces = {} if namespaces is None else namespaces
         self._usage = usage or Usage()
         self._derived: dict[Hashable, Any] = {}
+        self._columns: dict[Hashable, tuple[NDArray[Any], Callable[[Node], object]]] = {}
         self._placements: ByLabel[Placement] = ByLabel()
         self._requested: defaultdict[str, Counts] = defaultdict(self._zeros)
         self._claims: defaultdict[Hashable, Counter[int]] = defaultdict(Counter)
@@ -64,7 +66,10 @@ class Cluster:
     # Changes
 
     def replace_node(self, node: Node) -> None:
-        self.nodes[self.row[node.name]] = node
+        row = self.row[node.name]
+        self.nodes[row] = node
+        for column, measure in self._columns.values():
+            column[row] = measure(node)
         self._derived.clear()
 
     def replace_usage(self, usage: Usage) -> None:
@@ -117,18 +122,23 @@ class Cluster:
 
     def derived(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Something that depends on the nodes alone, computed once for all workloads with that key."""
-        if key not in self._derived:
-            if len(self._derived) >= _MAX_CACHED:
-                del self._derived[next(iter(self._derived))]
-            self._derived[key] = compute()
-        result: T = self._derived[key]
+        result: T = _cached(self._derived, key, compute)
         return result
 
     def where(self, key: Hashable, test: Callable[[Node], object]) -> Mask:
-        return self.derived(key, lambda: np.array([bool(test(node)) for node in self.nodes], dtype=bool))
+        return self._node_column(key, lambda node: bool(test(node)), bool)
 
     def numbers(self, key: Hashable, measure: Callable[[Node], int]) -> Counts:
-        return self.derived(key, lambda: np.array([measure(node) for node in self.nodes], dtype=np.int64))
+        return self._node_column(key, measure, np.int64)
+
+    def _node_column(self, key: Hashable, measure: Callable[[Node], object], kind: type) -> NDArray[Any]:
+        """Unlike what is `derived`, it outlasts a change of one node."""
+        column, _ = _cached(
+            self._columns,
+            key,
+            lambda: (np.array([measure(node) for node in self.nodes], dtype=kind), measure),
+        )
+        return column
 
     def allocatable(self, resource: str) -> Counts:
         return self.numbers(("allocatable", resource), lambda node: node.allocatable.get(resource, 0))
@@ -198,6 +208,14 @@ class Cluster:
         column = self._zeros()
         column[list(by_row)] = list(by_row.values())
         return column
+
+
+def _cached(cache: dict[Hashable, T], key: Hashable, compute: Callable[[], T]) -> T:
+    if key not in cache:
+        if len(cache) >= _MAX_CACHED:
+            del cache[next(iter(cache))]
+        cache[key] = compute()
+    return cache[key]
 
 
 def _tally(counter: Counter[int], row: int, sign: int) -> bool:

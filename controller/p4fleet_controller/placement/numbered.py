@@ -1,9 +1,9 @@
 """Workloads whose names end in a number, as columns: one set may have thousands."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from p4fleet_controller.placement.columns import Counts
-
+Table = NDArray[np.int64]
 _MAX_DIGITS = 18  # To fit 64 bits.
 
 
@@ -18,8 +18,8 @@ class Numbered:
         self._count = 0
 
     @property
-    def columns(self) -> Counts:
-        """For each workload: the row of its node, its ordinal, and the hash of its name."""
+    def columns(self) -> Table:
+        """Three, with an entry for each workload: the row of its node, its ordinal, and the hash of its name."""
         return self._table[:, : self._count]
 
     def add(self, name: str, row: int) -> None:
@@ -30,7 +30,8 @@ class Numbered:
             self._count += 1
 
     def remove(self, name: str, row: int) -> None:
-        rows, _, names = self.columns
-        for index in np.flatnonzero((names == hash(name)) & (rows == row))[:1]:
+        rows, _, name_hashes = self.columns
+        found = np.flatnonzero((name_hashes == hash(name)) & (rows == row))
+        if found.size:  # The last one fills the hole.
             self._count -= 1
-            self._table[:, index] = self._table[:, self._count]
+            self._table[:, found[0]] = self._table[:, self._count]

@@ -9,6 +9,7 @@ from p4fleet_api.kube.client import STRATEGIC, ApiError
 from p4fleet_api.kube.events import Subject
 from p4fleet_api.kube.mirror import Key
 from p4fleet_api.model import now
+from p4fleet_api.tasks import until_first_ends
 from p4fleet_api.workers import Workers
 from p4fleet_controller.leading import Leading
 from p4fleet_controller.parsing.workloads import Pod
@@ -18,6 +19,7 @@ from p4fleet_controller.placement.workload import Policy
 from p4fleet_controller.pods.handoff import hand_off
 from p4fleet_controller.pods.judging import CannotJudge, judge
 from p4fleet_controller.scheduler import Refusal
+from p4fleet_controller.trailing import Trailing
 
 
 def _subject(pod: Pod) -> Subject:
@@ -34,23 +36,27 @@ class PodBinder:
         self._pods = leading.watches.pods
         self._ledger = leading.watches.ledger
         self._workers = Workers(self._reconcile)
+        self._refusals = Trailing(leading)
         self._pods.listeners.append(self._on_pod)
 
     async def run(self) -> None:
-        await self._workers.run(
-            lambda: [_subject(pod) for _, pod in self._pods.items() if _is_ours_to_bind(pod)]
-        )
+        await until_first_ends(self._refusals.run(), self._workers.run(self._unbound))
+
+    def _unbound(self) -> list[Subject]:
+        return [_subject(pod) for _, pod in self._pods.items() if _is_ours_to_bind(pod)]
 
     def _on_pod(self, key: Key, old: Pod | None, new: Pod | None) -> None:
         if new and _is_ours_to_bind(new):
             self._workers.poke(_subject(new))
         elif old and _is_ours_to_bind(old):
             self._leading.scheduler.withdraw(old.workload.uid)
+            self._refusals.drop(_subject(old))
             self._workers.poke_if_busy(_subject(old))  # To undo a decision that is under way.
         elif new and new.node and not (old and old.node) and self._leading.leadership.held:
             self._warn_if_misplaced(new, new.node)
 
     async def _reconcile(self, subject: Subject) -> None:
+        self._refusals.drop(subject)
         scheduler, retry = self._leading.scheduler, partial(self._workers.poke, subject)
         pod = self._pods.get(Key(subject.namespace, subject.name))
         if pod is None or pod.workload.uid != subject.uid or pod.node or pod.workload.terminating:
@@ -60,15 +66,15 @@ class PodBinder:
         if pod.gated or self._ledger.confirmed(subject.uid):
             return None
         if pod.workload.problem:
-            return await self._refuse(pod, pod.workload.problem)
+            return self._refuse(pod, pod.workload.problem)
         try:
             workload = judge(pod, self._leading.watches)
         except CannotJudge as obstacle:
             scheduler.wait(pod.workload, retry)
-            return await self._refuse(pod, await self._get_around(pod, obstacle))
+            return self._get_around(pod, obstacle)
         outcome = await scheduler.place(workload, retry)
         if isinstance(outcome, Refusal):
-            return await self._refuse(pod, outcome.message)
+            return self._refuse(pod, outcome.message)
         await self._bind(subject, outcome.node)
 
     async def _bind(self, pod: Subject, node: str) -> None:
@@ -89,28 +95,34 @@ class PodBinder:
             pod, "Scheduled", f"Successfully assigned {pod.namespace}/{pod.name} to {node}"
         )
 
-    async def _refuse(self, pod: Pod, message: str) -> None:
-        if pod.message == message:
-            return
+    def _refuse(self, pod: Pod, message: str) -> None:
+        if pod.message != message:
+            self._refusals.put(_subject(pod), partial(self._write_refusal, pod, message))
+
+    async def _write_refusal(self, pod: Pod, message: str) -> None:
         condition = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": message}
         if not pod.message:
             condition["lastTransitionTime"] = f"{now():%Y-%m-%dT%H:%M:%SZ}"
         patch = {"metadata": {"resourceVersion": pod.version}, "status": {"conditions": [condition]}}
         path = kinds.POD.path(pod.workload.namespace, pod.workload.name, "status")
-        async with self._leading.refusing():
-            self._pods.put(await self._leading.api.request("PATCH", path, patch, STRATEGIC))
+        self._pods.put(await self._leading.api.request("PATCH", path, patch, STRATEGIC))
         self._leading.events.emit(_subject(pod), "FailedScheduling", message, warning=True)
 
-    async def _get_around(self, pod: Pod, obstacle: CannotJudge) -> str:
-        if not obstacle.needs_other_scheduler:
-            return str(obstacle)
+    def _get_around(self, pod: Pod, obstacle: CannotJudge) -> None:
         fallback = pod.fallback_scheduler or self._leading.settings.fallback_scheduler
-        if fallback in (None, names.SCHEDULER):
-            return f"{obstacle}; remove schedulerName, or set the annotation {names.FALLBACK_SCHEDULER}"
-        async with self._leading.refusing():
-            return (
-                f"{obstacle}; {await hand_off(self._leading.api, self._leading.events, pod, str(fallback))}"
+        if not obstacle.needs_other_scheduler:
+            self._refuse(pod, str(obstacle))
+        elif not fallback or fallback == names.SCHEDULER:
+            self._refuse(
+                pod, f"{obstacle}; remove schedulerName, or set the annotation {names.FALLBACK_SCHEDULER}"
             )
+        else:
+            self._refusals.put(_subject(pod), partial(self._hand_off, pod, str(obstacle), fallback))
+
+    async def _hand_off(self, pod: Pod, obstacle: str, scheduler: str) -> None:
+        message = f"{obstacle}; {await hand_off(self._leading.api, self._leading.events, pod, scheduler)}"
+        if pod.message != message:
+            await self._write_refusal(pod, message)
 
     def _warn_if_misplaced(self, pod: Pod, node: str) -> None:
         fault = pod.workload.problem

@@ -17,11 +17,13 @@ from p4fleet_api.workers import Workers
 from p4fleet_controller.leading import Leading
 from p4fleet_controller.placement.engine import decide
 from p4fleet_controller.placement.node import Node
-from p4fleet_controller.placement.workload import CORES, Workload
+from p4fleet_controller.placement.workload import Workload
 from p4fleet_controller.programs import status as statuses
 from p4fleet_controller.programs.reservations import Reservations
+from p4fleet_controller.programs.standing import is_well_placed
 from p4fleet_controller.programs.stopwatch import Stopwatch
 from p4fleet_controller.scheduler import Refusal
+from p4fleet_controller.trailing import Trailing
 
 
 def _subject(program: P4Program) -> Subject:
@@ -34,19 +36,18 @@ class ProgramBinder:
         self._watches = watches = leading.watches
         self._ledger = watches.ledger
         self._workers = Workers(self._reconcile)
-        self._reservers = Workers(self._reserve)  # Of their own, so that no edit waits behind them.
+        self._refusals, self._reservation_writes = Trailing(leading), Trailing(leading)
         self._reservations = Reservations(leading, self._workers.poke)
         self._stopwatch = Stopwatch()
         watches.programs.listeners.append(self._on_program)
         watches.p4nodes.listeners.append(self._on_p4node)
         watches.liveness.listeners.append(self._poke_programs_on)
-        watches.nodes.listeners.append(
-            lambda key, old, new: None if new else self._poke_programs_on(key.name)
-        )
+        watches.nodes.listeners.append(self._on_node)
 
     async def run(self) -> None:
         await until_first_ends(
-            self._reservers.run(list),
+            self._refusals.run(),
+            self._reservation_writes.run(),
             self._workers.run(lambda: [_subject(program) for _, program in self._watches.programs.items()]),
         )
 
@@ -59,11 +60,12 @@ class ProgramBinder:
         if old and (not new or _room_of(old) != _room_of(new)):
             self._poke_programs_on(key.name)
 
-    def _programs_on(self, node: str) -> list[P4Program]:
-        return [program for _, program in self._watches.programs.items() if program.status.node == node]
+    def _on_node(self, key: Key, old: Node | None, new: Node | None) -> None:
+        if old and (not new or old.cordoned != new.cordoned):
+            self._poke_programs_on(key.name)
 
     def _poke_programs_on(self, node: str) -> None:
-        for program in self._programs_on(node):
+        for program in self._watches.programs_on[node]:
             self._workers.poke(_subject(program))
 
     def _current(self, subject: Subject) -> P4Program | None:
@@ -71,6 +73,8 @@ class ProgramBinder:
         return program if program and program.metadata.uid == subject.uid else None
 
     async def _reconcile(self, subject: Subject) -> None:
+        self._refusals.drop(subject)
+        self._reservation_writes.drop(subject)
         program = self._current(subject)
         host = self._ledger.nodes.get(program.status.node or "") if program else None
         # Its P4Node may name another agent in spec.ssh.via.
@@ -81,61 +85,24 @@ class ProgramBinder:
             self._ledger.forget(subject.uid)
             self._reservations.forget(subject.uid)
             return await self._release(program) if program else None
-        spec_hash = statuses.spec_hash(program)
-        if not self._is_well_placed(program, spec_hash):
-            await self._place(program, spec_hash)
+        spec_hash, driven_out = statuses.spec_hash(program), self._reservations.was_driven_out(program)
+        if driven_out or not is_well_placed(program, spec_hash, self._watches):
+            await self._place(program, spec_hash, driven_out)
         elif not program.status.holds(SCHEDULED, program.metadata.generation):
             self._leading.scheduler.withdraw(subject.uid)
             await self._bind(program, spec_hash, str(program.status.node), tuple(program.status.ports or ()))
-        self._reservers.poke(subject)
+        if driven_out or not program.status.node:
+            self._reservations.forget(subject.uid)
+        if (program := self._current(subject)) and (write := self._reservations.next_write(program)):
+            self._reservation_writes.put(subject, write)
 
-    async def _reserve(self, subject: Subject) -> None:
-        async with self._leading.reserving():
-            program = self._current(subject)
-            # An unsettled program may be about to move, and its worker will ask again.
-            if program and not program.metadata.deletion_timestamp and self._workers.is_settled(subject):
-                await self._reservations.reconcile(program)
-
-    def _is_well_placed(self, program: P4Program, spec_hash: str) -> bool:
-        status = program.status
-        node = self._ledger.nodes.get(status.node or "")
-        return bool(
-            status.grant
-            and status.grant.spec_hash == spec_hash
-            and node
-            and node.offer
-            and not self._is_crowded_out(program, node)
-            and set(node.offer.ports) >= set(status.ports or ())
-            and node.name not in self._watches.liveness.lost
-            and not self._reservations.was_driven_out(program)
-        )
-
-    def _is_crowded_out(self, program: P4Program, node: Node) -> bool:
-        """When its admin has taken away CPUs, the programs of higher priority keep theirs, then the older."""
-        with self._ledger.view_for("") as cluster:
-            if cluster.free(CORES)[cluster.row[node.name]] >= 0:
-                return False
-
-        def rank(each: P4Program) -> tuple[int, str, str]:
-            priority = self._watches.workload_of(each).priority
-            return -priority, str(each.metadata.creation_timestamp), each.metadata.uid
-
-        left = node.allocatable[CORES]
-        for each in sorted(self._programs_on(node.name), key=rank):
-            cores = each.status.grant.resources.cores if each.status.grant else 0
-            if each.metadata.uid == program.metadata.uid:
-                return cores > left
-            left -= cores if cores <= left else 0
-        return False
-
-    async def _place(self, program: P4Program, spec_hash: str) -> None:
+    async def _place(self, program: P4Program, spec_hash: str, driven_out: bool) -> None:
         self._stopwatch.start(program)
         workload = self._watches.workload_of(program)
         scheduler, retry = self._leading.scheduler, partial(self._workers.poke, _subject(program))
         if workload.problem:
             scheduler.wait(workload, retry)
             return await self._refuse(program, Reason.INVALID_PLACEMENT, workload.problem)
-        driven_out = self._reservations.was_driven_out(program)
         if program.spec.scheduler_name != names.SCHEDULER:
             node = await self._ask_other_scheduler(program, workload, spec_hash, driven_out)
             if node is None:
@@ -205,18 +172,25 @@ class ProgramBinder:
         node = program.status.node
         leave = node not in self._ledger.nodes or self._reservations.was_driven_out(program)
         status = statuses.waiting(program, reason, message, leave, lost=node in self._watches.liveness.lost)
-        if (status.node, _verdicts(status)) != (node, _verdicts(program.status)):
-            # On a node, this tells its agent to stop, or its user that Ready no longer holds.
-            async with self._leading.binding_program() if node else self._leading.refusing():
-                await self._write(program, status)
+        if (status.node, _verdicts(status)) == (node, _verdicts(program.status)):
+            return
+
+        async def write() -> None:
+            await self._write(program, status)
             if reason != Reason.WAITING_FOR_SCHEDULER:
                 self._leading.events.emit(_subject(program), "FailedScheduling", message, warning=True)
 
+        if node:  # It may tell the agent to stop, or the user that Ready no longer holds.
+            async with self._leading.binding_program():
+                await write()
+        else:
+            self._refusals.put(_subject(program), write)
+
     async def _write(self, program: P4Program, status: ProgramStatus) -> None:
         self._leading.leadership.check()
-        written = await self._leading.api.put_status(kinds.PROGRAM, program.metadata, status)
-        self._reservations.forget(program.metadata.uid)
-        self._watches.programs.put(written)
+        self._watches.programs.put(
+            await self._leading.api.put_status(kinds.PROGRAM, program.metadata, status)
+        )
 
     async def _release(self, program: P4Program) -> None:
         """Removes the finalizer once no switch can be left, or nobody can say."""

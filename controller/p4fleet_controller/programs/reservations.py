@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 from http import HTTPStatus
 
 from p4fleet_api.conditions import RESERVED, SCHEDULED, Reason
@@ -10,11 +11,13 @@ from p4fleet_api.kube.client import ApiError
 from p4fleet_api.kube.events import Subject
 from p4fleet_api.kube.mirror import Key
 from p4fleet_api.model import Json
-from p4fleet_api.program import P4Program
+from p4fleet_api.program import Grant, P4Program
 from p4fleet_controller.leading import Leading
 from p4fleet_controller.parsing.workloads import Pod
+from p4fleet_controller.placement.filters import cordon
 from p4fleet_controller.programs import reservation_pod
 from p4fleet_controller.programs import status as statuses
+from p4fleet_controller.trailing import Write
 
 
 class Reservations:
@@ -49,16 +52,22 @@ class Reservations:
         return [pod for pod in pods if pod.workload.namespace == program.metadata.namespace]
 
     def was_driven_out(self, program: P4Program) -> bool:
-        """Evicted, preempted, or deleted on a cordoned node."""
+        """Evicted, preempted, or missing on a cordoned node, where a drain would not find it."""
         status = program.status
         node = self._watches.ledger.nodes.get(status.node or "")
         if node is None:
             return False
-        reserved = status.condition(RESERVED)
-        vanished = (
-            reserved and reserved.holds and not any(p.node == node.name for p in self._pods_of(program))
-        )
-        return self._disrupted.get(program.metadata.uid) == node.name or bool(vanished and node.cordoned)
+        if self._disrupted.get(program.metadata.uid) == node.name:
+            return True
+        if (
+            not node.cordoned
+            or not node.runs_pods
+            or any(p.node == node.name for p in self._pods_of(program))
+        ):
+            return False
+        if reserved := status.condition(RESERVED):
+            return reserved.holds
+        return not cordon.is_tolerated(self._watches.workload_of(program))
 
     def forget(self, uid: str) -> None:
         self._disrupted.pop(uid, None)
@@ -78,37 +87,39 @@ class Reservations:
                 await self.delete(pod)
         await self._create(program, wanted)
 
-    async def reconcile(self, program: P4Program) -> None:
-        """Makes the pod on the program's node, and deletes any other but a proposal that is awaited."""
+    def next_write(self, program: P4Program) -> Write | None:
+        """Towards one pod, on the program's node, and no other but a proposal that is awaited."""
         status, grant = program.status, program.status.grant
-        waits = not status.holds(SCHEDULED, program.metadata.generation)
-        keep = self.proposal(program, statuses.spec_hash(program)) if waits else None
         node = self._watches.ledger.nodes.get(status.node or "")
+        waits = not status.holds(SCHEDULED, program.metadata.generation)
+        proposal = self.proposal(program, statuses.spec_hash(program)) if waits else None
         prefix = reservation_pod.name_prefix(program, grant.spec_hash) if grant else None
         current = None
         for pod in self._pods_of(program):
             if prefix and pod.node == status.node and pod.workload.name.startswith(prefix):
                 current = pod
-            elif pod is not keep:
-                await self.delete(pod)
+            elif pod is not proposal and not pod.workload.terminating:
+                return partial(self.delete, pod)
         if not node or not grant or not node.runs_pods:
             return None
-        if current and current.finished:  # The kubelet refused it. Deleting it makes us try again.
-            message = f"{current.message or 'the pod ended'}; delete pod {current.workload.name} to try again"
-            return await self._report(program, False, Reason.POD_FAILED, message)
         if current is None:
-            wanted = reservation_pod.on_node(
-                program, grant.spec_hash, grant.resources, self._image, node.name
+            return partial(self._reserve, program, grant, node.name)
+        name = current.workload.name
+        if current.finished:  # The kubelet refused it. Deleting it makes us try again.
+            message = f"{current.message or 'the pod ended'}; delete pod {name} to try again"
+            return self._reporting(program, False, Reason.POD_FAILED, message)
+        return self._reporting(program, True, Reason.POD_CREATED, f"pod {name} holds the resources")
+
+    async def _reserve(self, program: P4Program, grant: Grant, node: str) -> None:
+        try:
+            await self._create(
+                program, reservation_pod.on_node(program, grant.spec_hash, grant.resources, self._image, node)
             )
-            try:
-                return await self._create(program, wanted)
-            except ApiError as error:
-                if error.refused and error.status != HTTPStatus.CONFLICT:
-                    await self._report(program, False, Reason.POD_REFUSED, str(error))
-                raise
-        await self._report(
-            program, True, Reason.POD_CREATED, f"pod {current.workload.name} holds the resources"
-        )
+        except ApiError as error:
+            refused = error.refused and error.status != HTTPStatus.CONFLICT
+            if refused and (report := self._reporting(program, False, Reason.POD_REFUSED, str(error))):
+                await report()
+            raise
 
     async def _create(self, program: P4Program, pod: Json) -> None:
         self._watches.pods.put(await self._api.create(kinds.POD, program.metadata.namespace, pod))
@@ -120,10 +131,13 @@ class Reservations:
         for pod in self._pods_of(program):
             await self.delete(pod)
 
-    async def _report(self, program: P4Program, holds: bool, reason: Reason, message: str) -> None:
+    def _reporting(self, program: P4Program, holds: bool, reason: Reason, message: str) -> Write | None:
         old = program.status.condition(RESERVED)
-        if not old or (old.holds, old.reason, old.message) != (holds, reason, message):
-            status = program.status.with_condition(
-                RESERVED, holds, reason, message, program.metadata.generation
-            )
+        if old and (old.holds, old.reason, old.message) == (holds, reason, message):
+            return None
+        status = program.status.with_condition(RESERVED, holds, reason, message, program.metadata.generation)
+
+        async def report() -> None:
             self._watches.programs.put(await self._api.put_status(kinds.PROGRAM, program.metadata, status))
+
+        return report

@@ -21,7 +21,6 @@ _PAUSE_PER_MEMBER = 0.0001  # Seconds. A pass reads every member, and a change o
 
 class SetKeeper:
     def __init__(self, leading: Leading) -> None:
-        self._bindings_first = leading.bindings_first
         self._api = leading.api
         self._watches = watches = leading.watches
         self._workers = Workers(self._reconcile)
@@ -49,17 +48,15 @@ class SetKeeper:
         if program_set is None or program_set.metadata.deletion_timestamp:
             return
         members = {
-            name.name: program
-            for name, program in programs.items()
-            if any(owner.uid == program_set.metadata.uid for owner in program.metadata.owner_references)
-            and name.namespace == key.namespace
+            each.metadata.name: each
+            for each in self._watches.programs_owned_by[program_set.metadata.uid]
+            if each.metadata.namespace == key.namespace
         }
         steps = plan(program_set, self._wanted(program_set, members), members)
         status = steps.status
         try:
-            with self._bindings_first.urgent():
-                for body in steps.create:  # One by one, so that they are placed in order.
-                    programs.put(await self._api.create(kinds.PROGRAM, key.namespace, body))
+            for body in steps.create:  # One by one, so that they are placed in order.
+                programs.put(await self._api.create(kinds.PROGRAM, key.namespace, body))
             for body in steps.update:
                 programs.put(await self._api.request("PUT", kinds.PROGRAM.path(*Key.of(body)), body))
             for each in steps.delete:

@@ -8,6 +8,10 @@ from p4fleet_controller.placement.workload import Workload
 _CORDON = Taint("node.kubernetes.io/unschedulable", "", "NoSchedule")
 
 
+def is_tolerated(workload: Workload) -> bool:
+    return tolerated(_CORDON, workload.constraints.tolerations)
+
+
 def reject(workload: Workload, cluster: Cluster) -> Rejections:
-    if not tolerated(_CORDON, workload.constraints.tolerations):
+    if not is_tolerated(workload):
         yield "are cordoned", cluster.where("cordoned", lambda node: node.cordoned)

@@ -3,12 +3,12 @@
 import numpy as np
 
 from p4fleet_controller.placement.cluster import Cluster
-from p4fleet_controller.placement.columns import Counts, Mask, Scores
-from p4fleet_controller.placement.numbered import Numbered
+from p4fleet_controller.placement.columns import Mask, Scores
+from p4fleet_controller.placement.numbered import Numbered, Table
 from p4fleet_controller.placement.selectors import PeerSelector, equal_to
 from p4fleet_controller.placement.workload import OWNER_LABEL, Workload
 
-_NOT_LOWER = 1 << 62  # A flag above every ordinal, so that any lower sibling ranks first.
+_NOT_LOWER = 1 << 62  # A bit above every ordinal.
 _NONE = np.iinfo(np.int64).max
 
 
@@ -17,9 +17,10 @@ def gap(workload: Workload, cluster: Cluster, feasible: Mask) -> Scores | None:
     own = workload.ordinal
     if own is None:
         return None
-    rows, ordinals, names = _siblings(workload, cluster)
+    rows, ordinals, name_hashes = _siblings(workload, cluster)
+    # Placing 4, siblings 2, 3 and 9 rank 2, 1 and _NOT_LOWER + 9. A node's least rank is its gap.
     ranks = np.where(ordinals < own, own - ordinals, _NOT_LOWER + ordinals)
-    ranks[names == hash(workload.name)] = _NONE  # It does not avoid its own predecessor.
+    ranks[name_hashes == hash(workload.name)] = _NONE  # It does not avoid its own predecessor.
     least = np.full(len(cluster), _NONE)
     np.minimum.at(least, rows, ranks)
     counted = feasible & (least != _NONE)
@@ -38,7 +39,7 @@ def neighbour(workload: Workload, cluster: Cluster, feasible: Mask) -> Scores | 
     return scores
 
 
-def _siblings(workload: Workload, cluster: Cluster) -> Counts:
+def _siblings(workload: Workload, cluster: Cluster) -> Table:
     selector = workload.policy.siblings
     if not selector and OWNER_LABEL in workload.labels:
         selector = equal_to({OWNER_LABEL: workload.labels[OWNER_LABEL]})
