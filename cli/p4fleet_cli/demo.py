@@ -17,7 +17,8 @@ from p4fleet_cli import explain, frames, prerequisites
 from p4fleet_cli.cluster import Cluster, Target, open_cluster
 from p4fleet_cli.local import lifecycle, network
 from p4fleet_cli.local.state import Folder
-from p4fleet_cli.terminal import EXAMPLES, Failure, Format, out, table
+from p4fleet_cli.table import Table
+from p4fleet_cli.terminal import EXAMPLES, Failure, Format, out
 
 _STAMP = "02:00:00:c0:ff:ee"
 _FRAME_SECONDS, _SILENCE_SECONDS = 5, 0.5
@@ -146,7 +147,7 @@ async def _place_pod(folder: Folder, cluster: Cluster) -> None:
 
 def _show_latency(deploys: dict[str, P4Program]) -> None:
     _step("Deploy latency in ms, from status.latency")
-    rows = table("DEPLOY", "ARTIFACT", "SCHEDULE", "DISPATCH", "COMPILE", "LAUNCH", "TOTAL")
+    rows = Table("DEPLOY", "ARTIFACT", "SCHEDULE", "DISPATCH", "COMPILE", "LAUNCH", "TOTAL")
     for name, program in deploys.items():
         if each := program.status.latency:
             phases = (each.schedule_ms, each.dispatch_ms, each.compile_ms, each.launch_ms, each.total_ms)

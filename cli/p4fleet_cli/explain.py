@@ -10,7 +10,8 @@ from p4fleet_api.kube import kinds
 from p4fleet_api.model import Json
 from p4fleet_api.request import ExplainQuestion, Explanation, NodeVerdict, RequestSpec
 from p4fleet_cli.cluster import Cluster, read_manifests
-from p4fleet_cli.terminal import Failure, Format, out, print_json, table
+from p4fleet_cli.table import Table
+from p4fleet_cli.terminal import Failure, Format, out, print_json
 
 _KINDS = {
     **dict.fromkeys(["pod", "pods", "po"], kinds.POD),
@@ -27,20 +28,21 @@ def about_live(target: str) -> ExplainQuestion:
 
 
 def object_in(path: Path) -> Json:
-    """The file's first pod or program. Of a Deployment or the like, its first pod."""
+    """The file's first pod or program. Of a Deployment or the like, its first member."""
     for raw in read_manifests(path):
         if raw["kind"].lower() in _KINDS:
             return raw
-        if raw["kind"] in ("Deployment", "StatefulSet", "ReplicaSet", "Job"):
-            return _first_pod(raw, path)
+        if raw["kind"] in ("Deployment", "StatefulSet", "ReplicaSet", "Job", kinds.SET.name):
+            return _first_member(raw, path)
     raise Failure(f"{path} has no pod and no P4Program")
 
 
-def _first_pod(owner: Json, path: Path) -> Json:
+def _first_member(owner: Json, path: Path) -> Json:
     match owner:
         case {"spec": {"template": {"spec": spec} as template}}:
             own = {"name": f"{_name_of(owner)}-0", "namespace": owner["metadata"].get("namespace")}
-            return {"kind": "Pod", "metadata": (template.get("metadata") or {}) | own, "spec": spec}
+            kind = kinds.PROGRAM if owner["kind"] == kinds.SET.name else kinds.POD
+            return {"kind": kind.name, "metadata": (template.get("metadata") or {}) | own, "spec": spec}
     raise Failure(f"{path}: {owner['kind']} {_name_of(owner)} has no spec.template.spec")
 
 
@@ -76,8 +78,13 @@ def print_table(explanation: Explanation) -> None:
     """The winner first, then by total. A score is bold where it is the best and others differ."""
     feasible = [node for node in explanation.nodes if not node.rejected]
     scorers = [name for name in explanation.weights if any(name in node.scores for node in feasible)]
-    rows = table(
-        "", "NODE", *(f"{name} x{explanation.weights[name]:g}" for name in scorers), "TOTAL", "FILTERS"
+    rows = Table(
+        "",
+        "NODE",
+        *(f"{name} x{explanation.weights[name]:g}" for name in scorers),
+        "TOTAL",
+        "FILTERS",
+        keys=2,
     )
 
     def cell(node: NodeVerdict, scorer: str) -> Text:

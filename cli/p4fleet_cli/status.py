@@ -4,7 +4,6 @@ import asyncio
 from contextlib import suppress
 from http import HTTPStatus
 
-from rich.table import Table
 from rich.text import Text
 
 from p4fleet_api.kube import kinds
@@ -14,7 +13,8 @@ from p4fleet_api.node import P4Node
 from p4fleet_api.program import P4Program
 from p4fleet_api.request import RequestSpec, Traffic
 from p4fleet_cli.cluster import Cluster
-from p4fleet_cli.terminal import Failure, Format, out, print_json, table
+from p4fleet_cli.table import Table
+from p4fleet_cli.terminal import Failure, Format, out, print_json
 
 _COLOURS = {"Running": "green", "Failed": "red", "Pending": "yellow"}
 _TRAFFIC_SECONDS = 3
@@ -74,7 +74,7 @@ async def show(cluster: Cluster, all_namespaces: bool, output: Format) -> None:
 
 
 def _node_table(nodes: list[P4Node]) -> Table:
-    rows = table("NODE", "PORTS", "CORES", "COMPILERS")
+    rows = Table("NODE", "PORTS", "CORES", "COMPILERS")
     for node in nodes:
         report = node.status
         rows.add_row(
@@ -84,7 +84,7 @@ def _node_table(nodes: list[P4Node]) -> Table:
 
 
 def _program_table(programs: list[P4Program], traffic: dict[Key, Traffic]) -> Table:
-    rows = table("PROGRAM", "PHASE", "NODE", "PORTS", "CPUS", "RESTARTS", "LATENCY", "IN", "OUT", "DROPPED")
+    rows = Table("PROGRAM", "PHASE", "NODE", "PORTS", "CPUS", "RESTARTS", "LATENCY", "IN", "OUT", "DROPPED")
     for program in programs:
         status, latency = program.status, program.status.latency
         rows.add_row(

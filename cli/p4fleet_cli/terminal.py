@@ -7,9 +7,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich import box
 from rich.console import Console
-from rich.table import Table
 
 PACKAGE = Path(__file__).parent
 DEPLOY, EXAMPLES = PACKAGE / "deploy", PACKAGE / "examples"
@@ -34,10 +32,6 @@ Kubeconfig = Annotated[
 Context = Annotated[str | None, typer.Option("--context", help="Default: the kubeconfig's current one.")]
 Namespace = Annotated[str | None, typer.Option("--namespace", "-n", help="Default: the context's.")]
 Output = Annotated[Format, typer.Option("--output", "-o", help="For people or for programs.")]
-
-
-def table(*columns: str) -> Table:
-    return Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
 
 
 def print_json(content: object) -> None:

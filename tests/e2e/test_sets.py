@@ -50,6 +50,9 @@ def test_a_set_of_three_survives_a_broken_update_and_goes_on_when_it_is_mended(f
 
 def test_scaling_and_deleting_the_example_set(fleet):
     fleet.kubectl("create", "configmap", "firewall", "--from-file", EXAMPLES / "firewall/psa.spec")
+    assert "3/3 nodes" in fleet.cli(
+        "explain", "-n", fleet.namespace, "-f", str(EXAMPLES / "firewall/set.yaml")
+    )
     fleet.kubectl("apply", "-f", EXAMPLES / "firewall/set.yaml")
     fleet.kubectl("scale", "p4programset/firewalls", "--replicas=5")
     fleet.wait("firewalls", lambda each: each.get("status", {}).get("readyReplicas") == 5, kinds.SET)

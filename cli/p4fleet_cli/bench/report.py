@@ -1,24 +1,25 @@
 """Prints an experiment's summary."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
-from rich.table import Table
-
 from p4fleet_cli.bench import plots
-from p4fleet_cli.bench.results import Results, column, measure_of, summarise
-from p4fleet_cli.terminal import out, table
+from p4fleet_cli.bench.results import Results, Row, column, measure_of, summarise
+from p4fleet_cli.table import Table
+from p4fleet_cli.terminal import out
 
-_SCHEDULER_COLUMNS = {
-    "drain_seconds": "FIRST TO LAST S",
-    "per_second": "BOUND/S",
-    "median_ms": "MEDIAN MS",
-    "p99_ms": "P99 MS",
-    "events_trail_seconds": "EVENTS TRAIL S",
-    "reservations_trail_seconds": "PODS TRAIL S",
-    "memory_mib": "MIB",
-    "per_node_stdev": "STDEV PER NODE",
-    "ready_seconds": "READY S",
-    "program_ms": "A PROGRAM MS",
+_SCHEDULER_MEASURES = {
+    "bound": "bound",
+    "per_second": "bound a second",
+    "drain_seconds": "first to last, s",
+    "median_ms": "median, ms",
+    "p99_ms": "p99, ms",
+    "ready_seconds": "start to first, s",
+    "events_trail_seconds": "events trail, s",
+    "reservations_trail_seconds": "reservations trail, s",
+    "program_ms": "a program meanwhile, ms",
+    "memory_mib": "peak memory, MiB",
+    "per_node_stdev": "stdev over nodes",
 }
 
 
@@ -31,7 +32,8 @@ def finish(results: Results, folder: Path) -> None:
 
 
 def show(results: Results) -> None:
-    out.print("", _deploys(results) if results.kind == "deploy" else _schedulers(results), sep="\n")
+    for rows in [_deploys(results)] if results.kind == "deploy" else _schedulers(results):
+        out.print("", rows, sep="\n")
     for (mode, system), runs in results.groups().items():
         if rates := column(runs, "frames_per_second"):
             median, _, _, interval = summarise(rates)
@@ -40,8 +42,18 @@ def show(results: Results) -> None:
 
 
 def _deploys(results: Results) -> Table:
-    rows = table(
-        "MODE", "SYSTEM", "RUNS", "FAILED", "MS TO", "MEDIAN", "95% INTERVAL", "P95", "P99", "P4FLEET IS"
+    rows = Table(
+        "MODE",
+        "SYSTEM",
+        "RUNS",
+        "FAILED",
+        "MS TO",
+        "MEDIAN",
+        "95% INTERVAL",
+        "P95",
+        "P99",
+        "P4FLEET IS",
+        keys=2,
     )
     ours: dict[str, float] = {}
     for (mode, system), runs in results.groups().items():
@@ -67,11 +79,26 @@ def _deploys(results: Results) -> Table:
     return rows
 
 
-def _schedulers(results: Results) -> Table:
-    """Medians over the runs."""
-    shown = {name: title for name, title in _SCHEDULER_COLUMNS.items() if column(results.runs, name)}
-    rows = table("WORKLOAD", "SYSTEM", "FAILED", *shown.values())
-    for (workload, system), runs in results.groups().items():
-        cells = (f"{summarise(values).median:g}" if (values := column(runs, name)) else "" for name in shown)
-        rows.add_row(workload, system, str(sum(bool(run["error"]) for run in runs)), *cells)
-    return rows
+def _schedulers(results: Results) -> Iterator[Table]:
+    """One for each workload, with the systems side by side."""
+    groups = results.groups()
+    for workload in dict.fromkeys(workload for workload, _ in groups):
+        systems = {system: runs for (each, system), runs in groups.items() if each == workload}
+        rows = Table(workload.upper(), *systems)
+        rows.add_row("runs", *map(_tally, systems.values()))
+        for name, title in _SCHEDULER_MEASURES.items():
+            if any(cells := [_median_and_range(column(runs, name)) for runs in systems.values()]):
+                rows.add_row(title, *cells)
+        yield rows
+
+
+def _tally(runs: list[Row]) -> str:
+    failed = sum(bool(run["error"]) for run in runs)
+    return f"{len(runs)}, {failed} failed" if failed else str(len(runs))
+
+
+def _median_and_range(values: list[float]) -> str:
+    if not values:
+        return ""
+    span = f" ({min(values):g} to {max(values):g})" if min(values) < max(values) else ""
+    return f"{summarise(values).median:g}{span}"

@@ -9,7 +9,8 @@ from typing import Annotated
 import typer
 
 from p4fleet_cli.local.state import Folder
-from p4fleet_cli.terminal import Failure, Format, Output, out, print_json, table
+from p4fleet_cli.table import Table
+from p4fleet_cli.terminal import Failure, Format, Output, out, print_json
 
 app = typer.Typer(
     help="A cluster on this machine: real Kubernetes, with network namespaces for nodes.",
@@ -59,7 +60,7 @@ def status(path: Dir = _DEFAULT, output: Output = Format.TABLE) -> None:
     }
     if output == Format.JSON:
         return print_json({"components": found})
-    rows = table("COMPONENT", "PID", "URL")
+    rows = Table("COMPONENT", "PID", "URL")
     for name, each in found.items():
         rows.add_row(name, str(each["pid"] or "stopped"), str(each["url"]))
     out.print(rows)
