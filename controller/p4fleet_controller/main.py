@@ -13,6 +13,7 @@ from p4fleet_controller.pods.binding import PodBinder
 from p4fleet_controller.programs.binding import ProgramBinder
 from p4fleet_controller.sets.keeper import SetKeeper
 from p4fleet_controller.settings import Settings
+from p4fleet_controller.spelling import warn_of_unknown_annotations
 from p4fleet_controller.sweeper import sweep_requests
 from p4fleet_controller.usage import UsageMonitor
 from p4fleet_controller.watches import Watches
@@ -31,6 +32,7 @@ async def serve(api: Api, settings: Settings) -> None:
         SetKeeper(leading),
         Explainer(leading),
     )
+    warn_of_unknown_annotations(leading)
     _LEADER.set_function(lambda: leadership.held)
 
     async def lead() -> None:

@@ -12,6 +12,7 @@ SWITCH_LABEL = f"{GROUP}/switch"  # On the Nodes that get an agent.
 LEADER_LEASE = "p4fleet-controller"
 
 CACHE = f"{GROUP}/cache"  # On a program: "bypass" compiles it from nothing.
+REVISION = f"{GROUP}/revision"  # On a set's member: the template that it was made from.
 
 # Annotations, the same on pods and programs. Where there are two spellings, the first wins.
 NODE_REGEX = (f"{GROUP}/node-regex", "scheduler.wasmkwokwizardry.io/regex")

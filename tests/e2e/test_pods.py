@@ -59,6 +59,20 @@ def test_an_annotation_is_enough_and_the_pod_is_told_as_kube_scheduler_would(fle
     assert condition(fleet.get("b", kinds.POD), "PodScheduled")["status"] == "True"
 
 
+def test_a_misspelt_annotation_gets_a_warning_that_names_the_right_one(fleet):
+    fleet.pod("typo", {"p4fleet.io/node-regexp": "node-3"})
+    fleet.apply(
+        "slip", annotations={"p4fleet.io/wieghts": "load=3", "p4fleet.io/cache": "bypass"}, nodeName="none"
+    )
+    assert "did you mean p4fleet.io/node-regex?" in fleet.event("typo", "UnknownAnnotation")["message"]
+    fleet.event("slip", "FailedScheduling")
+    assert (
+        "wieghts is ignored; did you mean p4fleet.io/weights?"
+        in fleet.event("slip", "UnknownAnnotation")["message"]
+    )
+    assert sum(each["reason"] == "UnknownAnnotation" for each in fleet.events("slip")) == 1
+
+
 def test_a_bad_annotation_holds_up_only_its_own_pod(fleet):
     fleet.pod("regex", {REGEX: "node-("})
     fleet.pod("weights", {"p4fleet.io/weights": "lod=3"})

@@ -14,12 +14,18 @@ from p4fleet_controller.placement.workload import Policy
 T = TypeVar("T")
 MAX_LENGTH = 4096
 MAX_WEIGHT = 1000
+_KNOWN = {*names.PLACEMENT_ANNOTATIONS, names.CACHE, names.REVISION}
 _LOAD_MODES: dict[str, Literal["usage", "mixed"]] = {"usage": "usage", "mixed": "mixed"}
 _LOAD_RESOURCES = {"cpu": ("cpu",), "memory": ("memory",), "both": ("cpu", "memory")}
 
 
 def ours(annotations: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
     return tuple((key, annotations[key]) for key in names.PLACEMENT_ANNOTATIONS if key in annotations)
+
+
+def unknown(annotations: Mapping[str, str]) -> tuple[str, ...]:
+    """Those that are meant for p4fleet, and mean nothing to it."""
+    return tuple(key for key in annotations if key.startswith(f"{names.GROUP}/") and key not in _KNOWN)
 
 
 @lru_cache(maxsize=1024)

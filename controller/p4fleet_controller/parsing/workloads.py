@@ -43,6 +43,7 @@ class Pod:
     nominated_node: str | None
     scheduler: str
     fallback_scheduler: str | None
+    unknown_annotations: tuple[str, ...]
     controller: Controller | None
     claims: tuple[str, ...]
     has_resource_claims: bool
@@ -104,6 +105,7 @@ def parse_pod(raw: Json) -> Pod:
         nominated_node=status.get("nominatedNodeName"),
         scheduler=sys.intern(spec.get("schedulerName", names.DEFAULT_SCHEDULER)),
         fallback_scheduler=metadata.get("annotations", {}).get(names.FALLBACK_SCHEDULER, "").strip() or None,
+        unknown_annotations=annotations.unknown(metadata.get("annotations", {})),
         controller=_controller_of(metadata),
         claims=tuple(
             f"{workload.name}-{volume['name']}"

@@ -11,7 +11,6 @@ from p4fleet_api.program_set import P4ProgramSet, SetStatus, TemplateMetadata
 from p4fleet_controller.programs.status import is_placed_as_written
 
 SET_LABEL = f"{names.GROUP}/set"
-_REVISION = f"{names.GROUP}/revision"
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ def member(program_set: P4ProgramSet, name: str, node: str | None) -> Json:
         "name": name,
         "namespace": owner.namespace,
         "labels": {**(given.labels or {}), SET_LABEL: owner.name},
-        "annotations": {**(given.annotations or {}), _REVISION: _revision_of(program_set)},
+        "annotations": {**(given.annotations or {}), names.REVISION: _revision_of(program_set)},
         "ownerReferences": [reference | {"controller": True}],
         "finalizers": [names.FINALIZER],  # It saves a write before the binding.
     }
@@ -61,7 +60,7 @@ def plan(
     ]
 
     def is_current(program: P4Program) -> bool:
-        return program.metadata.annotations.get(_REVISION) == revision
+        return program.metadata.annotations.get(names.REVISION) == revision
 
     outdated = [each for each in present if not is_current(each)]
     awaited = [each for each in present if is_current(each) and not _is_settled(each)]
