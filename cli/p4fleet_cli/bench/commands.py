@@ -17,6 +17,8 @@ def choices(given: list[str], known: list[str], what: str) -> list[str]:
     chosen = list(dict.fromkeys(word for each in given for word in each.lower().replace(",", " ").split()))
     if unknown := [word for word in chosen if word not in known]:
         raise Failure(f'there is no {what} "{unknown[0]}", only {", ".join(known)}')
+    if not chosen:
+        raise Failure(f"name a {what}: {', '.join(known)}")
     return chosen
 
 
@@ -123,6 +125,7 @@ def plot(
     named = {each.resolve().name if unique else str(each): Results.load(each) for each in folders}
     folder = folder or (folders[0] if len(folders) == 1 else Path())
     plots.draw(named, folder)
-    for results in named.values():
+    for name, results in named.items():
+        out.print(f"\n{name}", style="bold")
         report.show(results)
     out.print(f"The plots are in {folder.resolve()}.")

@@ -1,6 +1,6 @@
 """Figures for a paper, as PDF and PNG."""
 
-import itertools
+import math
 import statistics
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,8 +15,11 @@ from p4fleet_cli.bench.results import Results, Row, column, measure_of
 from p4fleet_cli.terminal import Failure
 
 Named = Mapping[str, Results]
+Curve = tuple[str, str]  # A prefix that tells the results apart, and the system.
 # Safe for the colour-blind.
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7")
+_COLOUR_NUMBERS = {"p4fleet": 0, "stock": 1, "kube-scheduler": 1, "bare": 2, "ceiling": 2}
+_PANELS_ACROSS = 4
 _DASHES = ("-", "--", ":", "-.")
 _PHASES = ("schedule", "dispatch", "compile", "launch")
 # TrueType, as publishers ask; and a dollar sign in a folder's name is no formula.
@@ -37,7 +40,9 @@ def draw(named: Named, folder: Path) -> None:
         if next(iter(named.values())).kind == "deploy":
             figures = {"cdf": _deploy_cdf(named), "phases": _phases(named)}
         else:
-            figures = {"cdf": _schedule_cdf(named), "throughput": _throughput(named)}
+            figures = {"cdf": _schedule_cdf(named)}
+            if any(column(results.runs, "per_second") for results in named.values()):
+                figures["throughput"] = _throughput(named)
         for name, figure in figures.items():
             for suffix in ("pdf", "png"):
                 figure.savefig(folder / f"{name}.{suffix}", dpi=200)
@@ -52,30 +57,45 @@ def _series(named: Named) -> list[tuple[str, str, str, list[Row]]]:
     ]
 
 
-def _cdf(curves: Mapping[str, Mapping[str, list[float]]], label: str, share_of: str) -> Figure:
-    """A panel for each mode, and in it a curve for each system."""
-    figure = Figure((max(2.4 * len(curves), 3.5), 2.7), layout="constrained")
-    names = list(dict.fromkeys(name for panel in curves.values() for name in panel))
-    styles = dict(zip(names, zip(itertools.cycle(_COLOURS), itertools.cycle(_DASHES)), strict=False))
+def _cdf(curves: Mapping[str, Mapping[Curve, list[float]]], label: str, share_of: str) -> Figure:
+    """A panel for each mode. In it, the colour tells the system, and the dashes tell the results apart."""
+    across = min(max(len(curves), 1), _PANELS_ACROSS)
+    down = max(math.ceil(len(curves) / across), 1)
+    figure = Figure((max(2.4 * across, 3.5), 0.7 + 2 * down), layout="constrained")
+    every = list(dict.fromkeys(curve for panel in curves.values() for curve in panel))
+    prefixes = list(dict.fromkeys(prefix for prefix, _ in every))
     handles = {}
-    panels = figure.subplots(1, max(len(curves), 1), sharey=True, squeeze=False)[0]
+    grid = figure.subplots(down, across, sharey=True, squeeze=False)
+    panels = grid.flatten()
+    for unused in panels[max(len(curves), 1) :]:
+        unused.remove()
     for axes, (mode, panel) in zip(panels, curves.items(), strict=False):
-        for name, values in panel.items():
-            handles[name] = axes.ecdf(values, color=styles[name][0], linestyle=styles[name][1])
+        for (prefix, system), values in panel.items():
+            # A lone result has the dashes to spare, for print in grey.
+            kind = prefixes.index(prefix) if prefix else every.index((prefix, system))
+            handles[prefix + system] = axes.ecdf(
+                values, color=_colour_of(system), linestyle=_DASHES[kind % len(_DASHES)]
+            )
         everything = [value for values in panel.values() for value in values]
         _scale(axes, min(everything), max(everything))
         axes.set(title=mode, ylim=(0, 1.02))
         axes.grid(alpha=0.3)
-    panels[0].set_ylabel(f"share of {share_of}")
+    for axes in grid[:, 0]:
+        axes.set_ylabel(f"share of {share_of}")
     figure.supxlabel(label, fontsize="medium")
     figure.legend(
         list(handles.values()),
         list(handles),
         loc="outside upper center",
-        ncols=min(len(curves) + 2, 4),
+        ncols=min(across + 1, 4),
         frameon=False,
     )
     return figure
+
+
+def _colour_of(system: str) -> str:
+    """The same in every figure."""
+    return _COLOURS[_COLOUR_NUMBERS.get(system, 3)]
 
 
 def _scale(axes: Axes, least: float, most: float) -> None:
@@ -89,12 +109,12 @@ def _scale(axes: Axes, least: float, most: float) -> None:
 
 
 def _deploy_cdf(named: Named) -> Figure:
-    curves: dict[str, dict[str, list[float]]] = {}
+    curves: dict[str, dict[Curve, list[float]]] = {}
     measures = set()
     for prefix, mode, system, runs in _series(named):
         if values := column(runs, measure_of(runs)):
             measures.add("the first frame" if measure_of(runs) == "first_frame_ms" else "Ready")
-            curves.setdefault(mode, {})[prefix + system] = [value / 1000 for value in values]
+            curves.setdefault(mode, {})[prefix, system] = [value / 1000 for value in values]
     return _cdf(curves, f"seconds to {' or '.join(sorted(measures))}", "runs")
 
 
@@ -132,27 +152,29 @@ def _phases(named: Named) -> Figure:
 
 
 def _schedule_cdf(named: Named) -> Figure:
-    curves: dict[str, dict[str, list[float]]] = {}
+    curves: dict[str, dict[Curve, list[float]]] = {}
     for name, results in named.items():
         for key, values in results.samples.items():
             system, workload = key.split("/")
-            curves.setdefault(workload, {})[f"{name}: {system}" if len(named) > 1 else system] = values
+            curves.setdefault(workload, {})[f"{name}: " if len(named) > 1 else "", system] = values
     return _cdf(curves, "milliseconds (in a burst: since its first binding)", "pods or calls")
 
 
 def _throughput(named: Named) -> Figure:
+    series = _series(named)
+    order = list(dict.fromkeys((workload, system) for _, workload, system, _ in series))
+    series.sort(key=lambda each: order.index(each[1:3]))  # What is to be compared lies side by side.
     bars = {
         f"{prefix}{workload}: {system}": (system, statistics.median(rates))
-        for prefix, workload, system, runs in _series(named)
+        for prefix, workload, system, runs in series
         if (rates := column(runs, "per_second"))
     }
-    colours = dict(zip(dict.fromkeys(system for system, _ in bars.values()), _COLOURS, strict=False))
     figure = Figure((5.5, 0.8 + 0.22 * len(bars)), layout="constrained")
     axes = figure.subplots()
     drawn = axes.barh(
         list(bars),
         [rate for _, rate in bars.values()],
-        color=[colours[system] for system, _ in bars.values()],
+        color=[_colour_of(system) for system, _ in bars.values()],
     )
     axes.bar_label(drawn, fmt="%.0f", padding=2)
     axes.set(xlabel="bindings a second")

@@ -27,6 +27,8 @@ class Results(BaseModel):
 
     @classmethod
     def begin(cls, kind: Literal["deploy", "schedule"], folder: Path, **environment: object) -> "Results":
+        if folder.is_file():
+            raise Failure(f"{folder} is a file; --out takes a folder")
         if (folder / "runs.json").exists() or (folder / "runs.csv").exists():
             raise Failure(f"{folder} holds results already; choose another --out")
         folder.mkdir(parents=True, exist_ok=True)
@@ -37,7 +39,7 @@ class Results(BaseModel):
     def load(cls, folder: Path) -> "Results":
         try:
             return cls.model_validate_json((folder / "runs.json").read_text("utf-8-sig"))
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             raise Failure(
                 f"there is no runs.json in {folder}; give a folder that `p4fleet bench` wrote"
             ) from None

@@ -28,6 +28,7 @@ WORKLOADS = {  # With the systems that can take part.
     "programs": ["p4fleet", "ceiling"],
     **{name: ["p4fleet"] for name in ("extender", *engine.WORKLOADS)},
 }
+_SIZED_BY_PODS = (*workloads.BURSTS, *engine.WORKLOADS)
 _REPEATS = 200
 _STALL_SECONDS = 5
 Outcome = tuple[Row, list[float]]  # With each latency in milliseconds.
@@ -161,10 +162,19 @@ async def _run(workload: str, system: str, size: Size) -> Outcome:
         return await _burst(stage, workload, size)
 
 
+def _check(workload: str, systems: list[str], size: Size) -> None:
+    if not set(systems) & set(WORKLOADS[workload]):
+        raise Failure(f'workload "{workload}" runs only with --system {", ".join(WORKLOADS[workload])}')
+    if workload in _SIZED_BY_PODS and size.pods > workloads.PODS_A_NODE * size.nodes:
+        raise Failure(
+            f"{size.pods} pods are more than {workloads.PODS_A_NODE} for each of {size.nodes} nodes; "
+            "lower --pods or raise --nodes"
+        )
+
+
 async def run_schedulers(chosen: list[str], systems: list[str], size: Size, runs: int, out: Path) -> Results:
     for workload in chosen:
-        if not set(systems) & set(WORKLOADS[workload]):
-            raise Failure(f'workload "{workload}" runs only with --system {", ".join(WORKLOADS[workload])}')
+        _check(workload, systems, size)
     command = shlex.join(["p4fleet", *sys.argv[1:]])
     results = Results.begin("schedule", out, command=command, kubernetes=binaries.VERSION)
     try:
@@ -176,7 +186,7 @@ async def run_schedulers(chosen: list[str], systems: list[str], size: Size, runs
                 "mode": workload,
                 "run": run,
                 "nodes": size.nodes,
-                "pods": size.pods if workload in (*workloads.BURSTS, *engine.WORKLOADS) else None,
+                "pods": size.pods if workload in _SIZED_BY_PODS else None,
             }
             try:
                 measured, latencies = await _run(workload, system, size)
@@ -190,6 +200,7 @@ async def run_schedulers(chosen: list[str], systems: list[str], size: Size, runs
                     round(each, 3) for each in latencies
                 )
             except (Failure, ApiError) as error:
+                await asyncio.sleep(0)  # Ctrl-C also ends our commands. If it did, it takes effect here.
                 row["error"] = str(error)
             results.runs.append(row)
             results.save(out)

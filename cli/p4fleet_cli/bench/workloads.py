@@ -8,6 +8,7 @@ from p4fleet_cli.local.fleet import node_object
 BURSTS = ["requests", "regex", "affinity", "mixed"]
 _ZONE, _HOST = "topology.kubernetes.io/zone", "kubernetes.io/hostname"
 GROUP = 20  # Pods of one application.
+PODS_A_NODE = 50  # 80 would fill one, and a program must fit beside them.
 SWITCH_REPORT = NodeStatus(compilers={"p4fleet-swxc": "none"}, ports=["p0", "p1", "p2", "p3"], cores=2)
 
 
