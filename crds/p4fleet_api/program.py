@@ -14,13 +14,16 @@ DEFAULT_COMMAND = "./t4p4s.sh model=v1model"
 MAX_PORTS = 16  # t4p4s sizes its pools for this many.
 MAX_ENTRIES = 10_000
 MAX_PRIORITY = 65535
+_DEFAULT_MEMORY, _DEFAULT_HUGEPAGES = "512Mi", "0"
 Written = Annotated[Any, WithJsonSchema({"x-kubernetes-preserve-unknown-fields": True})]
 PortName = Annotated[str, Field(min_length=1, max_length=32)]
 
 
-def _quantity_rule(field: str, test: str, message: str) -> tuple[str, str]:
+def _quantity_rule(field: str, default: str, test: str, message: str) -> tuple[str, str]:
+    """The API server runs each rule on every write, of the status too, so the default gets a short way."""
     text = f"string(self.{field})"
-    return f"isQuantity({text}) && {test.format(q=f'quantity({text})')}", message
+    checked = f"isQuantity({text}) && {test.format(q=f'quantity({text})')}"
+    return f"self.{field} == '{default}' || {checked}", message
 
 
 class ConfigMapRef(Model):
@@ -34,7 +37,8 @@ class Source(Model):
     model_config = ConfigDict(
         json_schema_extra=rules(
             (
-                "[has(self.inline), has(self.configMapRef), has(self.nodePath)].exists_one(x, x)",
+                "has(self.inline) ? !has(self.configMapRef) && !has(self.nodePath) "
+                ": has(self.configMapRef) != has(self.nodePath)",
                 "give exactly one of inline, configMapRef and nodePath",
             ),
             (
@@ -57,11 +61,13 @@ class Resources(Model):
         json_schema_extra=rules(
             _quantity_rule(
                 "memory",
+                _DEFAULT_MEMORY,
                 "!{q}.isLessThan(quantity('64Mi'))",
                 "memory must be a quantity of at least 64Mi, such as 512Mi or 2Gi",
             ),
             _quantity_rule(
                 "hugepages",
+                _DEFAULT_HUGEPAGES,
                 "{q}.isInteger() && {q}.asInteger() >= 0 && {q}.asInteger() % 2097152 == 0",
                 "hugepages is in bytes, not pages, and must be a multiple of 2Mi, such as 512Mi",
             ),
@@ -70,9 +76,9 @@ class Resources(Model):
 
     cores: int = Field(1, ge=1, le=128)
     """CPUs that the switch gets to itself."""
-    memory: Quantity = "512Mi"
+    memory: Quantity = _DEFAULT_MEMORY
     """Ordinary memory. Without hugepages, this is DPDK's heap."""
-    hugepages: Quantity = "0"
+    hugepages: Quantity = _DEFAULT_HUGEPAGES
     """Bytes of 2 MiB pages. If any, they are DPDK's heap."""
 
 
@@ -257,7 +263,7 @@ class P4Program(Model):
     metadata: Metadata
     spec: ProgramSpec
     """What to run, and where it may run."""
-    status: ProgramStatus = ProgramStatus()
+    status: ProgramStatus = Field(default_factory=ProgramStatus)
     """Where it runs, whether it forwards, and how long the deploy took."""
 
     @property

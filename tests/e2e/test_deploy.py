@@ -107,6 +107,9 @@ def test_what_no_node_has_is_named(fleet, spec, said):
     ("spec", "said"),
     [
         ({"source": {"inline": "x", "nodePath": "a.p4"}}, "exactly one of"),
+        ({"source": {"inline": "x", "configMapRef": {"name": "a", "key": "b"}}}, "exactly one of"),
+        ({"source": {"nodePath": "a.p4", "configMapRef": {"name": "a", "key": "b"}}}, "exactly one of"),
+        ({"source": {}}, "exactly one of"),
         ({"source": None}, "give either source or"),
         ({"source": {"nodePath": "../a.p4"}}, "must be relative"),
         ({"source": {"nodePath": "/etc/a.p4"}}, "must be relative"),

@@ -143,3 +143,6 @@ async def staged(system: str, nodes: int) -> AsyncIterator[Stage]:
         finally:
             for task in stage.tasks:
                 task.cancel()
+            for outcome in await asyncio.gather(*stage.tasks, return_exceptions=True):
+                if isinstance(outcome, Exception):  # Without its heartbeats, a run would be too easy.
+                    raise Failure(f"the heartbeats failed: {outcome!r}")

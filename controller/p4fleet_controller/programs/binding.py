@@ -12,7 +12,7 @@ from p4fleet_api.kube.mirror import Key
 from p4fleet_api.model import Metadata
 from p4fleet_api.node import P4Node
 from p4fleet_api.program import Grant, P4Program, ProgramStatus
-from p4fleet_api.tasks import until_first_ends
+from p4fleet_api.tasks import ends_within, until_first_ends
 from p4fleet_api.workers import Workers
 from p4fleet_controller.leading import Leading
 from p4fleet_controller.placement.engine import decide
@@ -24,6 +24,8 @@ from p4fleet_controller.programs.standing import is_well_placed
 from p4fleet_controller.programs.stopwatch import Stopwatch
 from p4fleet_controller.scheduler import Refusal
 from p4fleet_controller.trailing import Trailing
+
+_WATCH_PATIENCE_SECONDS = 0.1
 
 
 def _subject(program: P4Program) -> Subject:
@@ -153,7 +155,7 @@ class ProgramBinder:
         offer = self._ledger.nodes[node].offer
         async with self._leading.binding_program():
             if names.FINALIZER not in program.metadata.finalizers:
-                program = await self._set_finalizers(program, [*program.metadata.finalizers, names.FINALIZER])
+                program = await self._add_finalizer(program)
             schedule_ms, coarse = self._stopwatch.read(program)
             grant = Grant(
                 resources=program.spec.resources,
@@ -205,6 +207,15 @@ class ProgramBinder:
             await self._set_finalizers(
                 program, [each for each in program.metadata.finalizers if each != names.FINALIZER]
             )
+
+    async def _add_finalizer(self, program: P4Program) -> P4Program:
+        """Until its own cache has this write, which our watch shows, the API server does the next one twice."""
+        with self._watches.programs.expecting(
+            Key(program.metadata.namespace, program.metadata.name)
+        ) as change:
+            program = await self._set_finalizers(program, [*program.metadata.finalizers, names.FINALIZER])
+            await ends_within(_WATCH_PATIENCE_SECONDS, change.wait())
+        return program
 
     async def _set_finalizers(self, program: P4Program, finalizers: list[str]) -> P4Program:
         metadata = program.metadata

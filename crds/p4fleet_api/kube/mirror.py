@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from http import HTTPStatus
 from typing import Generic, NamedTuple, TypeVar
 
@@ -53,6 +54,7 @@ class Mirror(Generic[T]):
         self._namespace = namespace
         self._entries: dict[Key, _Entry[T]] = {}
         self._tombstones: dict[Key, int] = {}
+        self._expected: dict[Key, asyncio.Event] = {}
         self._listed = 0
         self.listed_at = 0.0
 
@@ -62,6 +64,15 @@ class Mirror(Generic[T]):
 
     def items(self) -> Iterator[tuple[Key, T]]:
         return ((key, entry.value) for key, entry in list(self._entries.items()))
+
+    @contextmanager
+    def expecting(self, key: Key) -> Iterator[asyncio.Event]:
+        """Set when a newer state of that object arrives. For one caller at a time."""
+        self._expected[key] = arrived = asyncio.Event()
+        try:
+            yield arrived
+        finally:
+            self._expected.pop(key, None)
 
     def put(self, raw: Json) -> None:
         key, version, uid = Key.of(raw), int(raw["metadata"]["resourceVersion"]), raw["metadata"]["uid"]
@@ -77,6 +88,8 @@ class Mirror(Generic[T]):
             self._drop(key, old.version)
             old = None
         self._entries[key] = _Entry(version, uid, value)
+        if arrived := self._expected.get(key):
+            arrived.set()
         for listener in self.listeners:
             listener(key, old.value if old else None, value)
 

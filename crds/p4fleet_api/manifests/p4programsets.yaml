@@ -104,7 +104,8 @@ spec:
                         type: object
                         x-kubernetes-validations:
                         - message: give exactly one of inline, configMapRef and nodePath
-                          rule: '[has(self.inline), has(self.configMapRef), has(self.nodePath)].exists_one(x, x)'
+                          rule: 'has(self.inline) ? !has(self.configMapRef) && !has(self.nodePath) : has(self.configMapRef)
+                            != has(self.nodePath)'
                         - message: nodePath must be relative and without '..', as in examples/reflector.p4
                           rule: '!has(self.nodePath) || !self.nodePath.matches(''^/|(^|/)[.][.](/|$)'')'
                         description: Where the program comes from. Leave it out if compilerCommand names a t4p4s
@@ -153,9 +154,9 @@ spec:
                         type: object
                         x-kubernetes-validations:
                         - message: memory must be a quantity of at least 64Mi, such as 512Mi or 2Gi
-                          rule: isQuantity(string(self.memory)) && !quantity(string(self.memory)).isLessThan(quantity('64Mi'))
+                          rule: self.memory == '512Mi' || isQuantity(string(self.memory)) && !quantity(string(self.memory)).isLessThan(quantity('64Mi'))
                         - message: hugepages is in bytes, not pages, and must be a multiple of 2Mi, such as 512Mi
-                          rule: isQuantity(string(self.hugepages)) && quantity(string(self.hugepages)).isInteger()
+                          rule: self.hugepages == '0' || isQuantity(string(self.hugepages)) && quantity(string(self.hugepages)).isInteger()
                             && quantity(string(self.hugepages)).asInteger() >= 0 && quantity(string(self.hugepages)).asInteger()
                             % 2097152 == 0
                         default:
