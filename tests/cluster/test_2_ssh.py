@@ -1,13 +1,18 @@
 """A real OpenSSH server in namespaces of its own, driven by the DaemonSet's agent."""
 
+import asyncio
 import subprocess
+import threading
 from pathlib import Path
 
+import paramiko
 import psutil
 import pytest
 
 from p4fleet_agent import native
+from p4fleet_agent.hosts.ssh import SshHost
 from p4fleet_api.kube import kinds
+from p4fleet_api.node import Ssh
 from tests.cluster.conftest import ip, lay_cable
 from tests.cluster.prepare import OPENSSH
 from tests.e2e.harness import SPEC, STAMP, T4P4S, V1MODEL, Kube, named, needs_t4p4s, stamping
@@ -125,6 +130,32 @@ def test_a_program_forwards_on_it_over_one_connection(node, board, t4p4s_paths, 
     assert (folder / "log").read_text().count("Accepted publickey") == 1
     node.delete("stamp")
     assert switches(machine) == []
+
+
+def test_a_command_that_ends_before_a_slow_thread_goes_on_keeps_the_connection(board, monkeypatch):
+    folder, _, ssh = board
+    send = paramiko.Transport._send_user_message
+
+    def send_late(transport, message):
+        if (
+            message.asbytes()[0] == paramiko.common.MSG_CHANNEL_EOF
+            and threading.current_thread() is not transport
+        ):
+            until(lambda: not len(transport._channels))  # Until sshd has closed the channel.
+        send(transport, message)
+
+    async def login_key():
+        return (folder / "login").read_text()
+
+    async def run_commands():
+        host = SshHost(Ssh.model_validate(ssh), login_key)
+        codes = [(await host.execute(["true"])).code for _ in range(5)]
+        host.close()
+        return codes
+
+    monkeypatch.setattr(paramiko.Transport, "_send_user_message", send_late)
+    assert asyncio.run(run_commands()) == [0] * 5
+    assert "nonexistent channel" not in (folder / "log").read_text()
 
 
 def test_its_taint_and_its_kind_keep_others_away(node, board):

@@ -80,9 +80,11 @@ class SshHost(Host):
         try:
             with transport.open_session(timeout=_CONNECT_SECONDS) as channel:
                 channel.settimeout(_COMMAND_SECONDS)
-                channel.exec_command(command)
-                channel.sendall(stdin)
-                channel.shutdown_write()
+                # If a command ends at once, paramiko may send our EOF after its own close, and sshd hangs up.
+                channel.exec_command(command if stdin else f"{command} </dev/null")
+                if stdin:
+                    channel.sendall(stdin)
+                    channel.shutdown_write()
                 output, errors = channel.makefile("rb").read(), channel.makefile_stderr("rb").read()
                 if channel.status_event.wait(_COMMAND_SECONDS) and channel.exit_status >= 0:
                     return Result(channel.exit_status, output, errors.decode(errors="replace"))
