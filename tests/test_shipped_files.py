@@ -7,7 +7,7 @@ import pytest
 from examples.generate import with_current_source
 from p4fleet_agent import settings as agent
 from p4fleet_api import names
-from p4fleet_api.conditions import Reason
+from p4fleet_api.resources.conditions import Reason
 from p4fleet_controller import settings as controller
 
 ROOT = Path(__file__).parents[1]

@@ -20,12 +20,12 @@ from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api, ApiError, ignoring
 from p4fleet_api.kube.events import Events
 from p4fleet_api.kube.mirror import Key, Mirror
-from p4fleet_api.node import P4Node
-from p4fleet_api.program import P4Program
-from p4fleet_api.request import Traffic
-from p4fleet_api.rush import Rush
-from p4fleet_api.tasks import ends_within, until_first_ends
-from p4fleet_api.workers import Workers
+from p4fleet_api.resources.node import P4Node
+from p4fleet_api.resources.program import P4Program
+from p4fleet_api.resources.request import Traffic
+from p4fleet_api.server.precedence import Precedence
+from p4fleet_api.server.tasks import ends_within, until_first_ends
+from p4fleet_api.server.workers import Workers
 
 log = logging.getLogger(__name__)
 _FAREWELL_SECONDS = 10
@@ -47,7 +47,7 @@ class Agent:
         self.machines: dict[str, Machine] = {}
         self._api = api
         self._settings = settings
-        self._launches = Rush(patience_seconds=2)  # Events would take CPU from switches that start.
+        self._launches = Precedence(patience_seconds=2)  # Events would take CPU from switches that start.
         self._events = Events(api, "p4fleet-agent", name, after=self._launches)
         self._workers: dict[tuple[str, str], Worker] = {}  # By machine and UID.
         self._groups: dict[str, asyncio.TaskGroup] = {}  # By machine, to run its workers in.

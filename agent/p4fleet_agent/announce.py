@@ -8,11 +8,11 @@ from http import HTTPStatus
 from p4fleet_agent.errors import HostError
 from p4fleet_agent.machine import Machine
 from p4fleet_agent.usage import UsageMeter
-from p4fleet_api import heartbeat
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api, ApiError, ignoring
 from p4fleet_api.model import Json
-from p4fleet_api.node import P4Node
+from p4fleet_api.resources import heartbeat
+from p4fleet_api.resources.node import P4Node
 
 log = logging.getLogger(__name__)
 

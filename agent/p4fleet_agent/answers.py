@@ -5,8 +5,8 @@ from p4fleet_agent.errors import HostError
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api
 from p4fleet_api.kube.mirror import Key, Mirror
-from p4fleet_api.request import LogsQuestion, P4Request, RequestStatus
-from p4fleet_api.workers import Workers
+from p4fleet_api.resources.request import LogsQuestion, P4Request, RequestStatus
+from p4fleet_api.server.workers import Workers
 
 
 class Answers:

@@ -21,9 +21,9 @@ from p4fleet_agent.sandbox import Sandboxed
 from p4fleet_agent.settings import Settings
 from p4fleet_agent.source import Source
 from p4fleet_agent.toolchains.base import OUTPUT, SCRATCH, SOURCES, TOOLS, Job, Toolchain
-from p4fleet_api.conditions import Reason
 from p4fleet_api.model import MIB, digest
-from p4fleet_api.tasks import uninterrupted
+from p4fleet_api.resources.conditions import Reason
+from p4fleet_api.server.tasks import uninterrupted
 
 _MAX_FILE = 256 * MIB  # For any one file that a compiler writes, its log included.
 ALONE = "_"  # Begins the scope of a program that bypasses the caches. No namespace does.

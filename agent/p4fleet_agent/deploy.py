@@ -17,11 +17,11 @@ from p4fleet_agent.source import Source
 from p4fleet_agent.supervise import Supervisor, Target
 from p4fleet_agent.toolchains.base import Toolchain
 from p4fleet_api import names
-from p4fleet_api.command import CompilerCommand
-from p4fleet_api.conditions import COMPILED, Reason
 from p4fleet_api.kube.client import Api
 from p4fleet_api.model import digest
-from p4fleet_api.program import P4Program, Release
+from p4fleet_api.resources.command import CompilerCommand
+from p4fleet_api.resources.conditions import COMPILED, Reason
+from p4fleet_api.resources.program import P4Program, Release
 
 _RETRY_SECONDS = 2
 # By recipe and scope. They outlive a deploy, so that what has failed is not compiled twice.

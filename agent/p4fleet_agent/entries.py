@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from p4fleet_agent.errors import DeployError
 from p4fleet_agent.hosts.base import Host
 from p4fleet_agent.processes import Process
-from p4fleet_api.conditions import Reason
 from p4fleet_api.model import MIB, digest
+from p4fleet_api.resources.conditions import Reason
 
 _MAX_FILE = 64 * MIB
 _APPLY_SECONDS = 30

@@ -1,6 +1,6 @@
 """Why a deploy did not get further."""
 
-from p4fleet_api.conditions import Reason
+from p4fleet_api.resources.conditions import Reason
 
 _PASSING = {Reason.DISK_FULL, Reason.HOST_ERROR, Reason.COMPILER_MISSING, Reason.PORT_MISSING}
 

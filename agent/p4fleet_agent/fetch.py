@@ -9,12 +9,12 @@ from functools import partial
 from p4fleet_agent.errors import DeployError
 from p4fleet_agent.hosts.base import Host
 from p4fleet_agent.source import Source, includes_of, text_of
-from p4fleet_api.conditions import Reason
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api
 from p4fleet_api.kube.mirror import Key, Mirror
 from p4fleet_api.model import MIB, Json, digest
-from p4fleet_api.program import ConfigMapRef
+from p4fleet_api.resources.conditions import Reason
+from p4fleet_api.resources.program import ConfigMapRef
 
 # Each item is the source as it is now, or why there is none.
 Versions = AsyncGenerator[Source | DeployError, None]

@@ -8,10 +8,10 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from p4fleet_agent.agent import Agent
-from p4fleet_api import service
 from p4fleet_api.kube.mirror import Key
 from p4fleet_api.model import Json
-from p4fleet_api.request import Traffic
+from p4fleet_api.resources.request import Traffic
+from p4fleet_api.server import service
 
 _SHOWN = {"phase", "node", "ports", "cpus", "restart_count", "latency"}
 _SWITCHES = Gauge("p4fleet_switches", "Switches that this agent runs.")

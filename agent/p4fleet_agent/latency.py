@@ -16,7 +16,7 @@ from prometheus_client import Histogram
 from pydantic import ValidationError
 
 from p4fleet_api.model import Json, now
-from p4fleet_api.program import Latency, ProgramStatus
+from p4fleet_api.resources.program import Latency, ProgramStatus
 
 log = logging.getLogger(__name__)
 MAX_DEPLOYS = 5000

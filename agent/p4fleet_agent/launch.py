@@ -10,9 +10,9 @@ from p4fleet_agent.machine import Machine
 from p4fleet_agent.processes import Process, Record, exit_of
 from p4fleet_agent.toolchains.base import Toolchain
 from p4fleet_agent.toolchains.eal import Launch, is_pci
-from p4fleet_api.conditions import Reason
 from p4fleet_api.model import now
-from p4fleet_api.program import Exit, Release
+from p4fleet_api.resources.conditions import Reason
+from p4fleet_api.resources.program import Exit, Release
 
 _PRECISION = 0.01  # Of the time so far: how late the sign of readiness may be seen.
 

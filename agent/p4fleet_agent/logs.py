@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from p4fleet_agent.diagnosis import plain
 from p4fleet_agent.hosts.base import Host
 from p4fleet_api.model import digest, micro_time
-from p4fleet_api.request import LogsAnswer
+from p4fleet_api.resources.request import LogsAnswer
 
 _MAX_ANSWER = 128 * 1024  # Per file.
 _KEPT_HEAD = 64 * 1024  # It holds the launch line, and the sign of readiness that a new agent looks for.

@@ -19,18 +19,20 @@ from p4fleet_agent.settings import Settings
 from p4fleet_agent.survey import find_toolchains
 from p4fleet_agent.toolchains.base import Toolchain
 from p4fleet_agent.toolchains.eal import is_pci, probe_order
-from p4fleet_api.conditions import Reason
-from p4fleet_api.node import NodeSpec, NodeStatus, Port
-from p4fleet_api.request import Frames, Traffic
-from p4fleet_api.rush import Rush
-from p4fleet_api.tasks import ends_within
+from p4fleet_api.resources.conditions import Reason
+from p4fleet_api.resources.node import NodeSpec, NodeStatus, Port
+from p4fleet_api.resources.request import Frames, Traffic
+from p4fleet_api.server.precedence import Precedence
+from p4fleet_api.server.tasks import ends_within
 
 _LOOK_SECONDS = 2
 _SURVEY_SECONDS = 30
 
 
 class Machine:
-    def __init__(self, name: str, spec: NodeSpec, host: Host, settings: Settings, launches: Rush) -> None:
+    def __init__(
+        self, name: str, spec: NodeSpec, host: Host, settings: Settings, launches: Precedence
+    ) -> None:
         self.name = name
         self.spec = spec
         self.host = host

@@ -4,10 +4,10 @@ from p4fleet_agent import http
 from p4fleet_agent.agent import Agent
 from p4fleet_agent.answers import Answers
 from p4fleet_agent.settings import Settings
-from p4fleet_api import service
 from p4fleet_api.kube.client import Api
 from p4fleet_api.kube.operator import feed
-from p4fleet_api.tasks import until_first_ends
+from p4fleet_api.server import service
+from p4fleet_api.server.tasks import until_first_ends
 
 
 async def serve(api: Api, settings: Settings) -> None:

@@ -18,8 +18,8 @@ from p4fleet_agent.errors import HostError
 from p4fleet_agent.hosts.base import Host
 from p4fleet_agent.sandbox import Sandboxed
 from p4fleet_api.model import Model
-from p4fleet_api.program import Release
-from p4fleet_api.tasks import ends_within
+from p4fleet_api.resources.program import Release
+from p4fleet_api.server.tasks import ends_within
 
 _START_TIME, _SESSION = 19, 3  # Fields of /proc/PID/stat, counted from the state.
 

@@ -4,13 +4,13 @@ import asyncio
 import logging
 from http import HTTPStatus
 
-from p4fleet_api.conditions import READY, SCHEDULED, Reason
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api, ApiError
 from p4fleet_api.kube.events import Events, Subject
 from p4fleet_api.kube.mirror import Mirror
-from p4fleet_api.program import P4Program, ProgramStatus
-from p4fleet_api.tasks import ends_within
+from p4fleet_api.resources.conditions import READY, SCHEDULED, Reason
+from p4fleet_api.resources.program import P4Program, ProgramStatus
+from p4fleet_api.server.tasks import ends_within
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from pydantic_settings import NoDecode
 
 from p4fleet_agent.toolchains import FAMILIES
 from p4fleet_api.model import amount
-from p4fleet_api.service import ServiceSettings
+from p4fleet_api.server.service import ServiceSettings
 
 T = TypeVar("T")
 

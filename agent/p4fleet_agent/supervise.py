@@ -14,10 +14,10 @@ from p4fleet_agent.latency import Stopwatch
 from p4fleet_agent.machine import Machine
 from p4fleet_agent.processes import Process
 from p4fleet_agent.report import Report
-from p4fleet_api.conditions import READY, Reason
 from p4fleet_api.model import digest
-from p4fleet_api.program import Latency, Release, Rollback
-from p4fleet_api.tasks import uninterrupted, until_first_ends
+from p4fleet_api.resources.conditions import READY, Reason
+from p4fleet_api.resources.program import Latency, Release, Rollback
+from p4fleet_api.server.tasks import uninterrupted, until_first_ends
 
 _MAX_BACK_OFF = 30
 _STABLE_SECONDS = 30  # A switch that forwarded for this long is restarted at once.

@@ -11,7 +11,7 @@ from p4fleet_agent.sandbox import SYSTEM_PATH
 from p4fleet_agent.settings import Settings
 from p4fleet_agent.toolchains import FAMILIES
 from p4fleet_agent.toolchains.base import Site, Toolchain
-from p4fleet_api.node import NodeSpec, T4p4sPaths
+from p4fleet_api.resources.node import NodeSpec, T4p4sPaths
 
 
 def local_host(settings: Settings) -> LocalHost:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from p4fleet_agent.hosts.base import Host
 from p4fleet_agent.processes import Process, stat_fields
-from p4fleet_api.heartbeat import Reading
+from p4fleet_api.resources.heartbeat import Reading
 
 _MILLICORES_PER_TICK_A_SECOND = 10  # /proc counts in hundredths of a second, on every architecture.
 _USER, _SYSTEM = 11, 12

@@ -10,12 +10,12 @@ from p4fleet_agent.machine import Machine
 from p4fleet_agent.report import Report
 from p4fleet_agent.supervise import Rest, Supervisor
 from p4fleet_api import names
-from p4fleet_api.conditions import SCHEDULED, Reason
 from p4fleet_api.kube.client import Api
 from p4fleet_api.kube.events import Events
 from p4fleet_api.kube.mirror import Mirror
-from p4fleet_api.program import Latency, P4Program
-from p4fleet_api.tasks import until_first_ends
+from p4fleet_api.resources.conditions import SCHEDULED, Reason
+from p4fleet_api.resources.program import Latency, P4Program
+from p4fleet_api.server.tasks import until_first_ends
 
 
 class Worker:

@@ -15,8 +15,8 @@ from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api, ApiError, connect
 from p4fleet_api.kube.mirror import Key
 from p4fleet_api.model import Json
-from p4fleet_api.program import P4Program
-from p4fleet_api.request import P4Request, RequestSpec, RequestStatus
+from p4fleet_api.resources.program import P4Program
+from p4fleet_api.resources.request import P4Request, RequestSpec, RequestStatus
 from p4fleet_cli.terminal import Failure
 
 T = TypeVar("T")

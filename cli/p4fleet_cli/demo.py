@@ -7,12 +7,12 @@ import sys
 
 import typer
 
-from p4fleet_api.conditions import READY
 from p4fleet_api.kube import kinds
 from p4fleet_api.model import Json
-from p4fleet_api.node import P4Node
-from p4fleet_api.program import P4Program
-from p4fleet_api.tasks import ends_within
+from p4fleet_api.resources.conditions import READY
+from p4fleet_api.resources.node import P4Node
+from p4fleet_api.resources.program import P4Program
+from p4fleet_api.server.tasks import ends_within
 from p4fleet_cli import explain, frames, prerequisites
 from p4fleet_cli.cluster import Cluster, Target, open_cluster
 from p4fleet_cli.local import lifecycle, network

@@ -10,11 +10,12 @@ from rich.text import Text
 
 from p4fleet_agent.settings import Settings
 from p4fleet_agent.survey import find_toolchains, local_host
-from p4fleet_api import heartbeat, names
+from p4fleet_api import names
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api, ignoring
 from p4fleet_api.model import MIB, amount, now
-from p4fleet_api.node import NodeSpec, P4Node
+from p4fleet_api.resources import heartbeat
+from p4fleet_api.resources.node import NodeSpec, P4Node
 from p4fleet_cli import prerequisites
 from p4fleet_cli.local import binaries
 from p4fleet_cli.terminal import Format, out, print_json

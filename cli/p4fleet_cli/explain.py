@@ -8,7 +8,7 @@ from rich.text import Text
 
 from p4fleet_api.kube import kinds
 from p4fleet_api.model import Json
-from p4fleet_api.request import ExplainQuestion, Explanation, NodeVerdict, RequestSpec
+from p4fleet_api.resources.request import ExplainQuestion, Explanation, NodeVerdict, RequestSpec
 from p4fleet_cli.cluster import Cluster, read_manifests
 from p4fleet_cli.table import Table
 from p4fleet_cli.terminal import Failure, Format, out, print_json

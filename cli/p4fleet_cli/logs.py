@@ -1,6 +1,6 @@
 """`p4fleet logs`: the compile and launch lines as run, and all that they printed."""
 
-from p4fleet_api.request import LogsQuestion, RequestSpec
+from p4fleet_api.resources.request import LogsQuestion, RequestSpec
 from p4fleet_cli.cluster import Cluster
 from p4fleet_cli.terminal import Failure, progress
 

@@ -9,11 +9,11 @@ import yaml
 
 from p4fleet_agent.source import text_of
 from p4fleet_api import names
-from p4fleet_api.conditions import COMPILED, READY, SCHEDULED, Reason
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import MERGE, ignoring
 from p4fleet_api.model import MIB, Json, digest
-from p4fleet_api.program import DEFAULT_COMMAND, P4Program
+from p4fleet_api.resources.conditions import COMPILED, READY, SCHEDULED, Reason
+from p4fleet_api.resources.program import DEFAULT_COMMAND, P4Program
 from p4fleet_cli.cluster import Cluster, read_yaml
 from p4fleet_cli.terminal import Failure, out, progress
 

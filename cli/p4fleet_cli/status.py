@@ -9,9 +9,9 @@ from rich.text import Text
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import ApiError, ignoring
 from p4fleet_api.kube.mirror import Key
-from p4fleet_api.node import P4Node
-from p4fleet_api.program import P4Program
-from p4fleet_api.request import RequestSpec, Traffic
+from p4fleet_api.resources.node import P4Node
+from p4fleet_api.resources.program import P4Program
+from p4fleet_api.resources.request import RequestSpec, Traffic
 from p4fleet_cli.cluster import Cluster
 from p4fleet_cli.table import Table
 from p4fleet_cli.terminal import Failure, Format, out, print_json

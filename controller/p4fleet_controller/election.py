@@ -14,7 +14,7 @@ from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api, ApiError
 from p4fleet_api.model import Json, micro_time
 from p4fleet_api.names import LEADER_LEASE
-from p4fleet_api.tasks import until_first_ends
+from p4fleet_api.server.tasks import until_first_ends
 
 log = logging.getLogger(__name__)
 _TRIES_PER_TERM = 5

@@ -6,10 +6,10 @@ import orjson
 
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.mirror import Key
-from p4fleet_api.program import P4Program
-from p4fleet_api.request import ExplainQuestion, Explanation, NodeVerdict, RequestStatus
-from p4fleet_api.workers import Workers
-from p4fleet_controller.leading import Leading
+from p4fleet_api.resources.program import P4Program
+from p4fleet_api.resources.request import ExplainQuestion, Explanation, NodeVerdict, RequestStatus
+from p4fleet_api.server.workers import Workers
+from p4fleet_controller.context import Context
 from p4fleet_controller.parsing.workloads import parse_pod
 from p4fleet_controller.placement.cluster import Cluster
 from p4fleet_controller.placement.engine import Decision, decide, singular
@@ -19,9 +19,9 @@ from p4fleet_controller.scheduler import pick
 
 
 class Explainer:
-    def __init__(self, leading: Leading) -> None:
-        self._api = leading.api
-        self._watches = leading.watches
+    def __init__(self, context: Context) -> None:
+        self._api = context.api
+        self._watches = context.watches
         self._workers = Workers(self._answer)
         self._watches.requests.listeners.append(lambda key, *_: self._workers.poke(key))
 

@@ -5,12 +5,12 @@ import time
 from collections.abc import Callable, Iterable
 from datetime import datetime
 
-from p4fleet_api import heartbeat
-from p4fleet_api.heartbeat import Heartbeat
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api, ApiError
 from p4fleet_api.kube.mirror import Key, Mirror
 from p4fleet_api.model import now
+from p4fleet_api.resources import heartbeat
+from p4fleet_api.resources.heartbeat import Heartbeat
 
 _CHECKS_PER_GRACE = 6
 

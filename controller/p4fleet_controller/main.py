@@ -2,19 +2,19 @@
 
 from prometheus_client import Gauge
 
-from p4fleet_api import service
 from p4fleet_api.kube.client import Api
-from p4fleet_api.tasks import until_first_ends
+from p4fleet_api.server import service
+from p4fleet_api.server.tasks import until_first_ends
+from p4fleet_controller.context import Context
 from p4fleet_controller.explain import Explainer
 from p4fleet_controller.http import extender, webhook
 from p4fleet_controller.http.tls import serve_webhook
-from p4fleet_controller.leading import Leading
 from p4fleet_controller.pods.binding import PodBinder
 from p4fleet_controller.programs.binding import ProgramBinder
 from p4fleet_controller.sets.keeper import SetKeeper
 from p4fleet_controller.settings import Settings
-from p4fleet_controller.spelling import warn_of_unknown_annotations
 from p4fleet_controller.sweeper import sweep_requests
+from p4fleet_controller.unknown_annotations import warn_of_unknown_annotations
 from p4fleet_controller.usage import UsageMonitor
 from p4fleet_controller.watches import Watches
 
@@ -23,16 +23,16 @@ _LEADER = Gauge("p4fleet_leader", "1 on the replica that places things.")
 
 async def serve(api: Api, settings: Settings) -> None:
     watches = Watches(api, settings)
-    leading = Leading(api, settings, watches)
-    leadership = leading.leadership
+    context = Context(api, settings, watches)
+    leadership = context.leadership
     jobs = (
-        leading.scheduler,
-        ProgramBinder(leading),
-        PodBinder(leading),
-        SetKeeper(leading),
-        Explainer(leading),
+        context.scheduler,
+        ProgramBinder(context),
+        PodBinder(context),
+        SetKeeper(context),
+        Explainer(context),
     )
-    warn_of_unknown_annotations(leading)
+    warn_of_unknown_annotations(context)
     _LEADER.set_function(lambda: leadership.held)
 
     async def lead() -> None:
@@ -51,7 +51,7 @@ async def serve(api: Api, settings: Settings) -> None:
     await until_first_ends(
         watches.run(),
         campaign(),
-        leading.events.run(),
+        context.events.run(),
         UsageMonitor(api, watches, settings.load_window_seconds).run(),
         service.serve_http(app, settings.http_host, settings.http_port),
         serve_webhook(api, settings, webhook.app(watches)),

@@ -5,7 +5,7 @@ import socket
 
 from pydantic import Field
 
-from p4fleet_api.service import ServiceSettings
+from p4fleet_api.server.service import ServiceSettings
 
 
 class Settings(ServiceSettings):

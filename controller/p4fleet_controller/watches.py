@@ -9,11 +9,11 @@ from p4fleet_api.kube.client import Api
 from p4fleet_api.kube.index import Index
 from p4fleet_api.kube.mirror import Key, Mirror
 from p4fleet_api.kube.operator import feed
-from p4fleet_api.node import P4Node
-from p4fleet_api.program import P4Program
-from p4fleet_api.program_set import P4ProgramSet
-from p4fleet_api.request import P4Request
-from p4fleet_api.tasks import until_first_ends
+from p4fleet_api.resources.node import P4Node
+from p4fleet_api.resources.program import P4Program
+from p4fleet_api.resources.program_set import P4ProgramSet
+from p4fleet_api.resources.request import P4Request
+from p4fleet_api.server.tasks import until_first_ends
 from p4fleet_controller.ledger import Ledger
 from p4fleet_controller.liveness import Liveness
 from p4fleet_controller.parsing.nodes import combine, parse_node

@@ -7,10 +7,10 @@ import yaml
 from p4fleet_api import names
 from p4fleet_api.kube import kinds
 from p4fleet_api.model import Json, Model, rules
-from p4fleet_api.node import P4Node
-from p4fleet_api.program import P4Program
-from p4fleet_api.program_set import P4ProgramSet
-from p4fleet_api.request import P4Request
+from p4fleet_api.resources.node import P4Node
+from p4fleet_api.resources.program import P4Program
+from p4fleet_api.resources.program_set import P4ProgramSet
+from p4fleet_api.resources.request import P4Request
 
 MANIFESTS = Path(__file__).parent / "manifests"
 _SCALE = {

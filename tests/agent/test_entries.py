@@ -8,7 +8,7 @@ from p4fleet_agent.tables.resolve import resolve
 from p4fleet_agent.tables.schema import Field
 from p4fleet_agent.tables.values import number, value_and_mask
 from p4fleet_agent.toolchains import swx_tables, t4p4s_tables
-from p4fleet_api.program import TableEntry
+from p4fleet_api.resources.program import TableEntry
 from p4fleet_cli.terminal import EXAMPLES
 
 FIREWALL = swx_tables.read_tables((EXAMPLES / "firewall/psa.spec").read_text())

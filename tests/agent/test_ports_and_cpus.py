@@ -5,8 +5,8 @@ import pytest
 from p4fleet_agent.allocator import Allocator
 from p4fleet_agent.inventory import Device, Hardware, Link, cpu_list, port_fault
 from p4fleet_agent.toolchains.eal import Launch, probe_order
-from p4fleet_api.node import Port
-from p4fleet_api.program import Resources
+from p4fleet_api.resources.node import Port
+from p4fleet_api.resources.program import Resources
 
 PCI = "0000:03:00.0"
 

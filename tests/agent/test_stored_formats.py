@@ -7,7 +7,7 @@ from p4fleet_agent import latency
 from p4fleet_agent.cache import Cache, Manifest
 from p4fleet_agent.hosts.local import LocalHost
 from p4fleet_agent.processes import Process, Record
-from p4fleet_api.tasks import ends_within
+from p4fleet_api.server.tasks import ends_within
 
 HOST = LocalHost(os.environ["PATH"])
 HISTORY = (

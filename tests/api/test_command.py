@@ -1,6 +1,6 @@
 import pytest
 
-from p4fleet_api.command import CompilerCommand
+from p4fleet_api.resources.command import CompilerCommand
 
 
 @pytest.mark.parametrize(

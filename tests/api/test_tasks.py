@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from p4fleet_api.tasks import uninterrupted, until_first_ends
+from p4fleet_api.server.tasks import uninterrupted, until_first_ends
 
 
 @pytest.mark.parametrize("run", [uninterrupted, until_first_ends])

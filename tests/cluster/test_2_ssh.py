@@ -12,7 +12,7 @@ import pytest
 from p4fleet_agent import native
 from p4fleet_agent.hosts.ssh import SshHost
 from p4fleet_api.kube import kinds
-from p4fleet_api.node import Ssh
+from p4fleet_api.resources.node import Ssh
 from tests.cluster.conftest import ip, lay_cable
 from tests.cluster.prepare import OPENSSH
 from tests.e2e.harness import SPEC, STAMP, T4P4S, V1MODEL, Kube, named, needs_t4p4s, stamping

@@ -1,6 +1,6 @@
 """Short ways to write the engine's inputs."""
 
-from p4fleet_api.program import P4Program
+from p4fleet_api.resources.program import P4Program
 from p4fleet_controller.parsing.workloads import parse_pod, program_workload
 from p4fleet_controller.placement.cluster import Cluster
 from p4fleet_controller.placement.engine import decide

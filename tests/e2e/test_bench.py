@@ -9,7 +9,7 @@ import subprocess
 from p4fleet_agent.settings import Settings
 from p4fleet_agent.survey import find_toolchains, local_host
 from p4fleet_api.kube import kinds
-from p4fleet_api.node import NodeSpec
+from p4fleet_api.resources.node import NodeSpec
 from p4fleet_cli import frames
 from p4fleet_cli.bench.peers import Peers, Place
 from p4fleet_cli.bench.probe import Probe

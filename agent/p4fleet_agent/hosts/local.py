@@ -10,7 +10,7 @@ from subprocess import DEVNULL, PIPE
 
 from p4fleet_agent.errors import HostError
 from p4fleet_agent.hosts.base import MAX_READ, Host, Result
-from p4fleet_api.tasks import ends_within, uninterrupted
+from p4fleet_api.server.tasks import ends_within, uninterrupted
 
 _COMMAND_SECONDS = 30
 

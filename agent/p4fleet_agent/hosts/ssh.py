@@ -13,7 +13,7 @@ from paramiko.hostkeys import HostKeyEntry, InvalidHostKey
 from p4fleet_agent.errors import HostError
 from p4fleet_agent.hosts.base import MAX_READ, Host, Result
 from p4fleet_agent.sandbox import SYSTEM_PATH
-from p4fleet_api.node import Ssh
+from p4fleet_api.resources.node import Ssh
 
 _CONNECT_SECONDS = 5
 _COMMAND_SECONDS = 15

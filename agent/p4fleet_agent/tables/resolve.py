@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from p4fleet_agent.tables import values
 from p4fleet_agent.tables.schema import Action, Entry, Field, Table, invalid
-from p4fleet_api.program import TableEntry
+from p4fleet_api.resources.program import TableEntry
 
 Named = TypeVar("Named", Table, Action, Field)
 T = TypeVar("T")

@@ -6,7 +6,7 @@ Names are those of the P4 source. A first part of `*` stands for one that the co
 from dataclasses import dataclass
 
 from p4fleet_agent.errors import DeployError
-from p4fleet_api.conditions import Reason
+from p4fleet_api.resources.conditions import Reason
 
 
 @dataclass(frozen=True)

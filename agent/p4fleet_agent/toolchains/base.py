@@ -9,9 +9,9 @@ from typing import NamedTuple, Protocol, Self
 from p4fleet_agent.errors import DeployError
 from p4fleet_agent.sandbox import Sandboxed
 from p4fleet_agent.toolchains.eal import Launch
-from p4fleet_api.conditions import Reason
 from p4fleet_api.model import digest
-from p4fleet_api.program import TableEntry
+from p4fleet_api.resources.conditions import Reason
+from p4fleet_api.resources.program import TableEntry
 
 # Where things are inside a sandbox.
 SOURCES = "/source"

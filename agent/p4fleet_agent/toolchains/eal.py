@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from p4fleet_agent.sandbox import Sandboxed
 from p4fleet_api.model import MIB, amount
-from p4fleet_api.node import Port
-from p4fleet_api.program import Resources
+from p4fleet_api.resources.node import Port
+from p4fleet_api.resources.program import Resources
 
 # Where things are inside a switch's sandbox.
 ARTIFACT = "/artifact"

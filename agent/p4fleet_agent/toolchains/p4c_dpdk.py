@@ -11,7 +11,7 @@ from p4fleet_agent.toolchains import base
 from p4fleet_agent.toolchains.base import OUTPUT, SOURCES, Job, Plan, Shell, Site, Toolchain
 from p4fleet_agent.toolchains.eal import Launch
 from p4fleet_agent.toolchains.swx import Swxc
-from p4fleet_api.program import TableEntry
+from p4fleet_api.resources.program import TableEntry
 
 _WITH_VALUE = ("--arch", "--target", "--std", "--p4v", "--maxErrorCount", "-D", "-U")
 _FLAGS = ("--Wdisable", "--Wwarn", "--Werror", "--loopsUnroll", "--parser-inline-opt", "--ndebug")

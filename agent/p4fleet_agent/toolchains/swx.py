@@ -12,7 +12,7 @@ from p4fleet_agent.tables.resolve import resolve
 from p4fleet_agent.toolchains import base, swx_tables
 from p4fleet_agent.toolchains.base import OUTPUT, SOURCES, Job, Plan, Shell, Site, Toolchain
 from p4fleet_agent.toolchains.eal import ARTIFACT, Launch
-from p4fleet_api.program import TableEntry
+from p4fleet_api.resources.program import TableEntry
 
 _LIBRARY = "pipeline.so"
 _PROBE = """

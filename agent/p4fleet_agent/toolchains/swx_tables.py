@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from p4fleet_agent.tables.schema import Action, Entry, Field, Table
-from p4fleet_api.program import MAX_PRIORITY
+from p4fleet_api.resources.program import MAX_PRIORITY
 
 _COMMENT = re.compile(r"(//|[;#]).*")
 _STRUCT = re.compile(r"^\s*struct\s+(\S+)\s+\{(.*?)\}", re.MULTILINE | re.DOTALL)

@@ -13,9 +13,9 @@ from p4fleet_agent.toolchains import base, t4p4s_install, t4p4s_options, t4p4s_t
 from p4fleet_agent.toolchains.base import SCRATCH, SOURCES, TOOLS, Job, Plan, Shell, Site, Toolchain
 from p4fleet_agent.toolchains.eal import ARTIFACT, Launch, is_pci, probe_order
 from p4fleet_agent.toolchains.t4p4s_install import Installation
-from p4fleet_api.conditions import Reason
 from p4fleet_api.model import digest
-from p4fleet_api.program import TableEntry
+from p4fleet_api.resources.conditions import Reason
+from p4fleet_api.resources.program import TableEntry
 
 _CHECKOUT = "/t4p4s"
 _USED = ("src", "examples/include", "meson.build.base", "opts_dpdk.cfg", "colours.cfg", "lights.cfg")

@@ -10,15 +10,15 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontext
 from dataclasses import dataclass
 
 from p4fleet_api import names
-from p4fleet_api.conditions import READY
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import ApiError
 from p4fleet_api.kube.mirror import Key, Mirror
 from p4fleet_api.model import Json
-from p4fleet_api.node import P4Node
-from p4fleet_api.program import P4Program
-from p4fleet_api.request import LogsQuestion, RequestSpec
-from p4fleet_api.tasks import ends_within, uninterrupted
+from p4fleet_api.resources.conditions import READY
+from p4fleet_api.resources.node import P4Node
+from p4fleet_api.resources.program import P4Program
+from p4fleet_api.resources.request import LogsQuestion, RequestSpec
+from p4fleet_api.server.tasks import ends_within, uninterrupted
 from p4fleet_cli.bench.peers import Peers, Place
 from p4fleet_cli.bench.probe import Probe
 from p4fleet_cli.bench.results import Row

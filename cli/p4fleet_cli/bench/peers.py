@@ -20,7 +20,7 @@ from p4fleet_agent.toolchains.eal import Launch
 from p4fleet_agent.toolchains.p4c_dpdk import P4cDpdk
 from p4fleet_agent.toolchains.swx import Swxc
 from p4fleet_agent.toolchains.t4p4s import T4p4s
-from p4fleet_api.node import Port
+from p4fleet_api.resources.node import Port
 from p4fleet_cli.bench.probe import Probe
 from p4fleet_cli.bench.variants import Mode, Subject
 from p4fleet_cli.local import network

@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Sequence
 from contextlib import suppress
 
-from p4fleet_api.tasks import ends_within
+from p4fleet_api.server.tasks import ends_within
 from p4fleet_cli.local import network
 from p4fleet_cli.local.state import Network
 from p4fleet_cli.terminal import Failure

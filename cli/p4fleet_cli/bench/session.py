@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from p4fleet_agent.settings import Settings
 from p4fleet_agent.survey import find_toolchains, local_host
 from p4fleet_agent.toolchains.base import Toolchain
-from p4fleet_api.node import NodeSpec
+from p4fleet_api.resources.node import NodeSpec
 from p4fleet_cli.bench import report
 from p4fleet_cli.bench.deploy import Design, Experiment
 from p4fleet_cli.bench.peers import Peers, Place

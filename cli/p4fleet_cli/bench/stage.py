@@ -11,12 +11,13 @@ from typing import TypeVar
 
 import yaml
 
-from p4fleet_api import heartbeat, names
+from p4fleet_api import names
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api, connect
 from p4fleet_api.kube.mirror import Key, Mirror
 from p4fleet_api.model import Metadata
-from p4fleet_api.tasks import ends_within
+from p4fleet_api.resources import heartbeat
+from p4fleet_api.server.tasks import ends_within
 from p4fleet_cli.bench import workloads
 from p4fleet_cli.local import lifecycle
 from p4fleet_cli.local.state import Daemon, Folder

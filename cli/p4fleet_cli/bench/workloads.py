@@ -2,7 +2,7 @@
 
 from p4fleet_api import names
 from p4fleet_api.model import Json
-from p4fleet_api.node import NodeStatus
+from p4fleet_api.resources.node import NodeStatus
 from p4fleet_cli.local.fleet import node_object
 
 BURSTS = ["requests", "regex", "affinity", "mixed"]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import yaml
 
-from p4fleet_api.certificates import self_signed
+from p4fleet_api.server.certificates import self_signed
 from p4fleet_cli.local.state import Daemon, Folder
 from p4fleet_cli.terminal import DEPLOY
 

@@ -13,10 +13,11 @@ import aiohttp
 
 from p4fleet_agent.hosts.local import LocalHost
 from p4fleet_agent.processes import Processes
-from p4fleet_api import heartbeat, names
+from p4fleet_api import names
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api, ApiError, connect
-from p4fleet_api.node import P4Node
+from p4fleet_api.resources import heartbeat
+from p4fleet_api.resources.node import P4Node
 from p4fleet_cli import prerequisites
 from p4fleet_cli.local import binaries, fleet, network
 from p4fleet_cli.local.control_plane import ControlPlane, free_port

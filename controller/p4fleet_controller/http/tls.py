@@ -8,14 +8,14 @@ from http import HTTPStatus
 
 from fastapi import FastAPI
 
-from p4fleet_api.certificates import self_signed
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import STRATEGIC, Api, ApiError, ignoring
 from p4fleet_api.kube.mirror import Key, Mirror
 from p4fleet_api.model import Json
-from p4fleet_api.service import serve_http
-from p4fleet_api.tasks import until_first_ends
-from p4fleet_api.workers import Workers
+from p4fleet_api.server.certificates import self_signed
+from p4fleet_api.server.service import serve_http
+from p4fleet_api.server.tasks import until_first_ends
+from p4fleet_api.server.workers import Workers
 from p4fleet_controller.settings import Settings
 
 log = logging.getLogger(__name__)

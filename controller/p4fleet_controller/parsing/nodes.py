@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from p4fleet_api.model import Json
-from p4fleet_api.node import P4Node
+from p4fleet_api.resources.node import P4Node
 from p4fleet_controller.parsing.resources import amounts
 from p4fleet_controller.placement.node import Node, SwitchOffer
 from p4fleet_controller.placement.selectors import Taint

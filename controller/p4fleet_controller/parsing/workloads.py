@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from p4fleet_api import names
-from p4fleet_api.command import CompilerCommand
 from p4fleet_api.model import Json, amount
-from p4fleet_api.program import P4Program, Resources
+from p4fleet_api.resources.command import CompilerCommand
+from p4fleet_api.resources.program import P4Program, Resources
 from p4fleet_controller.parsing import annotations
 from p4fleet_controller.parsing.constraints import constraints_of
 from p4fleet_controller.parsing.resources import host_ports_of, requests_of

@@ -9,9 +9,10 @@ from p4fleet_api.kube.client import STRATEGIC, ApiError
 from p4fleet_api.kube.events import Subject
 from p4fleet_api.kube.mirror import Key
 from p4fleet_api.model import now
-from p4fleet_api.tasks import until_first_ends
-from p4fleet_api.workers import Workers
-from p4fleet_controller.leading import Leading
+from p4fleet_api.server.tasks import until_first_ends
+from p4fleet_api.server.workers import Workers
+from p4fleet_controller.context import Context
+from p4fleet_controller.deferred_writes import DeferredWrites
 from p4fleet_controller.parsing.workloads import Pod
 from p4fleet_controller.placement.engine import decide, singular
 from p4fleet_controller.placement.policies import ANNOTATION_FILTERS
@@ -19,7 +20,6 @@ from p4fleet_controller.placement.workload import Policy
 from p4fleet_controller.pods.handoff import hand_off
 from p4fleet_controller.pods.judging import CannotJudge, judge
 from p4fleet_controller.scheduler import Refusal
-from p4fleet_controller.trailing import Trailing
 
 
 def _subject(pod: Pod) -> Subject:
@@ -31,12 +31,12 @@ def _is_ours_to_bind(pod: Pod | None) -> bool:
 
 
 class PodBinder:
-    def __init__(self, leading: Leading) -> None:
-        self._leading = leading
-        self._pods = leading.watches.pods
-        self._ledger = leading.watches.ledger
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._pods = context.watches.pods
+        self._ledger = context.watches.ledger
         self._workers = Workers(self._reconcile)
-        self._refusals = Trailing(leading)
+        self._refusals = DeferredWrites(context)
         self._pods.listeners.append(self._on_pod)
 
     async def run(self) -> None:
@@ -49,15 +49,15 @@ class PodBinder:
         if new and _is_ours_to_bind(new):
             self._workers.poke(_subject(new))
         elif old and _is_ours_to_bind(old):
-            self._leading.scheduler.withdraw(old.workload.uid)
+            self._context.scheduler.withdraw(old.workload.uid)
             self._refusals.drop(_subject(old))
             self._workers.poke_if_busy(_subject(old))  # To undo a decision that is under way.
-        elif new and new.node and not (old and old.node) and self._leading.leadership.held:
+        elif new and new.node and not (old and old.node) and self._context.leadership.held:
             self._warn_if_misplaced(new, new.node)
 
     async def _reconcile(self, subject: Subject) -> None:
         self._refusals.drop(subject)
-        scheduler, retry = self._leading.scheduler, partial(self._workers.poke, subject)
+        scheduler, retry = self._context.scheduler, partial(self._workers.poke, subject)
         pod = self._pods.get(Key(subject.namespace, subject.name))
         if pod is None or pod.workload.uid != subject.uid or pod.node or pod.workload.terminating:
             scheduler.withdraw(subject.uid)
@@ -68,7 +68,7 @@ class PodBinder:
         if pod.workload.problem:
             return self._refuse(pod, pod.workload.problem)
         try:
-            workload = judge(pod, self._leading.watches)
+            workload = judge(pod, self._context.watches)
         except CannotJudge as obstacle:
             scheduler.wait(pod.workload, retry)
             return self._get_around(pod, obstacle)
@@ -80,18 +80,18 @@ class PodBinder:
     async def _bind(self, pod: Subject, node: str) -> None:
         binding = {"metadata": {"name": pod.name, "uid": pod.uid}, "target": {"name": node}}
         try:
-            async with self._leading.binding_pod():
-                await self._leading.api.request(
+            async with self._context.binding_pod():
+                await self._context.api.request(
                     "POST", kinds.POD.path(pod.namespace, pod.name, "binding"), binding
                 )
         except ApiError as error:
             # With no answer or a conflict, the pod may be bound after all: keep its room until we know.
             if error.refused and error.status != HTTPStatus.CONFLICT:
                 self._ledger.forget(pod.uid)
-                self._leading.events.emit(pod, "FailedScheduling", f"Binding rejected: {error}", warning=True)
+                self._context.events.emit(pod, "FailedScheduling", f"Binding rejected: {error}", warning=True)
             raise
         self._ledger.commit(pod.uid)
-        self._leading.events.emit(
+        self._context.events.emit(
             pod, "Scheduled", f"Successfully assigned {pod.namespace}/{pod.name} to {node}"
         )
 
@@ -105,11 +105,11 @@ class PodBinder:
             condition["lastTransitionTime"] = f"{now():%Y-%m-%dT%H:%M:%SZ}"
         patch = {"metadata": {"resourceVersion": pod.version}, "status": {"conditions": [condition]}}
         path = kinds.POD.path(pod.workload.namespace, pod.workload.name, "status")
-        self._pods.put(await self._leading.api.request("PATCH", path, patch, STRATEGIC))
-        self._leading.events.emit(_subject(pod), "FailedScheduling", message, warning=True)
+        self._pods.put(await self._context.api.request("PATCH", path, patch, STRATEGIC))
+        self._context.events.emit(_subject(pod), "FailedScheduling", message, warning=True)
 
     def _get_around(self, pod: Pod, obstacle: CannotJudge) -> None:
-        fallback = pod.fallback_scheduler or self._leading.settings.fallback_scheduler
+        fallback = pod.fallback_scheduler or self._context.settings.fallback_scheduler
         if not obstacle.needs_other_scheduler:
             self._refuse(pod, str(obstacle))
         elif not fallback or fallback == names.SCHEDULER:
@@ -120,7 +120,7 @@ class PodBinder:
             self._refusals.put(_subject(pod), partial(self._hand_off, pod, str(obstacle), fallback))
 
     async def _hand_off(self, pod: Pod, obstacle: str, scheduler: str) -> None:
-        message = f"{obstacle}; {await hand_off(self._leading.api, self._leading.events, pod, scheduler)}"
+        message = f"{obstacle}; {await hand_off(self._context.api, self._context.events, pod, scheduler)}"
         if pod.message != message:
             await self._write_refusal(pod, message)
 
@@ -133,4 +133,4 @@ class PodBinder:
             fault = f"{node} {singular(rejection.reason)}" if rejection else None
         if fault:
             message = f"Bound by {pod.scheduler} against its annotations: {fault}"
-            self._leading.events.emit(_subject(pod), "AnnotationsIgnored", message, warning=True)
+            self._context.events.emit(_subject(pod), "AnnotationsIgnored", message, warning=True)

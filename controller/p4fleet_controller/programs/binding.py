@@ -4,26 +4,26 @@ from dataclasses import replace
 from functools import partial
 
 from p4fleet_api import names
-from p4fleet_api.conditions import READY, SCHEDULED, Reason
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import ApiError
 from p4fleet_api.kube.events import Subject
 from p4fleet_api.kube.mirror import Key
 from p4fleet_api.model import Metadata
-from p4fleet_api.node import P4Node
-from p4fleet_api.program import Grant, P4Program, ProgramStatus
-from p4fleet_api.tasks import ends_within, until_first_ends
-from p4fleet_api.workers import Workers
-from p4fleet_controller.leading import Leading
+from p4fleet_api.resources.conditions import READY, SCHEDULED, Reason
+from p4fleet_api.resources.node import P4Node
+from p4fleet_api.resources.program import Grant, P4Program, ProgramStatus
+from p4fleet_api.server.tasks import ends_within, until_first_ends
+from p4fleet_api.server.workers import Workers
+from p4fleet_controller.context import Context
+from p4fleet_controller.deferred_writes import DeferredWrites
 from p4fleet_controller.placement.engine import decide
 from p4fleet_controller.placement.node import Node
 from p4fleet_controller.placement.workload import Workload
 from p4fleet_controller.programs import status as statuses
 from p4fleet_controller.programs.reservations import Reservations
-from p4fleet_controller.programs.standing import is_well_placed
+from p4fleet_controller.programs.still_fits import is_well_placed
 from p4fleet_controller.programs.stopwatch import Stopwatch
 from p4fleet_controller.scheduler import Refusal
-from p4fleet_controller.trailing import Trailing
 
 _WATCH_PATIENCE_SECONDS = 0.1
 
@@ -33,13 +33,13 @@ def _subject(program: P4Program) -> Subject:
 
 
 class ProgramBinder:
-    def __init__(self, leading: Leading) -> None:
-        self._leading = leading
-        self._watches = watches = leading.watches
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._watches = watches = context.watches
         self._ledger = watches.ledger
         self._workers = Workers(self._reconcile)
-        self._refusals, self._reservation_writes = Trailing(leading), Trailing(leading)
-        self._reservations = Reservations(leading, self._workers.poke)
+        self._refusals, self._reservation_writes = DeferredWrites(context), DeferredWrites(context)
+        self._reservations = Reservations(context, self._workers.poke)
         self._stopwatch = Stopwatch()
         watches.programs.listeners.append(self._on_program)
         watches.p4nodes.listeners.append(self._on_p4node)
@@ -83,7 +83,7 @@ class ProgramBinder:
         if program and host and host.offer and host.offer.agent != program.status.agent:
             return await self._write(program, program.status.but(agent=host.offer.agent))
         if program is None or program.metadata.deletion_timestamp:
-            self._leading.scheduler.withdraw(subject.uid)
+            self._context.scheduler.withdraw(subject.uid)
             self._ledger.forget(subject.uid)
             self._reservations.forget(subject.uid)
             return await self._release(program) if program else None
@@ -91,7 +91,7 @@ class ProgramBinder:
         if driven_out or not is_well_placed(program, spec_hash, self._watches):
             await self._place(program, spec_hash, driven_out)
         elif not program.status.holds(SCHEDULED, program.metadata.generation):
-            self._leading.scheduler.withdraw(subject.uid)
+            self._context.scheduler.withdraw(subject.uid)
             await self._bind(program, spec_hash, str(program.status.node), tuple(program.status.ports or ()))
         if driven_out or not program.status.node:
             self._reservations.forget(subject.uid)
@@ -101,7 +101,7 @@ class ProgramBinder:
     async def _place(self, program: P4Program, spec_hash: str, driven_out: bool) -> None:
         self._stopwatch.start(program)
         workload = self._watches.workload_of(program)
-        scheduler, retry = self._leading.scheduler, partial(self._workers.poke, _subject(program))
+        scheduler, retry = self._context.scheduler, partial(self._workers.poke, _subject(program))
         if workload.problem:
             scheduler.wait(workload, retry)
             return await self._refuse(program, Reason.INVALID_PLACEMENT, workload.problem)
@@ -153,7 +153,7 @@ class ProgramBinder:
 
     async def _bind(self, program: P4Program, spec_hash: str, node: str, ports: tuple[str, ...]) -> None:
         offer = self._ledger.nodes[node].offer
-        async with self._leading.binding_program():
+        async with self._context.binding_program():
             if names.FINALIZER not in program.metadata.finalizers:
                 program = await self._add_finalizer(program)
             schedule_ms, coarse = self._stopwatch.read(program)
@@ -168,7 +168,7 @@ class ProgramBinder:
         if program.status.node != node:
             metadata = program.metadata
             message = f"Successfully assigned {metadata.namespace}/{metadata.name} to {node}"
-            self._leading.events.emit(_subject(program), "Scheduled", message)
+            self._context.events.emit(_subject(program), "Scheduled", message)
 
     async def _refuse(self, program: P4Program, reason: Reason, message: str) -> None:
         node = program.status.node
@@ -180,18 +180,18 @@ class ProgramBinder:
         async def write() -> None:
             await self._write(program, status)
             if reason != Reason.WAITING_FOR_SCHEDULER:
-                self._leading.events.emit(_subject(program), "FailedScheduling", message, warning=True)
+                self._context.events.emit(_subject(program), "FailedScheduling", message, warning=True)
 
         if node:  # It may tell the agent to stop, or the user that Ready no longer holds.
-            async with self._leading.binding_program():
+            async with self._context.binding_program():
                 await write()
         else:
             self._refusals.put(_subject(program), write)
 
     async def _write(self, program: P4Program, status: ProgramStatus) -> None:
-        self._leading.leadership.check()
+        self._context.leadership.check()
         self._watches.programs.put(
-            await self._leading.api.put_status(kinds.PROGRAM, program.metadata, status)
+            await self._context.api.put_status(kinds.PROGRAM, program.metadata, status)
         )
 
     async def _release(self, program: P4Program) -> None:
@@ -220,7 +220,7 @@ class ProgramBinder:
     async def _set_finalizers(self, program: P4Program, finalizers: list[str]) -> P4Program:
         metadata = program.metadata
         patch = {"metadata": {"resourceVersion": metadata.resource_version, "finalizers": finalizers}}
-        written = await self._leading.api.patch(kinds.PROGRAM, metadata.namespace, metadata.name, patch)
+        written = await self._context.api.patch(kinds.PROGRAM, metadata.namespace, metadata.name, patch)
         return program.but(metadata=Metadata.model_validate(written["metadata"]))
 
 

@@ -2,7 +2,7 @@
 
 from p4fleet_api import names
 from p4fleet_api.model import Json, amount, digest
-from p4fleet_api.program import P4Program, Resources
+from p4fleet_api.resources.program import P4Program, Resources
 
 _NOBODY = 65535
 

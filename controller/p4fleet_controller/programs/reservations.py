@@ -5,26 +5,26 @@ from collections.abc import Callable
 from functools import partial
 from http import HTTPStatus
 
-from p4fleet_api.conditions import RESERVED, SCHEDULED, Reason
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import ApiError
 from p4fleet_api.kube.events import Subject
 from p4fleet_api.kube.mirror import Key
 from p4fleet_api.model import Json
-from p4fleet_api.program import Grant, P4Program
-from p4fleet_controller.leading import Leading
+from p4fleet_api.resources.conditions import RESERVED, SCHEDULED, Reason
+from p4fleet_api.resources.program import Grant, P4Program
+from p4fleet_controller.context import Context
+from p4fleet_controller.deferred_writes import Write
 from p4fleet_controller.parsing.workloads import Pod
 from p4fleet_controller.placement.filters import cordon
 from p4fleet_controller.programs import reservation_pod
 from p4fleet_controller.programs import status as statuses
-from p4fleet_controller.trailing import Write
 
 
 class Reservations:
-    def __init__(self, leading: Leading, poke: Callable[[Subject], None]) -> None:
-        self._api = leading.api
-        self._watches = leading.watches
-        self._image = leading.settings.reservation_image
+    def __init__(self, context: Context, poke: Callable[[Subject], None]) -> None:
+        self._api = context.api
+        self._watches = context.watches
+        self._image = context.settings.reservation_image
         self._poke = poke
         self._pods: defaultdict[str, dict[str, Pod]] = defaultdict(dict)  # By program UID, then name.
         self._disrupted: dict[str, str | None] = {}  # Program UID to node.

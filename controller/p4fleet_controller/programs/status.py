@@ -2,10 +2,10 @@
 
 from contextlib import suppress
 
-from p4fleet_api.command import CompilerCommand
-from p4fleet_api.conditions import READY, RESERVED, SCHEDULED, Reason
 from p4fleet_api.model import digest, now
-from p4fleet_api.program import Grant, P4Program, ProgramStatus
+from p4fleet_api.resources.command import CompilerCommand
+from p4fleet_api.resources.conditions import READY, RESERVED, SCHEDULED, Reason
+from p4fleet_api.resources.program import Grant, P4Program, ProgramStatus
 from p4fleet_controller.parsing import annotations
 
 _NOT_ABOUT_PLACEMENT = {"source", "compiler_command", "suspend", "table_entries"}

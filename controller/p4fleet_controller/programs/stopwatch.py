@@ -2,9 +2,9 @@
 
 import time
 
-from p4fleet_api.conditions import SCHEDULED
 from p4fleet_api.model import now
-from p4fleet_api.program import P4Program
+from p4fleet_api.resources.conditions import SCHEDULED
+from p4fleet_api.resources.program import P4Program
 
 _LATE_SECONDS = 2  # creationTimestamp is rounded down, so up to a second means nothing.
 

@@ -3,14 +3,14 @@
 import asyncio
 from collections.abc import Mapping
 
-from p4fleet_api.conditions import READY, Reason, with_condition
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import ApiError
 from p4fleet_api.kube.mirror import Key
-from p4fleet_api.program import P4Program
-from p4fleet_api.program_set import P4ProgramSet
-from p4fleet_api.workers import Workers
-from p4fleet_controller.leading import Leading
+from p4fleet_api.resources.conditions import READY, Reason, with_condition
+from p4fleet_api.resources.program import P4Program
+from p4fleet_api.resources.program_set import P4ProgramSet
+from p4fleet_api.server.workers import Workers
+from p4fleet_controller.context import Context
 from p4fleet_controller.placement.engine import decide
 from p4fleet_controller.placement.policies import FILTERS
 from p4fleet_controller.sets.plan import member, plan
@@ -20,9 +20,9 @@ _PAUSE_PER_MEMBER = 0.0001  # Seconds. A pass reads every member, and a change o
 
 
 class SetKeeper:
-    def __init__(self, leading: Leading) -> None:
-        self._api = leading.api
-        self._watches = watches = leading.watches
+    def __init__(self, context: Context) -> None:
+        self._api = context.api
+        self._watches = watches = context.watches
         self._workers = Workers(self._reconcile)
         watches.sets.listeners.append(lambda key, *_: self._workers.poke(key))
         watches.programs.listeners.append(self._on_program)

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from p4fleet_api import names
-from p4fleet_api.conditions import READY, Reason, with_condition
 from p4fleet_api.model import Json, digest
-from p4fleet_api.program import P4Program
-from p4fleet_api.program_set import P4ProgramSet, SetStatus, TemplateMetadata
+from p4fleet_api.resources.conditions import READY, Reason, with_condition
+from p4fleet_api.resources.program import P4Program
+from p4fleet_api.resources.program_set import P4ProgramSet, SetStatus, TemplateMetadata
 from p4fleet_controller.programs.status import is_placed_as_written
 
 SET_LABEL = f"{names.GROUP}/set"

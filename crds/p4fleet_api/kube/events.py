@@ -10,7 +10,7 @@ from typing import NamedTuple
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api, ApiError
 from p4fleet_api.model import micro_time, now
-from p4fleet_api.rush import Rush
+from p4fleet_api.server.precedence import Precedence
 
 log = logging.getLogger(__name__)
 _BACKLOG = 50_000
@@ -26,7 +26,7 @@ class Subject(NamedTuple):
 
 
 class Events:
-    def __init__(self, api: Api, component: str, instance: str, after: Rush) -> None:
+    def __init__(self, api: Api, component: str, instance: str, after: Precedence) -> None:
         self._after = after
         self._api = api
         self._component = component

@@ -14,7 +14,7 @@ import kopf
 from p4fleet_api.kube.client import WATCH_SECONDS, Api
 from p4fleet_api.kube.mirror import Mirror
 from p4fleet_api.model import Json
-from p4fleet_api.tasks import until_first_ends
+from p4fleet_api.server.tasks import until_first_ends
 
 _RESYNC_SECONDS = 20
 

@@ -4,21 +4,21 @@ import asyncio
 from collections.abc import Awaitable, Callable
 
 from p4fleet_api.kube.events import Subject
-from p4fleet_api.workers import Workers
-from p4fleet_controller.leading import Leading
+from p4fleet_api.server.workers import Workers
+from p4fleet_controller.context import Context
 
 Write = Callable[[], Awaitable[object]]
 _IN_FLIGHT = 8
 
 
-class Trailing:
+class DeferredWrites:
     """Holds the one write that is due for each subject, and makes it behind the bindings.
 
     Whoever sees the subject change drops its write, and puts what is due then. One that fails is retried.
     """
 
-    def __init__(self, leading: Leading) -> None:
-        self._leading = leading
+    def __init__(self, context: Context) -> None:
+        self._context = context
         self._due: dict[Subject, Write] = {}
         self._lane = asyncio.Semaphore(_IN_FLIGHT)
         self._workers = Workers(self._make)
@@ -39,9 +39,9 @@ class Trailing:
     async def _make(self, subject: Subject) -> None:
         async with self._lane:
             if subject in self._due:
-                await self._leading.bindings_first.give_way()
+                await self._context.bindings_first.give_way()
             if write := self._due.get(subject):
-                self._leading.leadership.check()
+                self._context.leadership.check()
                 await write()
                 if self._due.get(subject) is write:
                     self.drop(subject)

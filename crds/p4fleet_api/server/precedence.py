@@ -4,12 +4,12 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from p4fleet_api.tasks import ends_within
+from p4fleet_api.server.tasks import ends_within
 
 
-class Rush:
+class Precedence:
     def __init__(self, patience_seconds: float) -> None:
-        self._patience = patience_seconds  # So that a rush that never ends starves nothing.
+        self._patience = patience_seconds  # So that urgent work that never ends starves nothing.
         self._urgent = 0
         self._over = asyncio.Event()
         self._over.set()

@@ -6,9 +6,17 @@ from typing import Annotated, Any, Self
 from pydantic import ConfigDict, Field, WithJsonSchema
 
 from p4fleet_api import names
-from p4fleet_api.affinity import Affinity, Toleration
-from p4fleet_api.conditions import COMPILED, READY, SCHEDULED, Condition, Phase, phase_of, with_condition
 from p4fleet_api.model import MIB, Metadata, Model, ObjectName, Quantity, digest, rules
+from p4fleet_api.resources.affinity import Affinity, Toleration
+from p4fleet_api.resources.conditions import (
+    COMPILED,
+    READY,
+    SCHEDULED,
+    Condition,
+    Phase,
+    phase_of,
+    with_condition,
+)
 
 DEFAULT_COMMAND = "./t4p4s.sh model=v1model"
 MAX_PORTS = 16  # t4p4s sizes its pools for this many.

@@ -2,9 +2,9 @@
 
 from pydantic import ConfigDict, Field
 
-from p4fleet_api.conditions import Condition
 from p4fleet_api.model import Metadata, Model, rules
-from p4fleet_api.program import ProgramSpec
+from p4fleet_api.resources.conditions import Condition
+from p4fleet_api.resources.program import ProgramSpec
 
 
 class TemplateMetadata(Model):

@@ -1,6 +1,6 @@
 """Whether a program still has, on its node, what it was granted there."""
 
-from p4fleet_api.program import P4Program
+from p4fleet_api.resources.program import P4Program
 from p4fleet_controller.placement.node import Node
 from p4fleet_controller.placement.workload import CORES
 from p4fleet_controller.watches import Watches

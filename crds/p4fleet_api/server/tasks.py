@@ -15,7 +15,7 @@ async def until_first_ends(*jobs: Awaitable[object]) -> None:
     finally:
         for task in tasks:
             task.cancel()
-        await _outlast(*tasks)
+        await _wait_for_all(*tasks)
     for task in done:
         if not task.cancelled():
             task.result()
@@ -34,11 +34,11 @@ async def ends_within(seconds: float, job: Awaitable[object]) -> bool:
 async def uninterrupted(job: Awaitable[T]) -> T:
     """Lets the job finish before a cancellation takes effect."""
     task = asyncio.ensure_future(job)
-    await _outlast(task)
+    await _wait_for_all(task)
     return task.result()
 
 
-async def _outlast(*tasks: asyncio.Future[Any]) -> None:
+async def _wait_for_all(*tasks: asyncio.Future[Any]) -> None:
     cancellation = None
     while not all(task.done() for task in tasks):
         try:

@@ -6,19 +6,19 @@ from p4fleet_api import names
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.events import Subject
 from p4fleet_api.kube.mirror import Key
-from p4fleet_api.program import P4Program
-from p4fleet_controller.leading import Leading
+from p4fleet_api.resources.program import P4Program
+from p4fleet_controller.context import Context
 from p4fleet_controller.parsing.annotations import unknown
 from p4fleet_controller.parsing.workloads import Pod
 
 
-def warn_of_unknown_annotations(leading: Leading) -> None:
+def warn_of_unknown_annotations(context: Context) -> None:
     def warn(subject: Subject, before: tuple[str, ...], now: tuple[str, ...]) -> None:
         for key in now:
-            if key not in before and leading.leadership.held:
+            if key not in before and context.leadership.held:
                 (nearest,) = get_close_matches(key, [*names.PLACEMENT_ANNOTATIONS, names.CACHE], 1, 0)
                 message = f"annotation {key} is ignored; did you mean {nearest}?"
-                leading.events.emit(subject, "UnknownAnnotation", message, warning=True)
+                context.events.emit(subject, "UnknownAnnotation", message, warning=True)
 
     def on_pod(key: Key, old: Pod | None, new: Pod | None) -> None:
         if new and new.unknown_annotations:
@@ -30,5 +30,5 @@ def warn_of_unknown_annotations(leading: Leading) -> None:
             before = unknown(old.metadata.annotations) if old else ()
             warn(Subject(kinds.PROGRAM, *key, new.metadata.uid), before, unknown(new.metadata.annotations))
 
-    leading.watches.pods.listeners.append(on_pod)
-    leading.watches.programs.listeners.append(on_program)
+    context.watches.pods.listeners.append(on_pod)
+    context.watches.programs.listeners.append(on_program)

@@ -7,14 +7,14 @@ from contextlib import asynccontextmanager
 from p4fleet_api import names
 from p4fleet_api.kube.client import Api
 from p4fleet_api.kube.events import Events
-from p4fleet_api.rush import Rush
+from p4fleet_api.server.precedence import Precedence
 from p4fleet_controller.election import Leadership
 from p4fleet_controller.scheduler import Scheduler
 from p4fleet_controller.settings import Settings
 from p4fleet_controller.watches import Watches
 
 
-class Leading:
+class Context:
     """Programs' bindings go first, then those of pods, then all that can trail, such as events."""
 
     def __init__(self, api: Api, settings: Settings, watches: Watches) -> None:
@@ -25,7 +25,10 @@ class Leading:
         self.leadership = Leadership(
             api, settings.namespace, settings.identity, settings.leader_lease_seconds
         )
-        self._programs_first, self.bindings_first = Rush(patience_seconds=0.2), Rush(patience_seconds=2)
+        self._programs_first, self.bindings_first = (
+            Precedence(patience_seconds=0.2),
+            Precedence(patience_seconds=2),
+        )
         self._program_lane = asyncio.Semaphore(settings.binds_in_flight)
         self._pod_lane = asyncio.Semaphore(settings.binds_in_flight)
         self.events = Events(api, names.SCHEDULER, settings.identity, after=self.bindings_first)

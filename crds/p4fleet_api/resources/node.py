@@ -4,8 +4,8 @@ from typing import Annotated
 
 from pydantic import ConfigDict, Field
 
-from p4fleet_api.affinity import Taint
 from p4fleet_api.model import Metadata, Model, ObjectName, rules
+from p4fleet_api.resources.affinity import Taint
 
 AbsolutePath = Annotated[str, Field(max_length=1024, pattern="^/")]
 

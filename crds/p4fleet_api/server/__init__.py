@@ -1,0 +1,1 @@
+"""What controller and agent share as long-running servers. None of it knows a resource."""
