@@ -7,15 +7,18 @@ from contextlib import suppress
 from functools import partial
 from http import HTTPStatus
 
-from p4fleet_agent import announce, launch
-from p4fleet_agent.errors import HostError
+from p4fleet_agent.errors import DeployError, HostError
 from p4fleet_agent.hosts.base import Host
 from p4fleet_agent.hosts.ssh import SshHost
-from p4fleet_agent.latency import History
-from p4fleet_agent.machine import Machine
+from p4fleet_agent.machine import announce
+from p4fleet_agent.machine.machine import Machine
+from p4fleet_agent.machine.survey import local_host
+from p4fleet_agent.program.latency import History
+from p4fleet_agent.program.worker import Worker
 from p4fleet_agent.settings import Settings
-from p4fleet_agent.survey import local_host
-from p4fleet_agent.worker import Worker
+from p4fleet_agent.switches import launch
+from p4fleet_agent.switches.switch import State, Switch
+from p4fleet_agent.switches.traffic import traffic_of
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api, ApiError, ignoring
 from p4fleet_api.kube.events import Events
@@ -29,6 +32,7 @@ from p4fleet_api.server.workers import Workers
 
 log = logging.getLogger(__name__)
 _FAREWELL_SECONDS = 10
+_COUNT_SECONDS = 2
 
 
 class Agent:
@@ -62,16 +66,22 @@ class Agent:
         own = self.machines.get(self._settings.node_name)
         return self.programs.synced.is_set() and own is not None and own.opened.is_set()
 
+    def forwarding_switch(self, program: P4Program) -> Switch | None:
+        machine = self.machines.get(program.status.node or "")
+        switches = machine.switches.of(program.metadata.uid) if machine else []
+        return next((each for each in switches if each.state == State.FORWARDING), None)
+
     async def traffic(self) -> dict[Key, Traffic]:
-        for machine in list(self.machines.values()):
-            with suppress(HostError):  # Its last counts serve.
-                await ends_within(1, machine.refresh_links())
-        return {
-            key: counts
-            for key, program in self.programs.items()
-            if (host := self.machines.get(program.status.node or ""))
-            and (counts := host.traffic(program.metadata.uid))
-        }
+        """Of the switches that answer in time."""
+        counts: dict[Key, Traffic] = {}
+
+        async def count(key: Key, program: P4Program) -> None:
+            if switch := self.forwarding_switch(program):
+                with suppress(DeployError):
+                    counts[key] = await traffic_of(self.machines[str(program.status.node)], switch)
+
+        await ends_within(_COUNT_SECONDS, asyncio.gather(*(count(*each) for each in self.programs.items())))
+        return counts
 
     async def run(self) -> None:
         await until_first_ends(self._events.run(), self.own_node.watch(), self._drive_all())
@@ -153,9 +163,12 @@ class Agent:
     async def _clear_strays(self, machine: Machine) -> None:
         """Clears away the programs that were deleted or moved while no agent ran."""
         script = 'ls "$1/programs" 2>/dev/null; true'
-        for uid in {*machine.switches, *(await machine.host.script(script, machine.root)).split()}:
+        filed = (await machine.host.script(script, machine.root)).split()
+        for uid in {*(switch.process.record.uid for switch in machine.switches), *filed}:
             if (machine.name, uid) not in self._workers:
-                await launch.stop(machine, uid)
+                for switch in machine.switches.of(uid):
+                    await launch.stop(machine, switch)
+                await machine.panel.give_back(uid)
                 await machine.host.run("rm", "-rf", machine.logs(uid).folder)
 
     def _on_program(self, key: Key, old: P4Program | None, new: P4Program | None) -> None:

@@ -1,8 +1,19 @@
 """Why a deploy did not get further."""
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from p4fleet_api.resources.conditions import Reason
 
-_PASSING = {Reason.DISK_FULL, Reason.HOST_ERROR, Reason.COMPILER_MISSING, Reason.PORT_MISSING}
+log = logging.getLogger(__name__)
+_TRANSIENT = {
+    Reason.DISK_FULL,
+    Reason.HOST_ERROR,
+    Reason.COMPILER_MISSING,
+    Reason.PORT_MISSING,
+    Reason.INTERNAL_ERROR,
+}
 
 
 class DeployError(Exception):
@@ -13,9 +24,9 @@ class DeployError(Exception):
         self.reason = reason
 
     @property
-    def may_pass(self) -> bool:
-        """Whether it is the node's fault rather than the program's, and so worth another try."""
-        return self.reason in _PASSING
+    def is_transient(self) -> bool:
+        """Whether the fault is the node's or ours rather than the program's, and so worth another try."""
+        return self.reason in _TRANSIENT
 
 
 class HostError(DeployError):
@@ -26,3 +37,25 @@ class HostError(DeployError):
             super().__init__(Reason.DISK_FULL, f"the node's disk is full; free some space ({message})")
         else:
             super().__init__(Reason.HOST_ERROR, message)
+
+
+class InvalidEntry(DeployError):
+    """A switch that runs keeps the entries that it had."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(Reason.INVALID_ENTRY, message)
+
+
+@contextmanager
+def only_deploy_errors() -> Iterator[None]:
+    """Turns any other exception into one, so that it too reaches the program's status."""
+    try:
+        yield
+    except DeployError:
+        raise
+    except Exception as error:
+        log.exception("unexpected")
+        while isinstance(error, ExceptionGroup):
+            error = error.exceptions[0]
+        message = f"the agent failed with {error!r}; this is a fault of p4fleet, and its log has the details"
+        raise DeployError(Reason.INTERNAL_ERROR, message) from None

@@ -33,14 +33,21 @@ class _FrameCounters(Collector):
         sent = CounterMetricFamily(
             "p4fleet_frames_out", "Frames that went out since the launch.", labels=port
         )
-        dropped = GaugeMetricFamily("p4fleet_frames_dropped", "Frames in, less frames out.", labels=program)
+        dropped = GaugeMetricFamily(
+            "p4fleet_frames_dropped", "Frames dropped since the launch.", labels=program
+        )
+        drops = CounterMetricFamily(
+            "p4fleet_drops", "Frames dropped since the launch.", labels=[*program, "reason"]
+        )
         for key, traffic in self._traffic.items():
             for name, frames in traffic.ports.items():
                 received.add_metric([*key, name], frames.received)
                 sent.add_metric([*key, name], frames.sent)
+            for reason, count in traffic.drops.items():
+                drops.add_metric([*key, reason], count)
             if traffic.dropped is not None:
                 dropped.add_metric(key, traffic.dropped)
-        return [received, sent, dropped]
+        return [received, sent, dropped, drops]
 
 
 def app(agent: Agent) -> FastAPI:
@@ -52,7 +59,9 @@ def app(agent: Agent) -> FastAPI:
     @routes.get("/programs")
     async def programs() -> list[Json]:
         return [
-            {**key._asdict(), **program.status.model_dump(by_alias=True, exclude_none=True, include=_SHOWN)}
+            key._asdict()
+            | program.status.model_dump(by_alias=True, exclude_none=True, include=_SHOWN)
+            | ({"pid": switch.pid} if (switch := agent.forwarding_switch(program)) else {})
             for key, program in agent.programs.items()
         ]
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BeforeValidator, Field, field_validator
 from pydantic_settings import NoDecode
 
-from p4fleet_agent.toolchains import FAMILIES
+from p4fleet_agent.targets import FAMILIES
 from p4fleet_api.model import amount
 from p4fleet_api.server.service import ServiceSettings
 

@@ -17,6 +17,7 @@ from p4fleet_api.kube.mirror import Key
 from p4fleet_api.model import Json
 from p4fleet_api.resources.program import P4Program
 from p4fleet_api.resources.request import P4Request, RequestSpec, RequestStatus
+from p4fleet_api.yaml_text import Loader
 from p4fleet_cli.terminal import Failure
 
 T = TypeVar("T")
@@ -90,20 +91,10 @@ def _default_namespace(kubeconfig: str | None, context: str | None) -> str:
     return "default"
 
 
-class _Loader(yaml.SafeLoader):
-    """Reads 10:00:00:00:00:02 as kubectl does, as text, and not as a number in base 60."""
-
-    def construct_yaml_int(self, node: yaml.ScalarNode) -> Any:
-        return node.value if ":" in node.value else super().construct_yaml_int(node)
-
-
-_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_yaml_int)
-
-
 def read_yaml(path: Path) -> list[Any]:
     """The documents of a YAML or JSON file; `-` is standard input."""
     try:
-        documents = yaml.load_all(Path("/dev/stdin" if str(path) == "-" else path).read_bytes(), _Loader)
+        documents = yaml.load_all(Path("/dev/stdin" if str(path) == "-" else path).read_bytes(), Loader)
         return [document for document in documents if document is not None]
     except yaml.YAMLError as error:
         raise Failure(f"{path} is not YAML: {error}") from None

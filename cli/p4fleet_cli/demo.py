@@ -2,26 +2,29 @@
 
 import json
 import os
+import random
 import shlex
 import sys
+import time
 
 import typer
 
 from p4fleet_api.kube import kinds
-from p4fleet_api.model import Json
+from p4fleet_api.model import MIB, Json
 from p4fleet_api.resources.conditions import READY
 from p4fleet_api.resources.node import P4Node
 from p4fleet_api.resources.program import P4Program
 from p4fleet_api.server.tasks import ends_within
 from p4fleet_cli import explain, frames, prerequisites
 from p4fleet_cli.cluster import Cluster, Target, open_cluster
-from p4fleet_cli.local import lifecycle, network
+from p4fleet_cli.local import hosts, lifecycle, network
 from p4fleet_cli.local.state import Folder
 from p4fleet_cli.table import Table
 from p4fleet_cli.terminal import EXAMPLES, Failure, Format, out
 
 _STAMP = "02:00:00:c0:ff:ee"
 _FRAME_SECONDS, _SILENCE_SECONDS = 5, 0.5
+_TRANSFER_MIB = 16
 _DNS = {"table": "rules", "match": {"dstAddr": "10.0.0.2", "protocol": 17, "dstPort": 53}, "action": "allow"}
 _ALLOW_DNS = [{"op": "add", "path": "/spec/tableEntries/-", "value": _DNS}]
 
@@ -60,6 +63,7 @@ async def run_demo(unasked: bool) -> None:
         _step("Deploying a program that rewrites each frame's source address")
         cold = await _deploy(folder, cluster, "stamp", manifest)
         _show_stamp(folder, cold)
+        _show_hosts(folder, cold)
         await _place_pod(folder, cluster)
 
         _step("Deleting it and applying it again, now that the node has the artifact")
@@ -121,6 +125,28 @@ def _show_stamp(folder: Folder, program: P4Program) -> None:
     out.print(
         f"frame out of port 1:  source {received[6:12].hex(':')}, rewritten by the program", style="green"
     )
+
+
+def _show_hosts(folder: Folder, program: P4Program) -> None:
+    _step("Plugging a host into each of its two ports, with Linux's default settings")
+    wiring = folder.load().nodes[str(program.status.node)]
+    first, second = map(network.cable_of, program.status.ports or ())
+    with (
+        hosts.plugged_in(wiring, first, "10.0.0.1/24") as one,
+        hosts.plugged_in(wiring, second, "10.0.0.2/24") as other,
+    ):
+        ping = ["ping", "-c", "3", "-i", "0.2", "-w", "10", other.address]
+        out.print(f"{one.address}$ {shlex.join(ping)}", style="dim")
+        pinged = one.run(*ping)
+        out.print(pinged.stdout + pinged.stderr, end="")
+        data, started = random.randbytes(_TRANSFER_MIB * MIB), time.monotonic()
+        if pinged.returncode or not hosts.arrives_whole(one, other, data):
+            raise Failure("the switch says that it is ready, but the hosts cannot reach each other")
+        seconds = time.monotonic() - started
+        out.print(
+            f"TCP to {other.address}: {_TRANSFER_MIB} MiB arrived unchanged, in {seconds:.1f} s",
+            style="green",
+        )
 
 
 def _show_verdict(folder: Folder, program: P4Program, passes: bool) -> None:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from rich.text import Text
 
+from p4fleet_agent.machine.survey import find_compilers, local_host
 from p4fleet_agent.settings import Settings
-from p4fleet_agent.survey import find_toolchains, local_host
 from p4fleet_api import names
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api, ignoring
@@ -49,9 +49,9 @@ async def examine_here() -> AsyncIterator[Finding]:
         "Kubernetes", installed or None, binaries.VERSION if installed else "`p4fleet local up` installs it"
     )
     settings = Settings()
-    found, lacking = await find_toolchains(local_host(settings), settings, NodeSpec())
-    for name, toolchain in found.items():
-        yield Finding(name, True, toolchain.version)
+    found, lacking = await find_compilers(local_host(settings), settings, NodeSpec())
+    for name, compiler in found.items():
+        yield Finding(name, True, compiler.version)
     for name, lacks in lacking.items():
         wanted = name == "p4fleet-swxc" or (name == "t4p4s.sh" and "T4P4S_DIR" in os.environ)
         yield Finding(name, False if wanted else None, lacks)
@@ -80,6 +80,11 @@ async def examine_node(api: Api, name: str) -> AsyncIterator[Finding]:
     for problem in report.problems:
         yield Finding("problem", False, problem)
     yield Finding("ports", bool(report.ports), ", ".join(report.ports) or "none can be used")
+    for reason in dict.fromkeys(report.direct.values()):
+        ports = ", ".join(port for port, each in report.direct.items() if each == reason)
+        yield Finding(
+            "patch panel", None, f"not on {ports}, as {reason}; senders there must turn offloads off"
+        )
     yield Finding("cores", report.cores > 0, str(report.cores))
     for compiler, version in report.compilers.items():
         yield Finding(compiler, True, version)

@@ -81,9 +81,20 @@ def run(
     command: Annotated[
         str | None, typer.Option(help="The compilerCommand. Default: by what the file is.")
     ] = None,
-    entries: Annotated[Path | None, typer.Option(help="A YAML list of table entries.")] = None,
+    entries: Annotated[
+        Path | None,
+        typer.Option(
+            exists=True,
+            dir_okay=False,
+            allow_dash=True,
+            help="A YAML list of entries, the P4 tutorials' runtime JSON, or simple_switch_CLI commands.",
+        ),
+    ] = None,
     node: Annotated[str | None, typer.Option(help="Only this node.")] = None,
     ports: Annotated[str | None, typer.Option(help="These ports, such as p0,p1. Default: any two.")] = None,
+    first_port: Annotated[
+        int | None, typer.Option(min=0, help="The P4 number of the first port. Default: 0.")
+    ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the manifest instead.")] = False,
     output: Annotated[
         Literal["yaml", "json"], typer.Option("--output", "-o", help="With --dry-run.")
@@ -93,20 +104,22 @@ def run(
     context: Context = None,
 ) -> None:
     """Deploy a file with its includes, and follow it to Ready or to the error."""
-    from p4fleet_cli import run as running
+    from p4fleet_cli import manifests
+    from p4fleet_cli.run import deploy
 
     named_ports = ports.replace(",", " ").split() if ports else None
-    objects = running.manifests(
-        file, name, entries, compilerCommand=command, nodeName=node, ports=named_ports
+    made = manifests.make(
+        file, name, entries, compilerCommand=command, nodeName=node, ports=named_ports, firstPort=first_port
     )
     if not dry_run:
-        return _on_cluster(kubeconfig, context, namespace, lambda cluster: running.deploy(cluster, objects))
+        return _on_cluster(kubeconfig, context, namespace, lambda cluster: deploy(cluster, made))
+    objects = [*made.config_maps, made.program]
     for each in objects if namespace else ():
         each["metadata"]["namespace"] = namespace
     if output == "json":
         print_json({"apiVersion": "v1", "kind": "List", "items": objects})
     else:
-        print(running.as_yaml(objects), end="")
+        print(manifests.as_yaml(objects), end="")
 
 
 @app.command()

@@ -8,14 +8,16 @@ import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from p4fleet_agent import native
 from p4fleet_agent.sandbox import SYSTEM_PATH, Sandboxed
+from p4fleet_agent.targets import native
 from p4fleet_cli.terminal import Failure, progress
 
 # Debian's package for each command.
 _PACKAGES = {
     "bwrap": "bubblewrap",
     "ip": "iproute2",
+    "ethtool": "ethtool",
+    "ping": "iputils-ping",
     "nsenter": "util-linux",
     "cc": "gcc",
     "pkg-config": "pkg-config",

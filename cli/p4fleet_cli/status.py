@@ -105,8 +105,9 @@ def _frame_cells(traffic: Traffic | None, order: list[str]) -> list[str]:
     if traffic is None or traffic.dropped is None:
         return ["-"] * 3
     ports = [traffic.ports[port] for port in order if port in traffic.ports]
+    reasons = ", ".join(f"{reason} {count}" for reason, count in traffic.drops.items() if count)
     return [
         ",".join(str(each.received) for each in ports),
         ",".join(str(each.sent) for each in ports),
-        str(traffic.dropped),
+        str(traffic.dropped) + (f" ({reasons})" if reasons else ""),
     ]

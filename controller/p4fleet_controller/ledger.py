@@ -8,6 +8,7 @@
 A program that moves has both entries for a moment, and both count.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -70,7 +71,7 @@ class Ledger:
 
     def confirm(self, placement: Placement) -> None:
         uid = placement.workload.uid
-        if (reserved := self._reserved.get(uid)) and _same_room(reserved, placement):
+        if (reserved := self._reserved.get(uid)) and _has_room_of(placement, reserved):
             self._enter(self._confirmed, uid, None)
             self.commit(uid)
         old = self._confirmed.get(uid)
@@ -129,5 +130,9 @@ class Ledger:
             self._view.replace_usage(usage)
 
 
-def _same_room(one: Placement, other: Placement) -> bool:
-    return (one.node, one.ports, one.workload.requests) == (other.node, other.ports, other.workload.requests)
+def _has_room_of(placement: Placement, other: Placement) -> bool:
+    return (
+        placement.node == other.node
+        and placement.ports[: len(other.ports)] == other.ports
+        and Counter(placement.workload.requests) >= Counter(other.workload.requests)
+    )

@@ -18,7 +18,7 @@ from p4fleet_controller.ledger import Ledger
 from p4fleet_controller.liveness import Liveness
 from p4fleet_controller.parsing.nodes import combine, parse_node
 from p4fleet_controller.parsing.volumes import parse_claim, parse_volume
-from p4fleet_controller.parsing.workloads import Pod, parse_pod, program_workload, switch_requests
+from p4fleet_controller.parsing.workloads import Pod, parse_pod, program_workload, room_held
 from p4fleet_controller.placement.workload import Placement, Workload
 from p4fleet_controller.settings import Settings
 
@@ -123,11 +123,9 @@ class Watches:
 
     def _on_program(self, key: Key, old: P4Program | None, new: P4Program | None) -> None:
         if new and new.status.node and new.status.grant:
-            ports = tuple(new.status.ports or ())
             # What counts is what was granted: the spec may have been edited since.
-            granted = replace(
-                self.workload_of(new), requests=switch_requests(new.status.grant.resources, len(ports))
-            )
+            ports, requests = room_held(new.status, new.status.grant)
+            granted = replace(self.workload_of(new), requests=requests)
             self.ledger.confirm(Placement(granted, new.status.node, ports, _arrival(self.programs)))
         elif old:
             (self.ledger.unconfirm if new else self.ledger.remove)(old.metadata.uid)

@@ -3,11 +3,11 @@ import re
 
 import pytest
 
+from p4fleet_agent.control.entries import resolve
+from p4fleet_agent.control.p4info import Field
+from p4fleet_agent.control.values import number, value_and_mask
 from p4fleet_agent.errors import DeployError
-from p4fleet_agent.tables.resolve import resolve
-from p4fleet_agent.tables.schema import Field
-from p4fleet_agent.tables.values import number, value_and_mask
-from p4fleet_agent.toolchains import swx_tables, t4p4s_tables
+from p4fleet_agent.targets import swx_tables, t4p4s_tables
 from p4fleet_api.resources.program import TableEntry
 from p4fleet_cli.terminal import EXAMPLES
 

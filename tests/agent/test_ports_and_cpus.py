@@ -1,10 +1,10 @@
 import asyncio
 
 import pytest
+from p4fleet_agent.machine.allocator import Allocator
 
-from p4fleet_agent.allocator import Allocator
-from p4fleet_agent.inventory import Device, Hardware, Link, cpu_list, port_fault
-from p4fleet_agent.toolchains.eal import Launch, probe_order
+from p4fleet_agent.machine.inventory import Device, Hardware, Link, cpu_list, port_fault
+from p4fleet_agent.targets.dpdk.eal import Launch, probe_order
 from p4fleet_api.resources.node import Port
 from p4fleet_api.resources.program import Resources
 

@@ -1,7 +1,7 @@
 import pytest
 
+from p4fleet_agent.build.source import Source
 from p4fleet_agent.errors import DeployError
-from p4fleet_agent.source import Source
 
 
 def source(**files):

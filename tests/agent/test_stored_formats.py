@@ -4,9 +4,9 @@ import asyncio
 import os
 
 from p4fleet_agent import latency
-from p4fleet_agent.cache import Cache, Manifest
+from p4fleet_agent.build.cache import Cache, Manifest
 from p4fleet_agent.hosts.local import LocalHost
-from p4fleet_agent.processes import Process, Record
+from p4fleet_agent.switches.processes import Process, Record
 from p4fleet_api.server.tasks import ends_within
 
 HOST = LocalHost(os.environ["PATH"])

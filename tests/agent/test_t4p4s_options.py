@@ -1,7 +1,7 @@
 import pytest
 
 from p4fleet_agent.errors import DeployError
-from p4fleet_agent.toolchains.t4p4s_options import checked, from_examples_cfg, relevant_rules
+from p4fleet_agent.targets.t4p4s.options import checked, from_examples_cfg, relevant_rules
 
 
 def test_phases_and_the_example_are_taken_and_the_rest_is_passed_on():

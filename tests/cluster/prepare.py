@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from p4fleet_agent import native
+from p4fleet_agent.targets import native
 from p4fleet_cli import prerequisites
 from p4fleet_cli.local import binaries
 

@@ -9,8 +9,8 @@ import paramiko
 import psutil
 import pytest
 
-from p4fleet_agent import native
 from p4fleet_agent.hosts.ssh import SshHost
+from p4fleet_agent.targets import native
 from p4fleet_api.kube import kinds
 from p4fleet_api.resources.node import Ssh
 from tests.cluster.conftest import ip, lay_cable

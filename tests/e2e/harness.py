@@ -235,16 +235,18 @@ class Fleet(Kube):
         return requests.get(self.component(component).url + path, timeout=10)
 
     def switches(self, node):
-        """Every process that holds a packet socket among the node's ports."""
-        table = (
-            Path(f"/proc/{self.folder.load().nodes[node].ports.pid}/net/packet").read_text().splitlines()[1:]
-        )
-        sockets, found = {f"socket:[{line.split()[-1]}]" for line in table}, []
-        for process in psutil.process_iter() if sockets else ():
-            with suppress(OSError):
-                if any(str(fd.readlink()) in sockets for fd in Path(f"/proc/{process.pid}/fd").iterdir()):
-                    found.append(process)
+        """Every switch of the node, by the variable that names its channel."""
+        found = []
+        for shell in self.processes(node):
+            with suppress(psutil.Error):
+                for child in shell.children(recursive=True)[2:3]:
+                    found += [child] if "P4FLEET_CHANNEL" in child.environ() else []
         return found
+
+    def on_node(self, node, *argv):
+        """Runs a command among the node's ports."""
+        line = [*network.inside(self.folder.load().nodes[node].ports), *argv]
+        return subprocess.run(line, check=True, capture_output=True, text=True).stdout
 
     def processes(self, node):
         """Every switch or compile of the node, by the shell that supervises it."""

@@ -7,7 +7,7 @@ import signal
 import psutil
 import pytest
 
-from p4fleet_agent import native
+from p4fleet_agent.targets import native
 from p4fleet_api.kube import kinds
 from tests.e2e.conftest import running_cluster
 from tests.e2e.harness import SPEC, STAMP, Fleet, edit, stamping

@@ -6,8 +6,8 @@ import re
 import signal
 import subprocess
 
+from p4fleet_agent.machine.survey import find_compilers, local_host
 from p4fleet_agent.settings import Settings
-from p4fleet_agent.survey import find_toolchains, local_host
 from p4fleet_api.kube import kinds
 from p4fleet_api.resources.node import NodeSpec
 from p4fleet_cli import frames
@@ -120,7 +120,7 @@ def test_our_t4p4s_switch_has_the_machine_code_of_stocks(fleet, tmp_path):
     nodes = fleet.folder.load().nodes
 
     async def build_with_stock():
-        toolchains, _ = await find_toolchains(local_host(Settings()), Settings(), NodeSpec())
+        toolchains, _ = await find_compilers(local_host(Settings()), Settings(), NodeSpec())
         probe = Probe(nodes, frames.ethernet(b""))
         peers = Peers(
             Subject.read(EXAMPLES / "stamp/t4p4s.yaml", None), toolchains["t4p4s.sh"], probe, tmp_path

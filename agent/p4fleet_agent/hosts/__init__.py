@@ -1,1 +1,1 @@
-"""A host runs commands and moves files. It knows nothing of toolchains or Kubernetes."""
+"""A host runs commands and moves files. It knows nothing of targets or Kubernetes."""

@@ -1,4 +1,4 @@
-"""What the agent needs of a machine: a POSIX shell, coreutils, util-linux and iproute2."""
+"""What the agent needs of a machine: a POSIX shell, coreutils, util-linux, iproute2 and, over SSH, Perl."""
 
 import asyncio
 from abc import ABC, abstractmethod
@@ -8,6 +8,8 @@ from typing import NamedTuple
 from p4fleet_agent.errors import HostError
 
 MAX_READ = 8 << 20
+MAX_ANSWER = 64 << 20
+ANSWER_SECONDS = 12
 
 
 class Result(NamedTuple):
@@ -33,6 +35,13 @@ class Host(ABC):
     @abstractmethod
     async def write(self, path: str, data: bytes, append: bool = False) -> None:
         """Makes the folders above it. Unless appending, replaces the file in one step."""
+
+    @abstractmethod
+    async def ask_socket(self, path: str, request: bytes) -> bytes:
+        """All that a Unix socket answers; nothing if nobody listens, or it takes over ANSWER_SECONDS.
+
+        The path is in a sandbox, which could put a link to one of the host's sockets there. None is followed.
+        """
 
     @abstractmethod
     async def own_addresses(self) -> set[str]:

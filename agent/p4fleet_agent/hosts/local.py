@@ -3,13 +3,14 @@
 import asyncio
 import os
 import signal
+import socket
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 
 from p4fleet_agent.errors import HostError
-from p4fleet_agent.hosts.base import MAX_READ, Host, Result
+from p4fleet_agent.hosts.base import ANSWER_SECONDS, MAX_ANSWER, MAX_READ, Host, Result
 from p4fleet_api.server.tasks import ends_within, uninterrupted
 
 _COMMAND_SECONDS = 30
@@ -85,6 +86,21 @@ class LocalHost(Host):
             target.replace(path)
         except OSError as error:
             raise HostError(str(error)) from None
+
+    async def ask_socket(self, path: str, request: bytes) -> bytes:
+        loop, answer = asyncio.get_running_loop(), bytearray()
+        with suppress(OSError), ExitStack() as stack:  # A timeout is an OSError too.
+            handle = os.open(path, os.O_PATH | os.O_NOFOLLOW)
+            stack.callback(os.close, handle)
+            connection = stack.enter_context(
+                socket.socket(socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
+            )
+            connection.connect(f"/proc/self/fd/{handle}")
+            async with asyncio.timeout(ANSWER_SECONDS):
+                await loop.sock_sendall(connection, request)
+                while len(answer) < MAX_ANSWER and (part := await loop.sock_recv(connection, 1 << 16)):
+                    answer += part
+        return bytes(answer)
 
     async def own_addresses(self) -> set[str]:
         return self._addresses

@@ -11,13 +11,22 @@ import paramiko
 from paramiko.hostkeys import HostKeyEntry, InvalidHostKey
 
 from p4fleet_agent.errors import HostError
-from p4fleet_agent.hosts.base import MAX_READ, Host, Result
+from p4fleet_agent.hosts.base import ANSWER_SECONDS, MAX_ANSWER, MAX_READ, Host, Result
 from p4fleet_agent.sandbox import SYSTEM_PATH
 from p4fleet_api.resources.node import Ssh
 
 _CONNECT_SECONDS = 5
 _COMMAND_SECONDS = 15
 _SESSIONS = 6  # sshd allows ten on a connection, and counts one until it has closed it.
+# Perl is the one thing that every Debian and Ubuntu has that can reach a Unix socket. 010000000 is O_PATH.
+_ASK_SOCKET = """
+use Socket; use Fcntl; use POSIX ();
+my ($path, $seconds, $limit) = @ARGV; my $request = do { local $/; <STDIN> };
+$SIG{$_} = sub { exit } for qw(ALRM PIPE); alarm $seconds;
+my $handle = POSIX::open($path, 010000000 | O_NOFOLLOW) // exit;
+socket(S, AF_UNIX, SOCK_STREAM, 0) && connect(S, pack_sockaddr_un("/proc/self/fd/$handle")) or exit;
+select S; $| = 1; print $request; read(S, my $answer, $limit); print STDOUT $answer;
+"""
 
 
 class SshHost(Host):
@@ -102,6 +111,10 @@ class SshHost(Host):
         replace = 'cat >"$1.new" && [ "$(wc -c <"$1.new")" = "$2" ] && mv "$1.new" "$1"'
         script = 'mkdir -p "${1%/*}" && ' + ('cat >>"$1"' if append else replace)
         self._checked(await self.execute(["sh", "-c", script, "p4fleet", path, str(len(data))], data))
+
+    async def ask_socket(self, path: str, request: bytes) -> bytes:
+        argv = ["perl", "-e", _ASK_SOCKET, path, str(ANSWER_SECONDS), str(MAX_ANSWER)]
+        return self._checked(await self.execute(argv, request))
 
     def _checked(self, result: Result) -> bytes:
         if result.code:

@@ -11,15 +11,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from subprocess import DEVNULL, STDOUT
 
-from p4fleet_agent import native
-from p4fleet_agent.diagnosis import diagnosis
+from p4fleet_agent.build.diagnosis import diagnosis
 from p4fleet_agent.hosts.local import renice
 from p4fleet_agent.sandbox import SYSTEM_PATH, Sandboxed, in_place
-from p4fleet_agent.toolchains.base import Toolchain
-from p4fleet_agent.toolchains.eal import Launch
-from p4fleet_agent.toolchains.p4c_dpdk import P4cDpdk
-from p4fleet_agent.toolchains.swx import Swxc
-from p4fleet_agent.toolchains.t4p4s import T4p4s
+from p4fleet_agent.targets import native
+from p4fleet_agent.targets.base import Compiler, Launch
+from p4fleet_agent.targets.dpdk import eal
+from p4fleet_agent.targets.swx.p4c_dpdk import P4cDpdk
+from p4fleet_agent.targets.swx.swxc import Swxc
+from p4fleet_agent.targets.t4p4s.compiler import T4p4s
 from p4fleet_api.resources.node import Port
 from p4fleet_cli.bench.probe import Probe
 from p4fleet_cli.bench.variants import Mode, Subject
@@ -43,11 +43,11 @@ class Place:
 class Peers:
     """None of p4fleet's speed-ups applies here: no sandbox on the switch, no preload, no precompiled header."""
 
-    def __init__(self, subject: Subject, toolchain: Toolchain, probe: Probe, folder: Path) -> None:
-        self.systems = ["stock", "bare"] if isinstance(toolchain, T4p4s) else ["bare"]
+    def __init__(self, subject: Subject, compiler: Compiler, probe: Probe, folder: Path) -> None:
+        self.systems = ["stock", "bare"] if isinstance(compiler, T4p4s) else ["bare"]
         self._subject = subject
-        self._toolchain = toolchain
-        self._options = toolchain.options(subject.command.options, None, ["p0"])
+        self._compiler = compiler
+        self._options = compiler.options(subject.command.options, None, ["p0"])
         self._probe = probe
         self._folder = folder
         self._built = folder / "built"  # The binary or pipeline that `bare` launches.
@@ -90,39 +90,38 @@ class Peers:
             first_frame.cancel()
 
     def _arguments(self, place: Place) -> list[str]:
-        launch = Launch(
-            "",
-            "",
-            self._options,
-            tuple(Port(name=name) for name in place.ports),
-            place.cpus,
-            self._subject.spec.resources,
-        )
-        return list(self._toolchain.launch(launch).argv)
+        """p4fleet's own launch line, but with DPDK's af_packet driver on the node's ports."""
+        ports = tuple(Port(name=name) for name in place.ports)
+        launch = Launch("", self._options, ports, place.cpus, self._subject.spec.resources)
+        instead = {}
+        for n, (port, device) in enumerate(zip(place.ports, eal.devices(launch), strict=True)):
+            instead[device] = f"net_af_packet{n}"
+            instead[f"{device},no-rx=1"] = f"net_af_packet{n},iface={port},qpairs={len(place.cpus)}"
+        return [instead.get(word, word) for word in self._compiler.driver.command(launch).argv]
 
     def _bare(self, mode: Mode, files: dict[str, str], workdir: Path, place: Place) -> list[Sequence[str]]:
-        toolchain, (binary, *arguments) = self._toolchain, self._arguments(place)
-        if isinstance(toolchain, T4p4s):
+        compiler, (binary, *arguments) = self._compiler, self._arguments(place)
+        if isinstance(compiler, T4p4s):
             return [[*_OWN_PIDS, str(self._built), *arguments]]
         library, steps = self._built, list[Sequence[str]]()
         if mode != Mode.CACHED:
             _write(workdir, files)
             source, library = str(workdir / self._subject.main), workdir / "pipeline.so"
-            if isinstance(toolchain, P4cDpdk):
+            if isinstance(compiler, P4cDpdk):
                 spec = str(workdir / "pipeline.spec")
                 steps = [
-                    [toolchain.path, *self._options, source, "-o", spec],
-                    [toolchain.swx.path, spec, "-o", str(library)],
+                    [compiler.path, *self._options, source, "-o", spec],
+                    [compiler.swx.path, spec, "-o", str(library)],
                 ]
-            elif isinstance(toolchain, Swxc):
-                steps = [[toolchain.path, *self._options, source, "-o", str(library)]]
+            elif isinstance(compiler, Swxc):
+                steps = [[compiler.path, *self._options, source, "-o", str(library)]]
         arguments[arguments.index("--") + 1] = str(library)
         return [*steps, [*_OWN_PIDS, binary, *arguments]]
 
     def _stock(self, mode: Mode, files: dict[str, str], number: int, place: Place) -> list[Sequence[str]]:
         """All three phases, in a copy of the checkout, where its mounts and its killall reach nothing."""
-        assert isinstance(self._toolchain, T4p4s)
-        installed = self._toolchain.installed
+        assert isinstance(self._compiler, T4p4s)
+        installed = self._compiler.installed
         home = self._folder / ("stock" if mode != Mode.COLD else f"{number}/stock")
         if not home.exists():
             shutil.copytree(
@@ -143,12 +142,12 @@ class Peers:
             "XDG_RUNTIME_DIR": "/tmp",
         }
         command = Sandboxed(
-            (f"./{self._toolchain.name}", f"/stock/source/{name}", *self._options),
+            (f"./{self._compiler.name}", f"/stock/source/{name}", *self._options),
             cwd="/stock/checkout",
             env=installed.environment | environment | {"RUNTIME_DIRECTORY": "/tmp"},
             readable={
                 **in_place("/sys", *installed.mounts),
-                "/tools/sudo": str(native.FOLDER / "t4p4s/sudo"),
+                "/tools/sudo": str(native.FOLDER / "t4p4s/native/sudo"),
                 "/etc/hosts": str(home / "hosts"),
             },
             writable={"/stock": str(home)},

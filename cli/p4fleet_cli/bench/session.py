@@ -8,9 +8,9 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from p4fleet_agent.machine.survey import find_compilers, local_host
 from p4fleet_agent.settings import Settings
-from p4fleet_agent.survey import find_toolchains, local_host
-from p4fleet_agent.toolchains.base import Toolchain
+from p4fleet_agent.targets.base import Compiler
 from p4fleet_api.resources.node import NodeSpec
 from p4fleet_cli.bench import report
 from p4fleet_cli.bench.deploy import Design, Experiment
@@ -34,14 +34,12 @@ def _local_cluster_of(kubeconfig: str | None) -> Folder | None:
     )
 
 
-async def _own_toolchain(compiler: str) -> Toolchain:
+async def _own_compiler(name: str) -> Compiler:
     settings = Settings()
-    found, lacking = await find_toolchains(local_host(settings), settings, NodeSpec())
-    if compiler not in found:
-        raise Failure(
-            f"--baseline runs {compiler} from this shell: {lacking.get(compiler, 'it is not known here')}"
-        )
-    return found[compiler]
+    found, lacking = await find_compilers(local_host(settings), settings, NodeSpec())
+    if name not in found:
+        raise Failure(f"--baseline runs {name} from this shell: {lacking.get(name, 'it is not known here')}")
+    return found[name]
 
 
 async def run_deploys(
@@ -80,7 +78,7 @@ async def run_deploys(
         peers, places = None, []
         if baseline and probe:
             scratch = Path(stack.enter_context(TemporaryDirectory(prefix="p4fleet-peers-")))
-            peers = Peers(subject, await _own_toolchain(subject.command.compiler), probe, scratch)
+            peers = Peers(subject, await _own_compiler(subject.command.compiler), probe, scratch)
             for status in (home.status for home in experiment.homes):
                 node = str(status.node)
                 places.append(Place(node, wiring[node], tuple(status.ports or ()), tuple(status.cpus or ())))

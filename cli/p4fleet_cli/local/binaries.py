@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from p4fleet_agent import native
+from p4fleet_agent.targets import native
 from p4fleet_cli.prerequisites import cache_lock
 from p4fleet_cli.terminal import Failure, progress
 

@@ -23,13 +23,15 @@ Component = Annotated[str, typer.Argument(help="As `local status` names it: cont
 
 @app.command()
 def up(
-    path: Dir = _DEFAULT, nodes: Annotated[int, typer.Option(min=0, max=64, help="How many.")] = 2
+    path: Dir = _DEFAULT,
+    nodes: Annotated[int, typer.Option(min=0, max=64, help="How many.")] = 2,
+    mtu: Annotated[int, typer.Option(min=68, max=10_000, help="Of every port and cable.")] = 1500,
 ) -> None:
     """Start a cluster, and return when all of it is ready."""
     from p4fleet_cli.local import lifecycle
 
     folder = Folder(path)
-    asyncio.run(lifecycle.up(folder, nodes))
+    asyncio.run(lifecycle.up(folder, nodes, mtu))
     out.print("Ready. Each node has ports p0..p3, cabled to h0..h3 in `p4fleet local exec NODE`.")
     out.print("It has no kubelets, so pods are bound but not run. To use it:\n")
     out.print(

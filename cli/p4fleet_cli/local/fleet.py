@@ -8,7 +8,7 @@ from pathlib import Path
 
 import yaml
 
-from p4fleet_agent.toolchains.t4p4s_install import VARIABLES
+from p4fleet_agent.targets.t4p4s.install import VARIABLES
 from p4fleet_api import crd, names
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api

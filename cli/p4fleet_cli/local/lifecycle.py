@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 import aiohttp
 
 from p4fleet_agent.hosts.local import LocalHost
-from p4fleet_agent.processes import Processes
+from p4fleet_agent.switches.processes import Processes
 from p4fleet_api import names
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api, ApiError, connect
@@ -27,7 +27,7 @@ from p4fleet_cli.terminal import Failure, progress
 _START_SECONDS = 120
 
 
-async def up(folder: Folder, nodes: int) -> None:
+async def up(folder: Folder, nodes: int, mtu: int = network.USUAL_MTU) -> None:
     if packages := prerequisites.missing_packages():
         raise Failure(f"this machine lacks {', '.join(packages)}; run `p4fleet doctor --fix`")
     if fault := prerequisites.sandbox_fault():
@@ -46,7 +46,7 @@ async def up(folder: Folder, nodes: int) -> None:
     state = State()
     folder.save(state)
     try:
-        await _start_all(folder, state, nodes)
+        await _start_all(folder, state, nodes, mtu)
     except BaseException:
         folder.save(state)
         await down(folder)
@@ -60,7 +60,7 @@ def link_programs(folder: Folder) -> None:
             (folder.bin / program).symlink_to(binaries.folder() / program)
 
 
-async def _start_all(folder: Folder, state: State, nodes: int) -> None:
+async def _start_all(folder: Folder, state: State, nodes: int, mtu: int) -> None:
     def launch(name: str, daemon: Daemon) -> None:
         state.components[name] = daemon
         folder.log(name).unlink(missing_ok=True)
@@ -74,7 +74,7 @@ async def _start_all(folder: Folder, state: State, nodes: int) -> None:
     launch("kube-apiserver", plane.api_server())
     for name in (f"node-{n}" for n in range(1, nodes + 1)):
         state.nodes[name] = network.create(folder.log("network"))
-        network.lay_cables(state.nodes[name])
+        network.lay_cables(state.nodes[name], mtu)
     await until_healthy(folder, state, "kube-apiserver")
 
     progress.print(f"Starting the controllers, the scheduler and {nodes} agent{'' if nodes == 1 else 's'}")

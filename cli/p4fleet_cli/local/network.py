@@ -14,12 +14,13 @@ from p4fleet_cli.prerequisites import search_path
 from p4fleet_cli.terminal import Failure
 
 PORTS = 4
+USUAL_MTU = 1500
 _OPEN_SOCKET = """
 import socket, sys
-cable = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0)
-cable.bind((sys.argv[1], 3))
-socket.send_fds(socket.socket(fileno=0), [b"."], [cable.fileno()])
+opened = socket.socket(*map(int, sys.argv[1:]))
+socket.send_fds(socket.socket(fileno=0), [b"."], [opened.fileno()])
 """
+_ALL_PROTOCOLS = 3
 
 
 def as_node_root(holder: Daemon) -> list[str]:
@@ -31,7 +32,7 @@ def inside(holder: Daemon) -> list[str]:
     return [*(as_node_root(holder) or ["nsenter", f"--target={holder.pid}"]), "--net"]
 
 
-def _hold(prefix: list[str], log: Path) -> Daemon:
+def hold_namespace(prefix: list[str], log: Path) -> Daemon:
     holder = Daemon(argv=[*prefix, "unshare", "--net", "sleep", "infinity"])
     holder.start(log)
     while holder.running:
@@ -42,20 +43,26 @@ def _hold(prefix: list[str], log: Path) -> Daemon:
 
 
 def create(log: Path) -> Network:
-    ports = _hold(["unshare", "--user", "--map-root-user"] if os.geteuid() else [], log)
-    return Network(ports=ports, cables=_hold(as_node_root(ports), log))
+    ports = hold_namespace(["unshare", "--user", "--map-root-user"] if os.geteuid() else [], log)
+    return Network(ports=ports, cables=hold_namespace(as_node_root(ports), log))
 
 
-def lay_cables(network: Network) -> None:
-    pairs = [f"link add p{n} type veth peer name h{n} netns {network.cables.pid}" for n in range(PORTS)]
+def quietly_up(end: str) -> list[str]:
+    """With no IPv6 address, the kernel sends nothing of its own."""
+    return [f"link set {end} addrgenmode none", f"link set {end} promisc on up"]
+
+
+def lay_cables(network: Network, mtu: int) -> None:
+    pairs = [
+        f"link add p{n} mtu {mtu} type veth peer name h{n} mtu {mtu} netns {network.cables.pid}"
+        for n in range(PORTS)
+    ]
     for holder, side, commands in ((network.ports, "p", pairs), (network.cables, "h", [])):
-        commands.append("link set lo up")
-        for n in range(PORTS):  # With no IPv6 address, the kernel sends nothing of its own.
-            commands += [f"link set {side}{n} addrgenmode none", f"link set {side}{n} promisc on up"]
-        _ip(holder, commands)
+        ends = [command for n in range(PORTS) for command in quietly_up(f"{side}{n}")]
+        ip(holder, [*commands, "link set lo up", *ends])
 
 
-def _ip(holder: Daemon, commands: list[str]) -> None:
+def ip(holder: Daemon, commands: list[str]) -> None:
     batch = [*inside(holder), "ip", "-batch", "-"]
     done = subprocess.run(
         batch, input="\n".join(commands), text=True, capture_output=True, env={"PATH": search_path()}
@@ -71,11 +78,11 @@ def joined(network: Network, *cables: str) -> Iterator[None]:
     commands = [f"link add name {hub} type bridge mcast_snooping 0", f"link set {hub} addrgenmode none"]
     for cable in cables:
         commands += [f"link set {cable} master {hub}", f"link set {cable} type bridge_slave learning off"]
-    _ip(network.cables, [*commands, f"link set {hub} up"])
+    ip(network.cables, [*commands, f"link set {hub} up"])
     try:
         yield
     finally:
-        _ip(network.cables, [f"link delete {hub}"])
+        ip(network.cables, [f"link delete {hub}"])
 
 
 def frames_out(network: Network) -> dict[str, int]:
@@ -88,13 +95,17 @@ def cable_of(port: str) -> str:
     return f"h{port[1:]}"
 
 
-def open_cable(network: Network, name: str) -> socket.socket:
-    """A packet socket on a cable end. A helper opens it in that namespace, and hands it over."""
+def open_socket(holder: Daemon, family: socket.AddressFamily, kind: socket.SocketKind) -> socket.socket:
+    """A helper opens it in that namespace, and hands it over."""
     ours, theirs = socket.socketpair()
     with ours, theirs:
-        subprocess.run(
-            [*inside(network.cables), sys.executable, "-IS", "-c", _OPEN_SOCKET, name],
-            stdin=theirs.fileno(),
-            check=True,
-        )
+        helper = [*inside(holder), sys.executable, "-IS", "-c", _OPEN_SOCKET, f"{family:d}", f"{kind:d}"]
+        subprocess.run(helper, stdin=theirs.fileno(), check=True)
         return socket.socket(fileno=socket.recv_fds(ours, 1, 1)[1][0])
+
+
+def open_cable(network: Network, name: str) -> socket.socket:
+    """A packet socket on a cable end."""
+    cable = open_socket(network.cables, socket.AF_PACKET, socket.SOCK_RAW)
+    cable.bind((name, _ALL_PROTOCOLS))
+    return cable

@@ -1,6 +1,7 @@
 """Pods and programs as workloads."""
 
 import sys
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from typing import NamedTuple
 from p4fleet_api import names
 from p4fleet_api.model import Json, amount
 from p4fleet_api.resources.command import CompilerCommand
-from p4fleet_api.resources.program import P4Program, Resources
+from p4fleet_api.resources.program import Grant, P4Program, ProgramStatus, Resources
 from p4fleet_controller.parsing import annotations
 from p4fleet_controller.parsing.constraints import constraints_of
 from p4fleet_controller.parsing.resources import host_ports_of, requests_of
@@ -132,6 +133,14 @@ def switch_requests(resources: Resources, ports: int) -> dict[str, int]:
         "pods": 1,
     }
     return {name: value for name, value in requests.items() if value}
+
+
+def room_held(status: ProgramStatus, grant: Grant) -> tuple[tuple[str, ...], dict[str, int]]:
+    """A program's ports and requests. Until an edit forwards, they include what a rollback would need."""
+    good = status.last_good
+    ports = tuple(dict.fromkeys([*(status.ports or ()), *(good.ports if good else ())]))
+    requests = Counter(switch_requests(grant.resources, len(ports)))
+    return ports, dict(requests | Counter(switch_requests(good.resources, 0) if good else {}))
 
 
 def program_workload(program: P4Program, priority: int | None) -> Workload:

@@ -8,7 +8,14 @@ from p4fleet_api.resources.conditions import READY, RESERVED, SCHEDULED, Reason
 from p4fleet_api.resources.program import Grant, P4Program, ProgramStatus
 from p4fleet_controller.parsing import annotations
 
-_NOT_ABOUT_PLACEMENT = {"source", "compiler_command", "suspend", "table_entries"}
+_NOT_ABOUT_PLACEMENT = {
+    "source",
+    "compiler_command",
+    "suspend",
+    "first_port",
+    "entries_from",
+    "table_entries",
+}
 
 
 def spec_hash(program: P4Program) -> str:

@@ -50,7 +50,12 @@ spec:
                     deviceArgs:
                       maxLength: 256
                       type: string
-                      description: DPDK device arguments, as key=value,key=value.
+                      description: DPDK device arguments, as key=value,key=value. A kernel port takes framecnt and
+                        qdisc_bypass.
+                    direct:
+                      type: boolean
+                      description: If true, a switch opens this kernel port itself, without the patch panel. Its
+                        senders must then turn offloads off.
                   required:
                   - name
                   type: object
@@ -179,6 +184,11 @@ spec:
                 items:
                   type: string
                 type: array
+              direct:
+                additionalProperties:
+                  type: string
+                description: The kernel ports that switches open themselves, without the patch panel, and why.
+                type: object
               cores:
                 description: How many CPUs switches may take.
                 type: integer

@@ -66,11 +66,11 @@ spec:
                         pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                         type: string
                       key:
-                        description: 'The key of the main file. The other keys lie beside it, for #include.'
+                        description: 'The key of the file. For a source, the other keys lie beside it, for #include.'
                         maxLength: 253
                         pattern: ^[-._a-zA-Z0-9]+$
                         type: string
-                    required:
+                    required: &id005
                     - name
                     - key
                     type: object
@@ -109,8 +109,14 @@ spec:
                 maxItems: 16
                 minItems: 1
                 type: array
-                description: The node's ports to take, by interface name or PCI address. P4 port 0 is the first.
+                description: The node's ports to take, by interface name or PCI address, in the order of their P4
+                  numbers.
                 x-kubernetes-list-type: set
+              firstPort:
+                maximum: 495
+                minimum: 0
+                type: integer
+                description: The P4 number of the first port; by default 0. The P4 tutorials count from 1.
               resources:
                 properties:
                   cores:
@@ -130,7 +136,7 @@ spec:
                     maxLength: 32
                     x-kubernetes-int-or-string: true
                 type: object
-                x-kubernetes-validations: &id005
+                x-kubernetes-validations: &id006
                 - message: memory must be a quantity of at least 64Mi, such as 512Mi or 2Gi
                   rule: self.memory == '512Mi' || isQuantity(string(self.memory)) && !quantity(string(self.memory)).isLessThan(quantity('64Mi'))
                 - message: hugepages is in bytes, not pages, and must be a multiple of 2Mi, such as 512Mi
@@ -635,6 +641,28 @@ spec:
                 default: false
                 description: If true, the program is placed and compiled, but not launched.
                 type: boolean
+              entriesFrom:
+                properties:
+                  configMapRef:
+                    properties:
+                      name:
+                        description: A ConfigMap in the program's namespace.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                      key:
+                        description: 'The key of the file. For a source, the other keys lie beside it, for #include.'
+                        maxLength: 253
+                        pattern: ^[-._a-zA-Z0-9]+$
+                        type: string
+                    required: *id005
+                    type: object
+                    description: The file. Editing it changes the entries of the running switch.
+                required:
+                - configMapRef
+                type: object
+                description: 'A file of entries: a YAML list like tableEntries, the P4 tutorials'' runtime JSON,
+                  or simple_switch_CLI commands.'
               tableEntries:
                 items:
                   properties:
@@ -674,7 +702,8 @@ spec:
                   type: object
                 maxItems: 10000
                 type: array
-                description: They are in place before Ready. Changing them never recompiles.
+                description: They are in place before Ready, and replace those of entriesFrom with the same key.
+                  Changing them never recompiles.
             type: object
             x-kubernetes-validations:
             - message: give ports or portCount, not both
@@ -709,7 +738,7 @@ spec:
                 items:
                   type: string
                 type: array
-                description: The program's ports. P4 port 0 is the first.
+                description: The program's ports, in the order of their P4 numbers.
               grant:
                 properties:
                   resources:
@@ -728,7 +757,7 @@ spec:
                         maxLength: 32
                         x-kubernetes-int-or-string: true
                     type: object
-                    x-kubernetes-validations: *id005
+                    x-kubernetes-validations: *id006
                     description: What is set aside on the node.
                   specHash:
                     description: Of the fields and annotations that the node was chosen for.
@@ -755,7 +784,8 @@ spec:
                 description: The newest generation that the agent has taken up.
               sourceHash:
                 type: string
-                description: Of the source that runs. A ConfigMap edit raises no generation, but changes this.
+                description: Of the source that runs, with its file of entries. A ConfigMap edit raises no generation,
+                  but changes this.
               lastGood:
                 properties:
                   generation:
@@ -765,7 +795,7 @@ spec:
                     description: Of the source files.
                     type: string
                   recipe:
-                    description: Hash of the source and the command.
+                    description: Hash of the source, the command and the file of entries.
                     type: string
                   artifact:
                     description: Key in the node's cache.
@@ -786,11 +816,19 @@ spec:
                         maxLength: 32
                         x-kubernetes-int-or-string: true
                     type: object
-                    x-kubernetes-validations: *id005
+                    x-kubernetes-validations: *id006
                     description: What it was launched with.
                   entries:
                     description: Hash of its table entries.
                     type: string
+                  ports:
+                    description: The ports that it ran on.
+                    items:
+                      type: string
+                    type: array
+                  firstPort:
+                    description: The P4 number of the first of them.
+                    type: integer
                 required:
                 - generation
                 - sourceHash

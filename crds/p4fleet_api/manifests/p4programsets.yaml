@@ -86,11 +86,12 @@ spec:
                                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                                 type: string
                               key:
-                                description: 'The key of the main file. The other keys lie beside it, for #include.'
+                                description: 'The key of the file. For a source, the other keys lie beside it, for
+                                  #include.'
                                 maxLength: 253
                                 pattern: ^[-._a-zA-Z0-9]+$
                                 type: string
-                            required:
+                            required: &id005
                             - name
                             - key
                             type: object
@@ -130,9 +131,15 @@ spec:
                         maxItems: 16
                         minItems: 1
                         type: array
-                        description: The node's ports to take, by interface name or PCI address. P4 port 0 is the
-                          first.
+                        description: The node's ports to take, by interface name or PCI address, in the order of
+                          their P4 numbers.
                         x-kubernetes-list-type: set
+                      firstPort:
+                        maximum: 495
+                        minimum: 0
+                        type: integer
+                        description: The P4 number of the first port; by default 0. The P4 tutorials count from
+                          1.
                       resources:
                         properties:
                           cores:
@@ -664,6 +671,29 @@ spec:
                         default: false
                         description: If true, the program is placed and compiled, but not launched.
                         type: boolean
+                      entriesFrom:
+                        properties:
+                          configMapRef:
+                            properties:
+                              name:
+                                description: A ConfigMap in the program's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: 'The key of the file. For a source, the other keys lie beside it, for
+                                  #include.'
+                                maxLength: 253
+                                pattern: ^[-._a-zA-Z0-9]+$
+                                type: string
+                            required: *id005
+                            type: object
+                            description: The file. Editing it changes the entries of the running switch.
+                        required:
+                        - configMapRef
+                        type: object
+                        description: 'A file of entries: a YAML list like tableEntries, the P4 tutorials'' runtime
+                          JSON, or simple_switch_CLI commands.'
                       tableEntries:
                         items:
                           properties:
@@ -703,7 +733,8 @@ spec:
                           type: object
                         maxItems: 10000
                         type: array
-                        description: They are in place before Ready. Changing them never recompiles.
+                        description: They are in place before Ready, and replace those of entriesFrom with the same
+                          key. Changing them never recompiles.
                     type: object
                     x-kubernetes-validations:
                     - message: give ports or portCount, not both

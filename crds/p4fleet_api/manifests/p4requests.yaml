@@ -111,7 +111,7 @@ spec:
                   properties:
                     ports:
                       additionalProperties:
-                        description: Counted by the kernel since the switch was launched, so only for kernel ports.
+                        description: Counted since the switch was launched, so only for kernel ports.
                         properties:
                           received:
                             description: Frames that came in.
@@ -127,7 +127,12 @@ spec:
                       type: object
                     dropped:
                       type: integer
-                      description: Frames in, less frames out. Absent if any port is not counted.
+                      description: Frames that were dropped. Absent if any port is not counted.
+                    drops:
+                      additionalProperties:
+                        type: integer
+                      description: 'The same by reason: program, noSuchPort, ringFull, tooLong, tooShort or portRefused.'
+                      type: object
                   required:
                   - ports
                   type: object

@@ -43,6 +43,7 @@ class Reason(StrEnum):
     INVALID_ENTRY = "InvalidEntry"
     DISK_FULL = "DiskFull"
     HOST_ERROR = "HostError"
+    INTERNAL_ERROR = "InternalError"
     # Ready
     NOT_STARTED = "NotStarted"
     STARTING = "Starting"

@@ -14,7 +14,9 @@ class Port(Model):
     name: str = Field(max_length=32, pattern=r"^[A-Za-z0-9][-A-Za-z0-9_.:]*$")
     """A kernel interface, or a PCI address such as 0000:03:00.0."""
     device_args: str | None = Field(None, max_length=256)
-    """DPDK device arguments, as key=value,key=value."""
+    """DPDK device arguments, as key=value,key=value. A kernel port takes framecnt and qdisc_bypass."""
+    direct: bool | None = None
+    """If true, a switch opens this kernel port itself, without the patch panel. Its senders must then turn offloads off."""
 
 
 class T4p4sPaths(Model):
@@ -78,6 +80,8 @@ class NodeStatus(Model):
     """The others, with what each lacks."""
     ports: list[str] = []
     """The ports that can be used."""
+    direct: dict[str, str] = {}
+    """The kernel ports that switches open themselves, without the patch panel, and why."""
     cores: int = 0
     """How many CPUs switches may take."""
     machine: str = ""

@@ -20,6 +20,7 @@ from p4fleet_api.resources.conditions import (
 
 DEFAULT_COMMAND = "./t4p4s.sh model=v1model"
 MAX_PORTS = 16  # t4p4s sizes its pools for this many.
+MAX_FIRST_PORT = 511 - MAX_PORTS  # In v1model, port 511 drops.
 MAX_ENTRIES = 10_000
 MAX_PRIORITY = 65535
 _DEFAULT_MEMORY, _DEFAULT_HUGEPAGES = "512Mi", "0"
@@ -38,7 +39,7 @@ class ConfigMapRef(Model):
     name: ObjectName
     """A ConfigMap in the program's namespace."""
     key: str = Field(max_length=253, pattern=r"^[-._a-zA-Z0-9]+$")
-    """The key of the main file. The other keys lie beside it, for #include."""
+    """The key of the file. For a source, the other keys lie beside it, for #include."""
 
 
 class Source(Model):
@@ -105,6 +106,11 @@ class TableEntry(Model):
     """By the action's parameter."""
 
 
+class EntriesFrom(Model):
+    config_map_ref: ConfigMapRef
+    """The file. Editing it changes the entries of the running switch."""
+
+
 class ProgramSpec(Model):
     model_config = ConfigDict(
         json_schema_extra=rules(
@@ -125,7 +131,9 @@ class ProgramSpec(Model):
     ports: list[PortName] | None = Field(
         None, min_length=1, max_length=MAX_PORTS, json_schema_extra={"x-kubernetes-list-type": "set"}
     )
-    """The node's ports to take, by interface name or PCI address. P4 port 0 is the first."""
+    """The node's ports to take, by interface name or PCI address, in the order of their P4 numbers."""
+    first_port: int | None = Field(None, ge=0, le=MAX_FIRST_PORT)
+    """The P4 number of the first port; by default 0. The P4 tutorials count from 1."""
     resources: Resources = Resources()
     """What the switch needs of its node."""
     node_name: ObjectName | None = None
@@ -142,8 +150,10 @@ class ProgramSpec(Model):
     """Any other than p4fleet: that scheduler picks among the nodes that can run the program."""
     suspend: bool = False
     """If true, the program is placed and compiled, but not launched."""
+    entries_from: EntriesFrom | None = None
+    """A file of entries: a YAML list like tableEntries, the P4 tutorials' runtime JSON, or simple_switch_CLI commands."""
     table_entries: list[TableEntry] | None = Field(None, max_length=MAX_ENTRIES)
-    """They are in place before Ready. Changing them never recompiles."""
+    """They are in place before Ready, and replace those of entriesFrom with the same key. Changing them never recompiles."""
 
     @property
     def ports_wanted(self) -> int:
@@ -184,13 +194,21 @@ class Release(Model):
     source_hash: str
     """Of the source files."""
     recipe: str
-    """Hash of the source and the command."""
+    """Hash of the source, the command and the file of entries."""
     artifact: str
     """Key in the node's cache."""
     resources: Resources
     """What it was launched with."""
     entries: str
     """Hash of its table entries."""
+    ports: tuple[str, ...] = ()
+    """The ports that it ran on."""
+    first_port: int = 0
+    """The P4 number of the first of them."""
+
+    @property
+    def id(self) -> str:
+        return digest(self.generation, self.recipe)[:16]
 
 
 class Rollback(Model):
@@ -221,7 +239,7 @@ class ProgramStatus(Model):
     scheduled_at: datetime | None = None
     """When the controller bound the latest deploy."""
     ports: list[str] | None = None
-    """The program's ports. P4 port 0 is the first."""
+    """The program's ports, in the order of their P4 numbers."""
     grant: Grant | None = None
     """The controller's note to the agent. Internal."""
     cpus: list[int] | None = None
@@ -229,7 +247,7 @@ class ProgramStatus(Model):
     observed_generation: int | None = None
     """The newest generation that the agent has taken up."""
     source_hash: str | None = None
-    """Of the source that runs. A ConfigMap edit raises no generation, but changes this."""
+    """Of the source that runs, with its file of entries. A ConfigMap edit raises no generation, but changes this."""
     last_good: Release | None = None
     """What last forwarded on this node, and runs again if an edit fails. Internal."""
     rollback: Rollback | None = None

@@ -29,7 +29,7 @@ class LogsAnswer(Model):
 
 
 class Frames(Model):
-    """Counted by the kernel since the switch was launched, so only for kernel ports."""
+    """Counted since the switch was launched, so only for kernel ports."""
 
     received: int
     """Frames that came in."""
@@ -41,7 +41,9 @@ class Traffic(Model):
     ports: dict[str, Frames]
     """By port."""
     dropped: int | None = None
-    """Frames in, less frames out. Absent if any port is not counted."""
+    """Frames that were dropped. Absent if any port is not counted."""
+    drops: dict[str, int] = {}
+    """The same by reason: program, noSuchPort, ringFull, tooLong, tooShort or portRefused."""
 
 
 class ExplainQuestion(Model):

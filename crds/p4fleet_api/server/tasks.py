@@ -1,7 +1,7 @@
 """Runs jobs side by side, so that none outlives its caller, however often that is cancelled."""
 
 import asyncio
-from collections.abc import Awaitable
+from collections.abc import AsyncGenerator, Awaitable
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -36,6 +36,24 @@ async def uninterrupted(job: Awaitable[T]) -> T:
     task = asyncio.ensure_future(job)
     await _wait_for_all(task)
     return task.result()
+
+
+async def merged(*streams: AsyncGenerator[T, None]) -> AsyncGenerator[tuple[int, T], None]:
+    """Each item of these streams as it comes, with the index of its stream."""
+    pending = {asyncio.ensure_future(anext(stream)): index for index, stream in enumerate(streams)}
+    try:
+        while pending:
+            for task in (await asyncio.wait(pending, return_when=asyncio.FIRST_COMPLETED))[0]:
+                index = pending.pop(task)
+                if not isinstance(task.exception(), StopAsyncIteration):
+                    yield index, task.result()
+                    pending[asyncio.ensure_future(anext(streams[index]))] = index
+    finally:
+        for task in pending:
+            task.cancel()
+        await _wait_for_all(*pending)
+        for stream in streams:
+            await stream.aclose()
 
 
 async def _wait_for_all(*tasks: asyncio.Future[Any]) -> None:

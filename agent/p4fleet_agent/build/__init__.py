@@ -1,0 +1,1 @@
+"""From a source, through a sandboxed compile, to an artifact in the cache."""

@@ -1,0 +1,160 @@
+"""From source to artifact: out of the cache, or by running the compiler's steps in sandboxes."""
+
+import asyncio
+import io
+import tarfile
+import uuid
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from weakref import WeakValueDictionary
+
+from p4fleet_agent.build.cache import Artifact, Cache, Manifest, Pin
+from p4fleet_agent.build.diagnosis import diagnosis
+from p4fleet_agent.build.source import Source
+from p4fleet_agent.errors import DeployError, HostError
+from p4fleet_agent.hosts.base import Host
+from p4fleet_agent.sandbox import Sandboxed
+from p4fleet_agent.settings import Settings
+from p4fleet_agent.switches.logs import heading
+from p4fleet_agent.switches.processes import Process, Processes, Record, exit_of
+from p4fleet_agent.targets import native
+from p4fleet_agent.targets.base import OUTPUT, SCRATCH, SOURCES, TOOLS, Compiler, Job
+from p4fleet_api.model import MIB, digest
+from p4fleet_api.resources.conditions import Reason
+from p4fleet_api.server.tasks import uninterrupted
+
+_MAX_FILE = 256 * MIB  # For any one file that a compiler writes, its log included.
+ALONE = "_"  # Begins the scope of a program that bypasses the caches. No namespace does.
+_LOW_DISK_KIB = 32 * 1024
+_OUT_OF_MEMORY = ("out of memory", "cannot allocate", "memoryerror", "bad_alloc", "memory exhausted")
+
+
+@dataclass(frozen=True)
+class Request:
+    uid: str
+    scope: str  # Programs of one scope share artifacts and compiler caches.
+    compiler: Compiler
+    options: tuple[str, ...]
+    source: Source
+    hint: str
+    log: str
+
+
+class Builder:
+    def __init__(self, host: Host, root: str, processes: Processes, cache: Cache, settings: Settings) -> None:
+        self._host = host
+        self._root = root
+        self._processes = processes
+        self._cache = cache
+        self._settings = settings
+        self._jobs = asyncio.Semaphore(settings.compile_jobs)
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._chores: set[asyncio.Task[None]] = set()
+
+    async def artifact(self, request: Request, on_miss: Callable[[], None]) -> tuple[Artifact, bool]:
+        """Also says whether it was cached. Of equal programs, one compiles and the others wait."""
+        compiler = request.compiler
+        identity = digest(await compiler.identity(self._host), native.version())
+        key = digest(request.scope, compiler.name, request.options, request.source.hash, identity)
+        lock = self._locks.setdefault(key, asyncio.Lock())
+        if lock.locked():
+            on_miss()
+        async with lock:
+            artifact = cached = await self._cache.load(key)
+            if artifact is None:
+                on_miss()
+                async with self._jobs:
+                    artifact = await self._compile(request, key, identity)
+        self._cache.note(request.hint, key)
+        if cached:
+            with suppress(HostError):  # A full disk need not stop a cached deploy.
+                log = heading("cached; it was compiled as follows") + await self._host.read(cached.log)
+                await self._host.write(request.log, log)
+        return artifact, cached is not None
+
+    async def _compile(self, request: Request, key: str, identity: str) -> Artifact:
+        workdir, scratch = f"{self._root}/work/{uuid.uuid4().hex}", self._cache.scratch(request.scope)
+        plan = request.compiler.plan(Job(request.options, request.source.main, workdir, identity))
+        files = {f"source/{name}": text.encode() for name, text in request.source.files.items()}
+        files |= {f"tools/{name}": content for name, content in native.files().items()} | dict(plan.files)
+        files |= {f"built/files/{kept}": files[f"source/{name}"] for kept, name in plan.keep.items()}
+        readable = {SOURCES: f"{workdir}/source", TOOLS: f"{workdir}/tools"}
+        writable = {OUTPUT: f"{workdir}/built/files", SCRATCH: scratch, "/tmp": f"{workdir}/tmp"}
+        pins = [self._cache.pin(key), self._cache.pin(request.scope)]
+        try:
+            await self._host.write(request.log, heading(f"compiling {request.source.main}"))
+            await self._unpack(files, workdir, *writable.values())
+            async with asyncio.timeout(self._settings.compile_seconds):
+                for step in plan.steps:
+                    step = replace(
+                        step, readable={**readable, **step.readable}, writable={**writable, **step.writable}
+                    )
+                    if not await self._run(step, request) and not plan.keep_going:
+                        break
+            made = (
+                await self._host.script('find "$1" -type f -size +0 -printf "%f\\n"', writable[OUTPUT])
+            ).split()
+            if not set(request.compiler.artifact) <= set(made):
+                raise await self._failure(request)
+            manifest = Manifest(compiler=request.compiler.name, options=request.options, hint=request.hint)
+            return await self._cache.store(key, f"{workdir}/built", manifest, request.log)
+        except TimeoutError:
+            message = f"the compile took more than {self._settings.compile_seconds:g} s (the agent's --compile-seconds)"
+            raise DeployError(Reason.COMPILE_LIMIT, message) from None
+        finally:
+            chore = asyncio.create_task(self._tidy(workdir, request.scope, pins))
+            self._chores.add(chore)
+            chore.add_done_callback(self._chores.discard)
+
+    async def _unpack(self, files: Mapping[str, bytes], workdir: str, *folders: str) -> None:
+        archive = io.BytesIO()
+        with tarfile.open(fileobj=archive, mode="w") as tar:
+            for name, content in files.items():
+                member = tarfile.TarInfo(name)  # With a fixed time, as a precompiled header demands.
+                member.size, member.mode, member.mtime = len(content), 0o755, 1_000_000_000
+                tar.addfile(member, io.BytesIO(content))
+        script = 'umask 077 && mkdir -p "$@" && touch "$@" && tar -xC "$1" --no-same-owner'
+        result = await self._host.execute(
+            ["sh", "-c", script, "p4fleet", workdir, *folders], archive.getvalue()
+        )
+        if result.code:
+            raise HostError(result.errors.strip())
+
+    async def _run(self, step: Sandboxed, request: Request) -> bool:
+        settings, process = self._settings, None
+        # The timeout here is for a compile whose agent has died.
+        limits = ["timeout", "--foreground", "-s", "KILL", f"{settings.compile_seconds + 5:g}", "prlimit"]
+        limits += [f"--as={settings.compile_memory}", f"--fsize={_MAX_FILE}", "--core=0", "--"]
+
+        async def spawn() -> Process:
+            nonlocal process
+            process = await self._processes.spawn(step, request.log, Record(uid=request.uid), limits)
+            return process
+
+        await self._host.write(request.log, f"$ {step}\n".encode(), append=True)
+        try:
+            await (await uninterrupted(spawn())).wait()
+        finally:
+            if process:
+                await uninterrupted(process.stop())
+        return await exit_of(self._host, request.log) == (0, None)
+
+    async def _failure(self, request: Request) -> DeployError:
+        free = await self._host.script('df --output=avail -k "$1" | tail -n 1', self._root)
+        if int(free) < _LOW_DISK_KIB:
+            return HostError(f"No space left in {self._root}")
+        said = diagnosis((await self._host.read(request.log)).decode(errors="replace"))
+        if any(sign in said.lower() for sign in _OUT_OF_MEMORY):
+            limit = f"{self._settings.compile_memory // MIB} MiB (the agent's --compile-memory)"
+            return DeployError(Reason.COMPILE_LIMIT, f"the compile needs more than {limit}: {said}")
+        return DeployError(Reason.COMPILE_ERROR, said or "the compiler made no switch; see `p4fleet logs`")
+
+    async def _tidy(self, workdir: str, scope: str, pins: list[Pin]) -> None:
+        """What this compile has just made or used is not what should go."""
+        with suppress(HostError):
+            await self._host.run(
+                "rm", "-rf", workdir, *([self._cache.scratch(scope)] if scope.startswith(ALONE) else [])
+            )
+            await self._cache.trim()
+        pins.clear()

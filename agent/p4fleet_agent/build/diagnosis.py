@@ -1,0 +1,35 @@
+"""Finds what matters in all that a compiler printed."""
+
+import re
+
+from p4fleet_agent.targets.base import SOURCES
+
+_COLOURS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_DIAGNOSTIC = re.compile(r"error\b|compiler bug|cannot allocate|out of memory", re.IGNORECASE)
+_NOISE = re.compile(
+    r"Traceback|The following exception|stage_\w+: |[$#] |compilation terminated|ninja: |\[\d+/\d+\]"
+    r'|In file included|\s+from \S+:\d|.* --> |\s+File "|Error: P4 to C compilation failed'
+)
+_MAX_LINES, _MAX_WIDTH = 20, 400
+
+
+def plain(output: str) -> str:
+    return _COLOURS.sub("", output)
+
+
+def diagnosis(log: str) -> str:
+    """The compiler's own complaint, with the user's file names and none of the noise around it."""
+    lines = [
+        line.rstrip()[:_MAX_WIDTH]
+        for line in plain(log).replace(f"{SOURCES}/", "").splitlines()
+        if line.strip()
+    ]
+    first = next(
+        (i for i, line in enumerate(lines) if _DIAGNOSTIC.search(line) and not _NOISE.match(line)), None
+    )
+    if first is None:
+        return "\n".join(line for line in lines[-_MAX_LINES // 2 :] if not _NOISE.match(line))
+    if first and re.match(r"\S+\(\d+\):", lines[first - 1]):
+        first -= 1  # A syntax error may give its place a line earlier.
+    end = next((i for i in range(first, len(lines)) if _NOISE.match(lines[i])), len(lines))
+    return "\n".join(lines[first : min(end, first + _MAX_LINES)])

@@ -1,0 +1,110 @@
+"""The P4 tutorials' runtime JSON, as in s1-runtime.json."""
+
+import json
+import json.scanner
+import re
+from bisect import bisect
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, Field
+
+from p4fleet_agent.control.formats.checked import checked
+from p4fleet_agent.control.written import MAX_PRIORITY, Copies, Written, WrittenEntry
+from p4fleet_agent.errors import InvalidEntry
+
+M = TypeVar("M", bound=BaseModel)
+
+
+class _File(BaseModel):
+    target: Any = None  # These three name what the tutorials' own tools build.
+    p4info: Any = None
+    bmv2_json: Any = None
+    table_entries: list[Any] = []
+    multicast_group_entries: list[Any] = []
+    clone_session_entries: list[Any] = []
+
+
+class _Entry(BaseModel):
+    table: str
+    match: dict[str, Any] = {}
+    default_action: bool = False
+    action_name: str
+    action_params: dict[str, Any] = {}
+    priority: int | None = Field(None, ge=0, le=MAX_PRIORITY)
+
+
+class _Replica(BaseModel):
+    egress_port: int
+    instance: int = 0
+
+
+class _Group(BaseModel):
+    multicast_group_id: int
+    replicas: list[_Replica]
+
+
+class _Session(BaseModel):
+    clone_session_id: int
+    replicas: list[_Replica]
+    packet_length_bytes: int = Field(0, ge=0)
+
+
+class _Decoder(json.JSONDecoder):
+    """Notes where each object begins. Only the scanner that is written in Python lets us."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.offsets: dict[int, int] = {}
+        parse = vars(self)["parse_object"]
+
+        def parse_object(start: tuple[str, int], *rest: object) -> object:
+            parsed = parse(start, *rest)
+            self.offsets[id(parsed[0])] = start[1]
+            return parsed
+
+        self.parse_object = parse_object
+        self.scan_once = vars(json.scanner)["py_make_scanner"](self)
+
+
+def read(name: str, text: str) -> Written:
+    decoder, breaks = _Decoder(), [found.end() for found in re.finditer("\n", text)]
+    try:
+        whole = checked(_File, decoder.decode(text), name)
+    except json.JSONDecodeError as error:
+        raise InvalidEntry(f"{name}:{error.lineno}: this is not valid JSON: {error.msg}") from None
+
+    def each_of(model: type[M], items: list[Any]) -> Iterator[tuple[str, M]]:
+        for item in items:
+            offset = decoder.offsets.get(id(item))
+            place = name if offset is None else f"{name}:{bisect(breaks, offset - 1) + 1}"
+            yield place, checked(model, item, place)
+
+    return Written(
+        [_entry(*each) for each in each_of(_Entry, whole.table_entries)],
+        [
+            Copies(place, each.multicast_group_id, _replicas(each.replicas))
+            for place, each in each_of(_Group, whole.multicast_group_entries)
+        ],
+        [
+            Copies(place, each.clone_session_id, _replicas(each.replicas), each.packet_length_bytes)
+            for place, each in each_of(_Session, whole.clone_session_entries)
+        ],
+    )
+
+
+def _entry(place: str, entry: _Entry) -> WrittenEntry:
+    priority = entry.priority or None  # For P4Runtime, 0 is none.
+    return WrittenEntry(
+        place,
+        entry.table,
+        entry.action_name,
+        entry.match,
+        entry.action_params,
+        priority,
+        entry.default_action,
+    )
+
+
+def _replicas(replicas: list[_Replica]) -> tuple[tuple[int, int], ...]:
+    return tuple((each.egress_port, each.instance) for each in replicas)

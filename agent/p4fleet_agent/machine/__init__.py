@@ -1,0 +1,1 @@
+"""What a node has: its inventory, CPUs, usage and heartbeat."""

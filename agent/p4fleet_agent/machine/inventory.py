@@ -1,0 +1,113 @@
+"""What a machine has: CPUs, memory, and which of the admin's ports can be used."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import orjson
+
+from p4fleet_agent.hosts.base import Host
+from p4fleet_agent.ports.pci import is_pci
+
+_HARDWARE = """
+echo "$(sed -n 's/^[Mm]odel\\( name\\)\\?\\s*: \\(.*[A-Za-z].*\\)/\\2/p' /proc/cpuinfo | head -n 1), Linux $(uname -r)"
+cat /sys/devices/system/cpu/online
+awk '/^MemTotal/ { print $2 }' /proc/meminfo
+cat /sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages 2>/dev/null || echo 0
+for port; do
+    for device in "/sys/bus/pci/devices/$port" "/sys/class/net/$port/device"; do
+        [ -d "$device" ] || continue
+        driver=$(readlink "$device/driver")
+        echo "$port|$(cat "$device/local_cpulist")|${driver##*/}|$(ls "$device/net" | tr '\\n' ' ')"
+    done
+done 2>/dev/null
+"""
+_DPDK_DRIVERS = ("vfio-pci", "mlx4_core", "mlx5_core")  # Mellanox's share the device with the kernel.
+
+
+class Device(NamedTuple):
+    near_cpus: frozenset[int]
+    driver: str
+    interfaces: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Hardware:
+    model: str = ""
+    cpus: tuple[int, ...] = ()
+    memory: int = 0
+    hugepages: int = 0
+    devices: Mapping[str, Device] = field(default_factory=dict)
+
+
+class Link(NamedTuple):
+    flags: frozenset[str]
+    addresses: frozenset[str]
+    master: str | None
+    parent: str | None
+    received: int = 0
+    sent: int = 0
+    number: int = 0  # The interface index, which is new when the interface is made again.
+    mtu: int = 0
+
+    @property
+    def has_carrier(self) -> bool:
+        return "LOWER_UP" in self.flags
+
+
+def cpu_list(text: str) -> tuple[int, ...]:
+    """Reads the kernel's form, `0-3,8`."""
+    spans = (part.split("-") for part in text.strip().split(",") if part)
+    return tuple(cpu for span in spans for cpu in range(int(span[0]), int(span[-1]) + 1))
+
+
+async def read_hardware(host: Host, ports: Sequence[str]) -> Hardware:
+    model, cpus, memory_kib, hugepages, *lines = (
+        await host.script(_HARDWARE, *ports, on_node=True)
+    ).splitlines()
+    devices = {}
+    for port, near, driver, interfaces in (line.split("|") for line in lines):
+        devices[port] = Device(frozenset(cpu_list(near)), driver, tuple(interfaces.split()))
+    return Hardware(model, cpu_list(cpus), int(memory_kib) << 10, int(hugepages) << 21, devices)
+
+
+async def read_links(host: Host) -> dict[str, Link]:
+    return {
+        raw["ifname"]: Link(
+            frozenset(raw["flags"]),
+            frozenset(address["local"] for address in raw["addr_info"]),
+            raw.get("master"),
+            raw.get("link"),
+            raw["stats64"]["rx"]["packets"],
+            raw["stats64"]["tx"]["packets"],
+            raw["ifindex"],
+            raw["mtu"],
+        )
+        for raw in orjson.loads(await host.run("ip", "-json", "-stats", "address", network=True))
+    }
+
+
+def port_fault(
+    port: str, hardware: Hardware, links: Mapping[str, Link], addresses: Collection[str]
+) -> str | None:
+    """Why this port cannot be used, if it cannot."""
+    device = hardware.devices.get(port)
+    if is_pci(port) and device is None:
+        return "there is no such PCI device; see lspci -D"
+    if not is_pci(port) and port not in links:
+        return "there is no such interface; see ip link"
+    if _managing(links, addresses) & {port, *(device.interfaces if device and is_pci(port) else ())}:
+        return "it carries the node's own address, so p4fleet leaves it alone"
+    if device and is_pci(port) and device.driver not in _DPDK_DRIVERS:
+        return f"it is bound to {device.driver or 'no driver'}; run dpdk-devbind.py -b vfio-pci {port}"
+    return None
+
+
+def _managing(links: Mapping[str, Link], addresses: Collection[str]) -> set[str]:
+    """The interfaces with one of these addresses, and all below them: bridge and bond members, VLAN parents."""
+    found = ["lo", *(name for name, link in links.items() if not link.addresses.isdisjoint(addresses))]
+    for upper in found:
+        below = [name for name, link in links.items() if link.master == upper]
+        parent = links[upper].parent if upper in links else None
+        found += [name for name in (*below, parent) if name and name not in found]
+    return set(found)

@@ -1,0 +1,40 @@
+"""Finds which compilers work on a host."""
+
+import os
+from collections.abc import Mapping
+
+from p4fleet_agent.errors import DeployError
+from p4fleet_agent.hosts.base import Host
+from p4fleet_agent.hosts.local import LocalHost
+from p4fleet_agent.sandbox import SYSTEM_PATH
+from p4fleet_agent.settings import Settings
+from p4fleet_agent.targets import FAMILIES, native
+from p4fleet_agent.targets.base import Compiler, Site
+from p4fleet_api.resources.node import NodeSpec, T4p4sPaths
+
+
+def local_host(settings: Settings) -> LocalHost:
+    path = ":".join([os.environ.get("PATH", ""), SYSTEM_PATH, str(native.swx_kit())])
+    return LocalHost(path, settings.node_addresses, settings.in_pod, settings.network_namespace)
+
+
+async def find_compilers(
+    host: Host, settings: Settings, spec: NodeSpec
+) -> tuple[dict[str, Compiler], dict[str, str]]:
+    """Those that work, and for each of the others what it lacks."""
+    paths = spec.t4p4s or T4p4sPaths()
+    overrides = {name: value for name, value in (("T4P4S_DIR", paths.dir), ("P4C", paths.p4c)) if value}
+    environment: Mapping[str, str] = {} if spec.ssh else os.environ
+    extra = (pair.partition("=") for pair in settings.extra_compilers)
+    found, lacking = {}, {}
+    for name, family in (FAMILIES | {name: FAMILIES[family] for name, _, family in extra}).items():
+        options = frozenset(
+            each.partition(":")[2] for each in settings.extra_options if each.startswith(f"{name}:")
+        )
+        try:
+            found[name] = await family.detect(
+                name, Site(environment, paths.env_file, overrides, options), host
+            )
+        except DeployError as error:
+            lacking[name] = str(error)
+    return found, lacking

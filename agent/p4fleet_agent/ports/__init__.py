@@ -1,0 +1,1 @@
+"""The patch panel, which joins switches to the node's kernel ports."""

@@ -1,0 +1,191 @@
+"""Joins a switch to the node's kernel ports.
+
+    port ──tc──> outer ┊ inner ── switch
+         <──tc──       ┊
+
+Each port gets a veth pair, whose inner end is in the switch's own network namespace. The outer end
+has no transmit offloads, so the kernel completes checksums and cuts oversized segments on the way
+in. All of it is state of the kernel's, and so outlives the agent. Every script can be run again.
+"""
+
+import asyncio
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+import orjson
+
+from p4fleet_agent.errors import HostError
+from p4fleet_agent.hosts.base import Host
+
+_PRELUDE = """
+set -e
+redirect() { # FROM TO. It leaves alone one that is right, as making it anew would lose frames.
+    case $(tc filter show dev "$1" ingress pref 4404) in *"device $2)"*) return ;; ?*) unplug "$1" ;; esac
+    tc filter add dev "$1" ingress pref 4404 protocol all u32 match u32 0 0 at -4 action mirred egress redirect dev "$2"
+}
+unplug() { tc filter del dev "$1" ingress pref 4404 2>/dev/null || true; }
+"""
+# PID OWNER, then OUTER INNER for each pair. PID is a process in the inner ends' namespace.
+# With no IPv6 and no ARP, the kernel sends nothing of its own on them.
+_LAY = """
+pid=$1 owner=$2; shift 2
+inside=
+while [ $# -gt 0 ]; do
+    ip link show dev "$1" >/dev/null 2>&1 ||
+        ip link add name "$1" mtu 65535 type veth peer name "$2" mtu 65535 netns "$pid"
+    printf 'link set %s %s\\n' "$1" "arp off addrgenmode none alias $owner" "$1" up | ip -batch -
+    ethtool -K "$1" tx off >/dev/null
+    tc qdisc replace dev "$1" ingress
+    inside="$inside $2"; shift 2
+done
+exec nsenter --target "$pid" --net sh -ec 'for inner; do
+    echo 1 2>/dev/null >"/proc/sys/net/ipv6/conf/$inner/disable_ipv6" || true
+    printf "link set %s %s\\n" "$inner" "arp off addrgenmode none" "$inner" "promisc on up"
+done | ip -batch -' p4fleet $inside
+"""
+# NOTES, then each port. A port's note lists what to undo. GRO and LRO would merge frames before tc.
+_TAKE = """
+notes=$1; shift; mkdir -p "$notes"
+for port; do
+    touch "$notes/$port"
+    for offload in $(ethtool -k "$port" 2>/dev/null | sed -nE 's/^(g|l)(eneric|arge)-receive-offload: on$/\\1ro/p'); do
+        echo "$offload" >>"$notes/$port" && ethtool -K "$port" "$offload" off >/dev/null
+    done
+    ip link set dev "$port" up promisc on
+done
+"""
+# NOTES, then PORT OUTER for each. OUTER is "-" for a port that the switch opens itself.
+_CONNECT = """
+notes=$1; shift
+each() { action=$1; shift; while [ $# -gt 0 ]; do $action "$1" "$2"; shift 2; done; }
+way_out() { [ "$2" = - ] || redirect "$2" "$1"; }
+way_in() {
+    [ "$2" != - ] || { unplug "$1"; return; }
+    if tc qdisc add dev "$1" ingress 2>/dev/null; then echo qdisc >>"$notes/$1"; fi
+    redirect "$1" "$2"
+}
+each way_out "$@"
+each way_in "$@"
+"""
+_GIVE_BACK = """
+notes=$1; shift
+for port; do
+    unplug "$port"
+    for change in $(cat "$notes/$port"); do
+        if [ "$change" = qdisc ]; then tc qdisc del dev "$port" ingress; else ethtool -K "$port" "$change" on; fi || true
+    done
+    rm -f "$notes/$port"
+done 2>/dev/null
+"""
+_COUNT = """for from; do tc -s -json filter show dev "$from" ingress pref 4404 2>/dev/null | grep . || echo '[]'; done"""
+_PROBE = """
+for tool in tc ethtool nsenter; do command -v $tool >/dev/null || { echo "the host lacks $tool" >&2; exit 1; }; done
+trial() { ip link add name one type veth peer name two && ethtool -K one tx off && tc qdisc add dev one ingress; }
+said=$({ trial && redirect one two; } 2>&1) ||
+    { echo "veth, sch_ingress, cls_u32 or act_mirred does not work ($(echo "$said" | tail -n 1))" >&2; exit 1; }
+"""
+
+
+class Patch(NamedTuple):
+    """How one kernel port reaches one switch."""
+
+    port: str
+    outer: str | None  # None for a direct port.
+    inner: str  # What the switch opens.
+
+    @classmethod
+    def of(cls, switch_id: str, index: int, port: str, direct: bool) -> "Patch":
+        return (
+            cls(port, None, port)
+            if direct
+            else cls(port, f"p4f{switch_id}o{index}", f"p4f{switch_id}i{index}")
+        )
+
+
+class Losses(NamedTuple):
+    """By port, frames that a redirect could not hand on."""
+
+    inward: Counter[str]
+    outward: Counter[str]
+
+
+class Panel:
+    def __init__(self, host: Host, root: str, owner: str) -> None:
+        self.lack: str | None = None  # Why this host can have only direct ports.
+        self._host = host
+        self._notes = f"{root}/ports"
+        self._owner = owner  # Marks our veths, as two agents may share a namespace.
+        self._holders: dict[str, str] = {}  # Program UIDs, by port.
+        self._giving_back = asyncio.Lock()
+
+    async def _run(self, script: str, *arguments: str) -> str:
+        return await self._host.run("sh", "-c", _PRELUDE + script, "p4fleet", *arguments, network=True)
+
+    async def probe(self) -> None:
+        """In a namespace that ends with the trial."""
+        result = await self._host.execute(["unshare", "--net", "sh", "-c", _PRELUDE + _PROBE])
+        self.lack = result.errors.strip() if result.code else None
+
+    async def lay(self, patches: Sequence[Patch], pid: int) -> None:
+        """Makes the veth pairs. No frame reaches them yet."""
+        if ends := [end for each in patches if each.outer for end in (each.outer, each.inner)]:
+            await self._run(_LAY, str(pid), self._owner, *ends)
+
+    def hold(self, uid: str, ports: Collection[str]) -> None:
+        self._holders |= dict.fromkeys(ports, uid)
+
+    async def take(self, uid: str, ports: Collection[str]) -> None:
+        async with self._giving_back:
+            self.hold(uid, ports)
+        await self._run(_TAKE, self._notes, *ports)
+
+    async def connect(self, patches: Sequence[Patch]) -> None:
+        """From now on frames flow. The ways out come first, so that each frame that enters can leave."""
+        await self._run(
+            _CONNECT, self._notes, *(end for each in patches for end in (each.port, each.outer or "-"))
+        )
+
+    async def give_back(self, uid: str, but: Collection[str] = ()) -> None:
+        """Undoes `take` and `connect`, unless another program has the port by now."""
+        async with self._giving_back:
+            if ports := [port for port, holder in self._holders.items() if holder == uid and port not in but]:
+                await self._run(_GIVE_BACK, self._notes, *ports)
+                self._holders = {port: holder for port, holder in self._holders.items() if port not in ports}
+
+    async def remove(self, patches: Sequence[Patch]) -> None:
+        """For pairs in the node's own namespace. The others end with their switch's."""
+        if ends := [each.outer for each in patches if each.outer]:
+            await self._run('for end; do ip link del "$end" 2>/dev/null || true; done', *ends)
+
+    async def clear_strays(self, switch_ids: Collection[str]) -> None:
+        """Undoes what was done for switches that ended while no agent ran."""
+        links = orjson.loads(
+            await self._host.run("ip", "-json", "link", "show", "type", "veth", network=True)
+        )
+        ours = [each["ifname"] for each in links if each.get("ifalias") == self._owner]
+        await self.remove([Patch("", end, "") for end in ours if end[3:11] not in switch_ids])
+        noted = (await self._host.script('ls "$1" 2>/dev/null; true', self._notes)).split()
+        self.hold("", set(noted) - set(self._holders))
+        await self.give_back("")
+
+    async def losses(self, patches: Sequence[Patch]) -> Losses:
+        losses, joined = Losses(Counter(), Counter()), [each for each in patches if each.outer]
+        if not joined:
+            return losses
+        said = await self._run(_COUNT, *(str(end) for each in joined for end in (each.port, each.outer)))
+        try:
+            counts = [_refusals(line) for line in said.splitlines()]
+        except orjson.JSONDecodeError:
+            raise HostError("tc prints no JSON here; upgrade iproute2") from None
+        for patch, inward, outward in zip(joined, counts[::2], counts[1::2], strict=True):
+            losses.inward[patch.port], losses.outward[patch.port] = inward, outward
+        return losses
+
+
+def _refusals(filters: str) -> int:
+    """mirred counts a frame that the other device did not take as over the limit."""
+    actions = [
+        action for each in orjson.loads(filters) for action in each.get("options", {}).get("actions", [])
+    ]
+    return sum(action["stats"]["overlimits"] for action in actions)

@@ -1,0 +1,196 @@
+"""Takes one state of a program's spec to an artifact, and again whenever its source changes."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing, suppress
+from dataclasses import dataclass
+from functools import partial
+
+from p4fleet_agent.build import fetch
+from p4fleet_agent.build.cache import Artifact
+from p4fleet_agent.build.compile import ALONE, Request
+from p4fleet_agent.build.source import Source
+from p4fleet_agent.errors import DeployError, HostError, only_deploy_errors
+from p4fleet_agent.machine.machine import Machine
+from p4fleet_agent.program.latency import Stopwatch
+from p4fleet_agent.program.report import Report
+from p4fleet_agent.program.steps import MAX_BACK_OFF
+from p4fleet_agent.program.supervisor import Built, Supervisor
+from p4fleet_agent.program.tables import lines_for
+from p4fleet_agent.targets.base import Compiled, Compiler
+from p4fleet_api import names
+from p4fleet_api.kube.client import Api
+from p4fleet_api.model import digest
+from p4fleet_api.resources.command import CompilerCommand
+from p4fleet_api.resources.conditions import COMPILED, Reason
+from p4fleet_api.resources.program import P4Program, Release
+
+_RETRY_SECONDS = 2
+# They outlive a deploy, so that what has failed is not compiled twice.
+Failures = dict[str, DeployError]
+
+
+@dataclass
+class Deploy:
+    api: Api
+    machine: Machine
+    program: P4Program
+    report: Report
+    supervisor: Supervisor
+    stopwatch: Stopwatch
+    failures: Failures
+
+    async def run(self) -> None:
+        await self._retrying(self._follow_source)
+
+    async def _retrying(self, attempt: Callable[[], Awaitable[None]]) -> None:
+        while True:
+            try:
+                with only_deploy_errors():
+                    return await attempt()
+            except DeployError as error:
+                self._fail(error)
+                if not error.is_transient:
+                    return
+                if error.reason == Reason.DISK_FULL:
+                    with suppress(HostError):
+                        await self.machine.cache.trim(0)
+                await asyncio.sleep(MAX_BACK_OFF if error.reason == Reason.INTERNAL_ERROR else _RETRY_SECONDS)
+
+    async def _follow_source(self) -> None:
+        try:
+            command = CompilerCommand.parse(self.program.spec.compiler_command)
+        except ValueError as error:
+            raise DeployError(Reason.COMMAND_REFUSED, str(error)) from None
+        compiler = self.machine.compiler(command.compiler)
+        example = await compiler.example(command.options, self.machine.host)
+        source = self.program.spec.source
+        node_path = example or (source.node_path if source else None)
+        options = compiler.options(command.options, node_path, self.program.status.ports or ())
+
+        versions = self._sources(compiler, node_path)
+        if entries_from := self.program.spec.entries_from:
+            namespace = self.program.metadata.namespace
+            versions = fetch.with_entries(versions, self.api, namespace, entries_from.config_map_ref)
+        build: asyncio.Task[None] | None = None
+        seen = ""
+        async with aclosing(versions), asyncio.TaskGroup() as group:
+            async for version in versions:
+                mark = version.whole_hash if isinstance(version, Source) else str(version)
+                if mark == seen or (seen and isinstance(version, HostError)):
+                    continue
+                seen = mark
+                if build:  # What comes next is a deploy of its own, not more waiting for this one.
+                    build.cancel()
+                    await asyncio.wait([build])
+                    self.stopwatch = Stopwatch()
+                if isinstance(version, Source):
+                    build = group.create_task(self._retrying(partial(self._build, command, options, version)))
+                else:
+                    self._fail(version)
+
+    def _sources(self, compiler: Compiler, node_path: str | None) -> fetch.Versions:
+        metadata, spec = self.program.metadata, self.program.spec
+        if node_path:
+            return fetch.node_path(self.machine.host, self.machine.source_roots, node_path)
+        if spec.source and spec.source.config_map_ref:
+            entries = spec.entries_from.config_map_ref if spec.entries_from else None
+            return fetch.config_map(self.api, metadata.namespace, spec.source.config_map_ref, entries)
+        if spec.source and spec.source.inline:
+            return fetch.inline(compiler.suffix, spec.source.inline)
+        raise DeployError(Reason.SOURCE_MISSING, f"give spec.source: {compiler.name} has no examples")
+
+    async def _build(self, command: CompilerCommand, options: tuple[str, ...], source: Source) -> None:
+        spec, machine, generation = self.program.spec, self.machine, self.program.metadata.generation
+        compiler = machine.compiler(command.compiler)
+        source = await fetch.with_data_files(
+            source, compiler.data_files(options), machine.host, compiler.source_root
+        )
+        recipe = digest(command.compiler, command.options, source.whole_hash)
+        good, ports = self.supervisor.last_good, tuple(self.program.status.ports or ())
+        unchanged = good and (good.generation, good.recipe, good.ports) == (generation, recipe, ports)
+        if good and unchanged and self.supervisor.runs_last_good:
+            # Nothing was asked for, so a new agent or a new compiler leaves the switch alone.
+            if not self.report.status.holds(COMPILED, generation):
+                self._set(True, Reason.CACHE_HIT, "this is what runs")
+            return self.supervisor.want(Built(good, self.stopwatch))
+
+        artifact, cache_hit = await self._artifact(compiler, options, source)
+        entries = await self._store_entries(compiler, artifact, source)
+        self.stopwatch.lap(cache_hit)
+        if cache_hit:
+            self._set(True, Reason.CACHE_HIT, f"{machine.name} had the artifact")
+        else:
+            self._set(True, Reason.COMPILED, f"compiled with {compiler.name} ({compiler.version})")
+            machine.look_soon()
+        if not spec.suspend:
+            release = Release(
+                generation=generation,
+                source_hash=source.whole_hash,
+                recipe=recipe,
+                artifact=artifact.key,
+                resources=spec.resources,
+                entries=entries,
+                ports=ports,
+                first_port=spec.first_port or 0,
+            )
+            self.supervisor.want(Built(release, self.stopwatch, artifact))
+
+    async def _artifact(
+        self, compiler: Compiler, options: tuple[str, ...], source: Source
+    ) -> tuple[Artifact, bool]:
+        uid, scope = self.program.metadata.uid, self._scope()
+        attempt = digest(compiler.name, options, source.hash, scope)
+        if attempt in self.failures:
+            raise self.failures[attempt]
+        log = self.machine.logs(uid).compile
+        request = Request(uid, scope, compiler, options, source, self.program.cache_hint, log)
+        try:
+            return await self.machine.builder.artifact(request, self._on_miss)
+        except DeployError as error:
+            if not error.is_transient:
+                self.failures.clear()
+                self.failures[attempt] = error
+            raise
+
+    def _scope(self) -> str:
+        """Namespaces share nothing: a compile can run a user's code, and could poison what it may write."""
+        metadata = self.program.metadata
+        match metadata.annotations.get(names.CACHE, "use").strip().lower():
+            case "use":
+                return metadata.namespace
+            case "bypass":
+                return f"{ALONE}{metadata.uid}"
+        raise DeployError(Reason.COMMAND_REFUSED, f"annotation {names.CACHE} must be bypass or use")
+
+    async def _store_entries(self, compiler: Compiler, artifact: Artifact, source: Source) -> str:
+        read, driver = self.machine.host.read, compiler.driver
+        texts = {
+            name: (await read(f"{artifact.files}/{name}")).decode(errors="replace") for name in driver.reads
+        }
+        compiled = Compiled(artifact.manifest.options, texts)
+        files, good = self.machine.entries(self.program.metadata.uid), self.supervisor.last_good
+        name = await files.store(lines_for(driver, compiled, self.program.spec, source.entries))
+        if good and good.entries != name:
+            await files.prune(name, good.entries)
+        return name
+
+    def _on_miss(self) -> None:
+        compiled = self.report.status.condition(COMPILED)
+        # While those are tried again, the condition should not flicker.
+        if not compiled or compiled.reason not in (
+            Reason.DISK_FULL,
+            Reason.HOST_ERROR,
+            Reason.INTERNAL_ERROR,
+        ):
+            self._set(False, Reason.COMPILING, f"compiling on {self.machine.name}")
+
+    def _fail(self, error: DeployError) -> None:
+        self._set(False, error.reason, str(error).replace(fetch.INLINE, self.program.metadata.name))
+        if not self.program.spec.suspend:
+            self.supervisor.want_last_good()
+
+    def _set(self, holds: bool, reason: Reason, message: str) -> None:
+        generation = self.program.metadata.generation
+        self.report.set(observed_generation=generation)
+        self.report.condition(COMPILED, holds, reason, message, generation)

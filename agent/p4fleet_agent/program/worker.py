@@ -1,0 +1,116 @@
+"""One worker per program. It sees only the newest spec, and cancels what that makes pointless."""
+
+import asyncio
+from contextlib import suppress
+
+from p4fleet_agent.errors import HostError
+from p4fleet_agent.machine.machine import Machine
+from p4fleet_agent.program.deploy import Deploy, Failures
+from p4fleet_agent.program.latency import History, Stopwatch
+from p4fleet_agent.program.report import Report
+from p4fleet_agent.program.steps import Halt
+from p4fleet_agent.program.supervisor import Supervisor
+from p4fleet_api import names
+from p4fleet_api.kube.client import Api
+from p4fleet_api.kube.events import Events
+from p4fleet_api.kube.mirror import Mirror
+from p4fleet_api.resources.conditions import SCHEDULED, Reason
+from p4fleet_api.resources.program import Latency, P4Program
+from p4fleet_api.server.tasks import until_first_ends
+
+
+class Worker:
+    def __init__(
+        self,
+        api: Api,
+        events: Events,
+        programs: Mirror[P4Program],
+        history: History,
+        machine: Machine,
+        program: P4Program,
+    ) -> None:
+        self.machine = machine
+        self._api = api
+        self._history = history
+        self._uid = program.metadata.uid
+        self._program = program
+        self._report = Report(api, events, programs, program)
+        self._supervisor = Supervisor(machine, self._uid, self._report, self._on_deployed, self._start_over)
+        self._failures: Failures = {}
+        self._basis: object = None  # What the deploy that is under way was started for.
+        self._deploy: Deploy | None = None
+        self._superseded = asyncio.Event()
+        self._released = asyncio.Event()
+        if program.metadata.deletion_timestamp:  # Or what last forwarded would be launched again first.
+            self._halt_for_deletion()
+
+    def see(self, program: P4Program) -> None:
+        if not self._released.is_set():
+            self._program = program
+            self._report.see(program)
+            self._reconcile()
+
+    def release(self) -> None:
+        """The program is gone, or no longer on this machine."""
+        self._released.set()
+
+    async def run(self) -> None:
+        """Returns once the program is released and nothing of it is left. Cancelling leaves its switch."""
+        await until_first_ends(self._work(), self._released.wait())
+        await self._supervisor.stop()
+        with suppress(HostError):
+            await self.machine.host.run("rm", "-rf", self.machine.logs(self._uid).folder)
+
+    async def _work(self) -> None:
+        self._reconcile()
+        await self.machine.opened.wait()
+        await until_first_ends(self._report.run(), self._supervisor.run(), self._run_deploys())
+
+    def _reconcile(self) -> None:
+        """Starts a deploy of the newest spec, unless one is under way for it."""
+        program = self._program
+        metadata, status = program.metadata, program.status
+        deleting = metadata.deletion_timestamp is not None
+        basis = (
+            "delete"
+            if deleting
+            else (metadata.generation, status.ports, metadata.annotations.get(names.CACHE))
+        )
+        if program.spec.suspend and not deleting:
+            self._supervisor.halt(
+                Halt(Reason.SUSPENDED, "set spec.suspend to false to launch it", metadata.generation)
+            )
+        # An edit waits until the controller has found room for it.
+        if basis == self._basis or not (deleting or status.holds(SCHEDULED, metadata.generation)):
+            return
+        self._basis, self._deploy = basis, None
+        if not deleting:
+            deployed = status.last_good and status.last_good.generation == metadata.generation
+            # If it was deployed before, its binding may be days old.
+            stopwatch = Stopwatch() if deployed else Stopwatch.after_binding(status)
+            self._deploy = Deploy(
+                self._api, self.machine, program, self._report, self._supervisor, stopwatch, self._failures
+            )
+        self._superseded.set()
+
+    def _start_over(self) -> None:
+        self._basis = None
+        self._reconcile()
+
+    async def _run_deploys(self) -> None:
+        while await self._superseded.wait():
+            self._superseded.clear()
+            if self._deploy:
+                await until_first_ends(self._deploy.run(), self._superseded.wait())
+            else:  # Only now, with any compile stopped, may the deletion go on.
+                self._halt_for_deletion()
+
+    def _halt_for_deletion(self) -> None:
+        generation = self._program.metadata.generation
+        self._supervisor.halt(Halt(Reason.STOPPED, "the switch is gone and its ports are free", generation))
+
+    def _on_deployed(self, latency: Latency) -> None:
+        self._report.set(latency=latency)
+        self._history.add(
+            self._program.metadata.namespace, self._program.metadata.name, self.machine.name, latency
+        )

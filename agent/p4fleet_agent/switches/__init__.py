@@ -1,0 +1,1 @@
+"""A running switch: its launch, record, channel and logs."""

@@ -1,0 +1,74 @@
+"""The agent's end of a switch's channel. targets/dpdk/native/channel.h has the protocol."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from p4fleet_agent.errors import DeployError, InvalidEntry
+from p4fleet_agent.hosts.base import Host
+from p4fleet_agent.targets.base import CHANNEL
+from p4fleet_api.resources.conditions import Reason
+
+
+class NoAnswer(DeployError):
+    """The switch does not listen yet, has ended, or hangs."""
+
+    def __init__(self, request: str) -> None:
+        super().__init__(Reason.START_TIMEOUT, f'the switch did not answer the request "{request}"')
+
+
+class Opening(NamedTuple):
+    position: int  # Among the program's ports.
+    interface: str
+    mtu: int
+    ring_frames: int
+    bypass_qdisc: bool
+
+
+class Counters(NamedTuple):
+    ports: dict[int, tuple[int, int]]  # Frames received and sent, by the port's index.
+    drops: Counter[str]
+
+
+@dataclass(frozen=True)
+class Channel:
+    host: Host
+    pid: int
+
+    async def _ask(self, request: str, lines: Sequence[str] = ()) -> tuple[list[str], str | None]:
+        """The answer's lines, and why the request was refused, if it was."""
+        sent = "".join(f"{line}\n" for line in (request, *lines, "end"))
+        answer = await self.host.ask_socket(f"/proc/{self.pid}/root{CHANNEL}", sent.encode())
+        *said, verdict = answer.decode(errors="replace").splitlines() or [""]
+        if verdict != "ok" and not verdict.startswith("refused: "):
+            raise NoAnswer(request)
+        return said, None if verdict == "ok" else verdict.removeprefix("refused: ")
+
+    async def is_open(self) -> bool:
+        """It answers once each of its cores has gone round."""
+        return (await self._ask("alive"))[0] == ["open"]
+
+    async def write(self, entries: Sequence[str]) -> None:
+        if refusal := (await self._ask("write", entries))[1]:
+            raise InvalidEntry(f"the switch refused the entries: {refusal}")
+
+    async def read(self) -> list[str]:
+        return (await self._ask("read"))[0]
+
+    async def open(self, ports: Sequence[Opening]) -> None:
+        lines = [
+            f"{index} {interface} {mtu} {ring} {bypass:d}" for index, interface, mtu, ring, bypass in ports
+        ]
+        if refusal := (await self._ask("open", lines))[1]:
+            raise DeployError(Reason.PORT_MISSING, f"the switch {refusal}")
+
+    async def counters(self) -> Counters:
+        counters = Counters({}, Counter())
+        for line in (await self._ask("counters"))[0]:
+            match line.split():
+                case ["port", index, received, sent] if (index + received + sent).isdecimal():
+                    counters.ports[int(index)] = int(received), int(sent)
+                case ["drop", reason, frames] if frames.isdecimal():
+                    counters.drops[reason] = int(frames)
+        return counters

@@ -1,0 +1,36 @@
+"""A program's entries as its switch takes them, kept so that a relaunch or a rollback needs no source."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from p4fleet_agent.hosts.base import Host
+from p4fleet_api.model import MIB, digest
+
+_MAX_FILE = 64 * MIB
+
+
+def name_of(lines: Sequence[str]) -> str:
+    return digest(sorted(lines))
+
+
+@dataclass(frozen=True)
+class EntryFiles:
+    """Each set of entries is a file named by its hash."""
+
+    host: Host
+    folder: str
+
+    async def store(self, lines: Sequence[str]) -> str:
+        name = name_of(lines)
+        await self.host.write(f"{self.folder}/{name}", "".join(f"{line}\n" for line in lines).encode())
+        return name
+
+    async def load(self, name: str) -> list[str] | None:
+        """None if it is gone or damaged."""
+        text = await self.host.read(f"{self.folder}/{name}", limit=_MAX_FILE)
+        lines = text.decode(errors="replace").splitlines()
+        return lines if name_of(lines) == name else None
+
+    async def prune(self, *keep: str) -> None:
+        spared = [word for name in keep for word in ("!", "-name", name)]
+        await self.host.run("find", self.folder, "-type", "f", *spared, "-delete")

@@ -1,0 +1,170 @@
+"""Takes one switch from each of its states to the next."""
+
+import asyncio
+import time
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from p4fleet_agent.build.cache import Artifact
+from p4fleet_agent.errors import DeployError
+from p4fleet_agent.machine.machine import Machine
+from p4fleet_agent.ports.pci import is_pci
+from p4fleet_agent.switches import entries
+from p4fleet_agent.switches.channel import NoAnswer, Opening
+from p4fleet_agent.switches.processes import Record, exit_of
+from p4fleet_agent.switches.switch import State, Switch
+from p4fleet_agent.targets.base import Launch
+from p4fleet_api.model import now
+from p4fleet_api.resources.conditions import Reason
+from p4fleet_api.resources.node import Port
+from p4fleet_api.resources.program import Exit, Release
+
+_PRECISION = 0.01  # Of the time so far: how late the first answer may be seen.
+_RING_FRAMES = 512
+
+
+class Exited(DeployError):
+    def __init__(self, record: Exit, forwarded: bool) -> None:
+        how = f"was ended by {record.signal}" if record.signal else "was ended"
+        if record.exit_code is not None:
+            how = f"exited with code {record.exit_code}"
+        when = "" if forwarded else " before it forwarded"
+        said = f": {record.log_tail}" if record.log_tail else ""
+        super().__init__(Reason.SWITCH_EXITED, f"the switch {how}{when}{said}")
+        self.record = record
+
+
+async def last_exit(machine: Machine, uid: str) -> Exit:
+    logs = machine.logs(uid)
+    code, signal = await exit_of(machine.host, logs.switch)
+    return Exit(
+        at=now().replace(microsecond=0), exit_code=code, signal=signal, log_tail=await logs.switch_tail()
+    )
+
+
+async def check_ports(machine: Machine, ports: Sequence[str]) -> None:
+    await machine.refresh_links()
+    for port in ports:
+        if fault := machine.port_fault(port):
+            raise DeployError(Reason.PORT_MISSING, f"port {port} of {machine.name}: {fault}")
+
+
+async def start(
+    machine: Machine, uid: str, release: Release, artifact: Artifact, cpus: tuple[int, ...]
+) -> list[str]:
+    """Returns what the user should be warned of."""
+    driver, logs = machine.compiler(artifact.manifest.compiler).driver, machine.logs(uid)
+    ports = tuple(machine.ports.get(name, Port(name=name)) for name in release.ports)
+    launch = Launch(
+        artifact.files, artifact.manifest.options, ports, cpus, release.resources, release.first_port
+    )
+    direct = tuple(name for name in release.ports if is_pci(name) or name in machine.direct_ports)
+    command = replace(driver.command(launch), network=bool(direct))
+    record = Record(
+        uid=uid,
+        id=uuid.uuid4().hex[:8],
+        release=release,
+        ports=release.ports,
+        direct=direct,
+        cpus=cpus,
+        polls=driver.polls,
+    )
+    await logs.start_switch_log(str(command))
+    process = await machine.processes.spawn(command, logs.switch, record)
+    machine.switches.add(Switch(process, release, artifact.pin, State.STARTING))
+    warnings = driver.warnings(launch)
+    if machine.panel.lack and not all(map(is_pci, release.ports)):
+        warnings.append(
+            f"no patch panel on {machine.name}, as {machine.panel.lack}; TCP needs senders with offloads off"
+        )
+    return warnings
+
+
+async def adopt(switch: Switch) -> None:
+    """Asks a switch that was found how far it has got."""
+    state = State.STARTING
+    with suppress(NoAnswer):
+        channel = await switch.channel()
+        if await channel.is_open():
+            switch.entries, state = entries.name_of(await channel.read()), State.STANDING_BY
+    switch.state = state
+
+
+async def prepare(machine: Machine, switch: Switch) -> None:
+    """Lays its patches while it starts, and waits for its first answer."""
+    record, started, laid = switch.process.record, time.monotonic(), False
+    while await switch.process.is_alive():
+        if not laid and (pid := await switch.find_pid()):
+            await machine.panel.lay(switch.patches, pid)
+            await machine.panel.take(record.uid, [each.port for each in switch.patches])
+            laid = True
+        with suppress(NoAnswer):
+            if laid:
+                await (await switch.channel()).is_open()
+                switch.state = State.STANDING_BY
+                return
+        waited = time.monotonic() - started
+        if waited > machine.settings.start_seconds:
+            tail = await machine.logs(record.uid).switch_tail()
+            message = f"the switch did not forward within {machine.settings.start_seconds:g} s: {tail}"
+            raise DeployError(Reason.START_TIMEOUT, message)
+        await asyncio.sleep(max(machine.host.poll_seconds, waited * _PRECISION))
+    switch.state = State.ENDED
+
+
+async def write(switch: Switch, name: str, lines: Sequence[str]) -> None:
+    switch.entries = None  # Until it has answered, either set may be in.
+    await (await switch.channel()).write(lines)
+    switch.entries = name
+
+
+def links_of(machine: Machine, switch: Switch) -> dict[str, tuple[int, int]]:
+    links = machine.links
+    return {
+        each.port: (links[each.port].number, links[each.port].mtu)
+        for each in switch.patches
+        if each.port in links
+    }
+
+
+async def open_ports(machine: Machine, switch: Switch) -> None:
+    """Also for a switch that forwards, when a port has a new MTU or was made again."""
+    links, record = links_of(machine, switch), switch.process.record
+    patches = [each for each in switch.patches if each.port in links]
+    if remade := [
+        each for each in patches if switch.links.get(each.port, links[each.port])[0] != links[each.port][0]
+    ]:
+        if direct := [each.port for each in remade if not each.outer]:
+            raise DeployError(Reason.PORT_MISSING, f"port {direct[0]} of {machine.name} was made again")
+        await machine.panel.take(record.uid, [each.port for each in remade])
+    openings = [
+        _opening(record.ports.index(each.port), each.inner, links[each.port][1], machine.ports.get(each.port))
+        for each in patches
+    ]
+    await (await switch.channel()).open(openings)
+    await machine.panel.connect(patches)
+    if record.polls and machine.settings.polling_nice:
+        await machine.host.renice(switch.process.pid, machine.settings.polling_nice)
+    if machine.without_carrier(record.ports):  # They may have been down until now.
+        await machine.refresh_links()
+    switch.links, switch.state = links, State.FORWARDING
+
+
+def _opening(position: int, interface: str, mtu: int, port: Port | None) -> Opening:
+    """The device arguments have the names that DPDK's af_packet driver gives them."""
+    arguments = dict(each.partition("=")[::2] for each in ((port and port.device_args) or "").split(","))
+    ring = arguments.get("framecnt", "")
+    frames = int(ring) if ring.isdecimal() and int(ring) else _RING_FRAMES
+    return Opening(position, interface, mtu, frames, arguments.get("qdisc_bypass") != "0")
+
+
+async def stop(machine: Machine, switch: Switch) -> None:
+    """Returns when its ports and CPUs are free."""
+    if switch.state != State.ENDED:
+        switch.state = State.DRAINING
+    await switch.process.stop()
+    if not switch.is_isolated:
+        await machine.panel.remove(switch.patches)
+    machine.switches.remove(switch)

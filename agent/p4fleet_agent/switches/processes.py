@@ -1,0 +1,155 @@
+"""Processes that outlive the agent, and how a later agent finds them.
+
+Each runs under a small shell that leads its own session and carries a record in its environment.
+The process table is thus the only state: no file can go stale, and no reused id can mislead.
+
+    sh (the record) ── bwrap ── bwrap (process 1 inside) ── the switch or compiler
+"""
+
+import signal
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import ValidationError
+
+from p4fleet_agent.errors import HostError
+from p4fleet_agent.hosts.base import Host
+from p4fleet_agent.sandbox import Sandboxed
+from p4fleet_api.model import Model
+from p4fleet_api.resources.program import Release
+from p4fleet_api.server.tasks import ends_within
+
+_START_TIME, _SESSION = 19, 3  # Fields of /proc/PID/stat, counted from the state.
+
+_DETACH = """
+setsid sh -c "$@" </dev/null >/dev/null 2>&1 &
+read -r stat </proc/$!/stat && echo "$stat" || true
+"""
+_SUPERVISE = """
+log=$1; shift
+rm -f "$log.exit"
+env -u P4FLEET_RECORD "$@" >>"$log" 2>&1
+echo $? >"$log.exit"
+"""
+# A container's runtime kills by cgroup. One loop serves v1, with its many hierarchies, and v2.
+_LEAVE_CGROUP = """
+while read -r _ root type _; do
+    case $type in cgroup | cgroup2) ;; *) continue ;; esac
+    mkdir -p "$root/p4fleet" || continue
+    for limit in cpuset.cpus cpuset.mems; do
+        [ ! -f "$root/$limit" ] || cat "$root/$limit" >"$root/p4fleet/$limit"
+    done
+    echo "$1" >"$root/p4fleet/cgroup.procs"
+done </proc/mounts
+"""
+# Only our own user's processes in our own PID namespace count, so a sandbox cannot forge one.
+_FIND = """
+for environ in $(grep -lszxF "P4FLEET_OWNER=$1" /proc/[0-9]*/environ); do
+    process=${environ%/*}
+    [ -O "$environ" ] && [ "$(readlink "$process/ns/pid")" = "$(readlink /proc/self/ns/pid)" ] || continue
+    record=$(tr '\\0' '\\n' <"$environ" | sed -n 's/^P4FLEET_RECORD=//p')
+    printf '%s\\t%s\\n' "$(cat "$process/stat")" "$record"
+done 2>/dev/null
+true
+"""
+
+
+class Record(Model):
+    version: Literal[1, 2] = 2  # A switch of version 1 has no channel, and opens its ports itself.
+    uid: str  # The program's.
+    id: str = ""
+    release: Release | None = None  # None for a compiler.
+    ports: tuple[str, ...] = ()
+    direct: tuple[str, ...] = ()  # The ports that it opens itself.
+    cpus: tuple[int, ...] = ()
+    polls: bool = False
+    frames_before: dict[str, tuple[int, int]] = {}  # Version 1: what each kernel port had received and sent.
+
+
+def stat_fields(stat: str) -> list[str]:
+    return stat.rpartition(") ")[2].split()
+
+
+@dataclass(frozen=True)
+class Process:
+    host: Host
+    pid: int
+    started: str
+    record: Record
+
+    async def is_alive(self) -> bool:
+        fields = stat_fields((await self.host.read(f"/proc/{self.pid}/stat")).decode(errors="replace"))
+        return bool(fields) and fields[_START_TIME] == self.started and fields[0] not in "ZX"
+
+    async def wait(self) -> None:
+        await self.host.until_gone(self.pid, self.is_alive)
+
+    async def lineage(self) -> list[int]:
+        """As much as exists of the chain drawn above."""
+        chain = [self.pid]
+        while len(chain) < 4 and (
+            children := await self.host.read(f"/proc/{chain[-1]}/task/{chain[-1]}/children")
+        ):
+            chain.append(int(children.split()[0]))
+        return chain
+
+    async def stop(self) -> None:
+        """Returns when all of it is gone, and so its ports are free."""
+        while await self.is_alive():
+            # Process 1 of a namespace ends last, and the others above wait for it.
+            chain = await self.lineage()
+            target = chain[2] if len(chain) == 4 and self.record.release else -self.pid
+            await self.host.script('kill -s KILL -- "$1" 2>/dev/null; true', str(target))
+            await ends_within(1, self.wait())
+
+
+async def exit_of(host: Host, log: str) -> tuple[int | None, str | None]:
+    """The exit code or the signal of what wrote this log. Both are None if that is not known."""
+    text = (await host.read(f"{log}.exit")).strip()
+    if not text.isdigit():
+        return None, None
+    if int(text) - 128 in {each.value for each in signal.Signals}:
+        return None, signal.Signals(int(text) - 128).name
+    return int(text), None
+
+
+class Processes:
+    def __init__(self, host: Host, owner: str) -> None:
+        self._host = host
+        self._owner = owner
+
+    async def spawn(
+        self, command: Sandboxed, log: str, record: Record, limits: Sequence[str] = ()
+    ) -> Process:
+        host = self._host
+        line = [*limits, *host.entering(command.command_line(), command.on_node, command.network)]
+        if record.release and host.leaves_cgroup:
+            leave = host.entering(["sh", "-c", _LEAVE_CGROUP, "p4fleet"], on_node=True)
+            count = len(leave)  # The supervising shell runs that on itself, then goes on as usual.
+            script = " ".join(f'"${{{n + 1}}}"' for n in range(count)) + f" $$; shift {count}" + _SUPERVISE
+            arguments = [script, "p4fleet", *leave, log, *line]
+        else:
+            arguments = [_SUPERVISE, "p4fleet", log, *line]
+        marks = f"P4FLEET_OWNER={self._owner}", f"P4FLEET_RECORD={record.model_dump_json(by_alias=True)}"
+        stat = await host.run("env", *marks, "sh", "-c", _DETACH, "p4fleet", *arguments)
+        if not stat.strip():
+            raise HostError(f"could not start {command.argv[0]}")
+        return Process(host, int(stat.split()[0]), stat_fields(stat)[_START_TIME], record)
+
+    async def find(self) -> list[Process]:
+        found = []
+        for line in (await self._host.script(_FIND, self._owner)).splitlines():
+            stat, _, record = line.partition("\t")
+            if stat and (fields := stat_fields(stat))[_SESSION] == stat.split()[0]:
+                with suppress(ValidationError):
+                    found.append(
+                        Process(
+                            self._host,
+                            int(fields[_SESSION]),
+                            fields[_START_TIME],
+                            Record.model_validate_json(record),
+                        )
+                    )
+        return found

@@ -1,0 +1,78 @@
+"""One switch, from its launch to its end.
+
+starting ──> standing by ──> forwarding ──> draining ──> ended
+    ^                            ^
+    └────────── found ───────────┘      (left by an earlier agent)
+"""
+
+from dataclasses import dataclass, field
+from enum import Enum
+
+from p4fleet_agent.build.cache import Pin
+from p4fleet_agent.ports.panel import Patch
+from p4fleet_agent.ports.pci import is_pci
+from p4fleet_agent.switches.channel import Channel, NoAnswer
+from p4fleet_agent.switches.processes import Process
+from p4fleet_api.resources.program import Release
+
+
+class State(Enum):
+    FOUND = "found"
+    STARTING = "starting"
+    STANDING_BY = "standing by"  # It answers, but has no ports yet.
+    FORWARDING = "forwarding"
+    DRAINING = "draining"  # It is being stopped.
+    ENDED = "ended"  # By itself.
+
+
+@dataclass(eq=False)
+class Switch:
+    process: Process
+    release: (
+        Release  # What it serves. A later one with the same artifact, ports and resources takes its place.
+    )
+    pin: Pin  # Of its artifact.
+    state: State
+    entries: str | None = None  # The hash of those that it is known to hold.
+    forwarding_since: float | None = None
+    pid: int | None = None  # Of the switch itself, once that has been seen.
+    links: dict[str, tuple[int, int]] = field(
+        default_factory=dict
+    )  # Each port's index and MTU, when it was opened.
+
+    @property
+    def id(self) -> str:
+        return self.process.record.id
+
+    @property
+    def cpus(self) -> tuple[int, ...]:
+        return self.process.record.cpus
+
+    @property
+    def has_channel(self) -> bool:
+        """One with a record of version 1 can only be left alone or stopped."""
+        return self.process.record.version > 1
+
+    @property
+    def patches(self) -> list[Patch]:
+        record = self.process.record
+        return [
+            Patch.of(record.id, index, port, direct=port in record.direct or not self.has_channel)
+            for index, port in enumerate(record.ports)
+            if not is_pci(port)
+        ]
+
+    @property
+    def is_isolated(self) -> bool:
+        """Whether it has a network namespace of its own."""
+        return self.has_channel and not self.process.record.direct
+
+    async def find_pid(self) -> int | None:
+        if self.pid is None:
+            self.pid = next(iter((await self.process.lineage())[3:]), None)
+        return self.pid
+
+    async def channel(self) -> Channel:
+        if pid := await self.find_pid():
+            return Channel(self.process.host, pid)
+        raise NoAnswer("alive")

@@ -1,1 +1,0 @@
-"""Checks table entries against a compiled program, whatever its switch."""

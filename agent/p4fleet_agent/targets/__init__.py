@@ -1,0 +1,8 @@
+"""A target is a compiler and a driver. Both only build command lines and text; others run them."""
+
+from p4fleet_agent.targets.base import Compiler
+from p4fleet_agent.targets.swx.p4c_dpdk import P4cDpdk
+from p4fleet_agent.targets.swx.swxc import Swxc
+from p4fleet_agent.targets.t4p4s.compiler import T4p4s
+
+FAMILIES: dict[str, type[Compiler]] = {"t4p4s.sh": T4p4s, "p4c-dpdk": P4cDpdk, "p4fleet-swxc": Swxc}

@@ -1,0 +1,171 @@
+"""What every target provides."""
+
+import itertools
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol, Self
+
+from p4fleet_agent.control.entries import Entry
+from p4fleet_agent.control.p4info import Table
+from p4fleet_agent.errors import DeployError
+from p4fleet_agent.sandbox import Sandboxed
+from p4fleet_api.model import digest
+from p4fleet_api.resources.conditions import Reason
+from p4fleet_api.resources.node import Port
+from p4fleet_api.resources.program import Resources
+
+# Where things are inside a sandbox.
+SOURCES = "/source"
+OUTPUT = "/output"
+SCRATCH = "/scratch"  # Kept between the compiles of one namespace.
+TOOLS = "/tools"  # Each target's native/ folder, as TOOLS/TARGET/native.
+ARTIFACT = "/artifact"
+CHANNEL = "/tmp/p4fleet.sock"  # dpdk/native/channel.h has the protocol, which every switch speaks.
+P4INFO = "p4info.json"  # In an artifact.
+
+
+class Shell(Protocol):
+    async def script(self, text: str, *arguments: str, on_node: bool = False) -> str: ...
+
+
+@dataclass(frozen=True)
+class Site:
+    """What the node's admin has said."""
+
+    environment: Mapping[str, str] = field(default_factory=dict)
+    environment_file: str | None = None
+    overrides: Mapping[str, str] = field(default_factory=dict)
+    extra_options: frozenset[str] = frozenset()
+
+
+class Job(NamedTuple):
+    """One compile. `workdir` is an empty folder on the host, and `identity` that of the compiler."""
+
+    options: tuple[str, ...]
+    main: str
+    workdir: str
+    identity: str
+
+
+class Plan(NamedTuple):
+    steps: list[Sandboxed]
+    files: Mapping[str, bytes] = {}  # Written into the workdir first.
+    keep: Mapping[str, str] = {}  # Source files to put in the artifact, by their name there.
+    keep_going: bool = False  # After a step that exits with an error.
+
+
+@dataclass(frozen=True)
+class Launch:
+    artifact_dir: str
+    options: tuple[str, ...]
+    ports: tuple[Port, ...]
+    cpus: tuple[int, ...]
+    resources: Resources
+    first_port: int = 0
+
+    @property
+    def environment(self) -> dict[str, str]:
+        return {"P4FLEET_CHANNEL": CHANNEL, "P4FLEET_FIRST_PORT": str(self.first_port)}
+
+
+class Compiled(NamedTuple):
+    """What a driver may know of an artifact. A file that is not there is empty."""
+
+    options: tuple[str, ...]
+    files: Mapping[str, str]
+
+
+class Driver(ABC):
+    """One kind of switch."""
+
+    reads: tuple[str, ...]  # The files of an artifact that describe its program.
+    polls = False  # Whether the switch takes all of its cores even when idle.
+
+    @abstractmethod
+    def command(self, launch: Launch) -> Sandboxed:
+        """The switch opens no kernel port until its channel says so."""
+
+    @abstractmethod
+    def tables(self, compiled: Compiled) -> list[Table]:
+        """The P4Info, with what this switch calls each thing, and what it cannot do."""
+
+    @abstractmethod
+    def encode(self, entries: Sequence[Entry], compiled: Compiled) -> list[str]:
+        """The lines for the channel's `write`. Raises InvalidEntry."""
+
+    def warnings(self, launch: Launch) -> list[str]:
+        return []
+
+
+class Compiler(ABC):
+    """One family of commands, as a node has it."""
+
+    name: str
+    version: str
+    suffix = ".p4"  # For a source that has no file name.
+    artifact: tuple[str, ...]  # What a compile must leave in OUTPUT.
+
+    @property
+    @abstractmethod
+    def driver(self) -> Driver: ...
+
+    @property
+    def source_root(self) -> str | None:
+        """A folder in which nodePath may be looked up."""
+        return None
+
+    @classmethod
+    @abstractmethod
+    async def detect(cls, name: str, site: Site, shell: Shell) -> Self:
+        """Raises DeployError with what the node lacks."""
+
+    @abstractmethod
+    async def identity(self, shell: Shell) -> str:
+        """Changes whenever the same source and options could give another artifact."""
+
+    async def example(self, words: Sequence[str], shell: Shell) -> str | None:
+        """The path under `source_root` of the example that the command names."""
+        return None
+
+    @abstractmethod
+    def options(self, words: Sequence[str], node_path: str | None, ports: Sequence[str]) -> tuple[str, ...]:
+        """Checks the user's words, and adds what the node needs. Raises DeployError."""
+
+    @abstractmethod
+    def plan(self, job: Job) -> Plan: ...
+
+    def data_files(self, options: Sequence[str]) -> list[str]:
+        """Files that the options name. Each comes from the source or else from `source_root`."""
+        return []
+
+
+def refused(message: str) -> DeployError:
+    return DeployError(Reason.COMMAND_REFUSED, f"compilerCommand: {message}")
+
+
+def without_admins_options(words: Sequence[str], allowed: frozenset[str]) -> list[str]:
+    """Leaves out each allowed `-option`, `-option=value` or `-option value`."""
+    return [
+        word
+        for previous, word in itertools.pairwise(["", *words])
+        if word.partition("=")[0] not in allowed and (previous not in allowed or word.startswith("-"))
+    ]
+
+
+def missing(message: str) -> DeployError:
+    return DeployError(Reason.COMPILER_MISSING, message)
+
+
+async def fingerprint(shell: Shell, paths: Sequence[str], on_node: bool) -> str:
+    """Of every file at or under these paths, by size and times: reading them would take too long."""
+    script = """find -L "$@" -name .git -prune -o -name __pycache__ -prune -o -type f -printf '%p %s %T@\\n' 2>&1; true"""
+    return digest(sorted((await shell.script(script, *paths, on_node=on_node)).splitlines()))
+
+
+async def locate(shell: Shell, names: Sequence[str], on_node: bool) -> dict[str, str]:
+    """Where those of these commands are that exist."""
+    script = 'for name; do if path=$(command -v "$name"); then echo "$name=$path"; fi; done'
+    return dict(
+        line.split("=", 1) for line in (await shell.script(script, *names, on_node=on_node)).splitlines()
+    )

@@ -1,0 +1,1 @@
+"""What t4p4s and the SWX switch share."""

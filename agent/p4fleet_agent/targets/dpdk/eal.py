@@ -1,0 +1,60 @@
+"""The part of a launch that all DPDK switches share."""
+
+from collections.abc import Mapping, Sequence
+
+from p4fleet_agent.ports.pci import is_pci
+from p4fleet_agent.sandbox import Sandboxed
+from p4fleet_agent.targets.base import ARTIFACT, Launch
+from p4fleet_api.model import MIB, amount
+
+
+def devices(launch: Launch) -> list[str]:
+    """native/ports.h says why a kernel port is a null device."""
+    return [port.name if is_pci(port.name) else f"net_null{n}" for n, port in enumerate(launch.ports)]
+
+
+def _has_pci(launch: Launch) -> bool:
+    return any(is_pci(port.name) for port in launch.ports)
+
+
+def options(launch: Launch) -> list[str]:
+    # t4p4s forwards nothing unless the lcores are numbered from 0.
+    words = [
+        "--lcores",
+        ",".join(f"{lcore}@{cpu}" for lcore, cpu in enumerate(launch.cpus)),
+        "--no-telemetry",
+    ]
+    if hugepages := amount(launch.resources.hugepages) // MIB:
+        words += ["--in-memory", "-m", str(hugepages)]
+    else:
+        words += ["--no-huge", "--no-shconf", "-m", str(amount(launch.resources.memory) // MIB)]
+    words += [] if _has_pci(launch) else ["--no-pci"]
+    for port, device in zip(launch.ports, devices(launch), strict=True):
+        if is_pci(port.name):
+            words += ["-a", ",".join(filter(None, [device, port.device_args]))]
+        else:
+            words += ["--vdev", f"{device},no-rx=1"]
+    return words
+
+
+def sandboxed(
+    launch: Launch,
+    argv: Sequence[str],
+    preload: str,
+    readable: Mapping[str, str],
+    on_node: bool,
+    all_drivers: bool = False,
+) -> Sandboxed:
+    has_pci = _has_pci(launch)
+    capabilities = ["CAP_NET_RAW"] if not all(is_pci(port.name) for port in launch.ports) else []
+    capabilities += ["CAP_IPC_LOCK"] if has_pci or amount(launch.resources.hugepages) else []
+    environment = {"LD_PRELOAD": preload, "RUNTIME_DIRECTORY": "/tmp", "XDG_RUNTIME_DIR": "/tmp"}
+    environment |= {} if has_pci or all_drivers else {"P4FLEET_KERNEL_PORTS_ONLY": "1"}
+    return Sandboxed(
+        (argv[0], *options(launch), "--", *argv[1:]),
+        env=launch.environment | environment,
+        readable={"/sys": "/sys", ARTIFACT: launch.artifact_dir, **readable},
+        devices=("/dev/vfio", "/dev/infiniband") if has_pci else (),
+        capabilities=tuple(capabilities),
+        on_node=on_node,
+    )

@@ -1,0 +1,7 @@
+/* What both DPDK switches link, as one unit. */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+#include "channel.c"
+#include "cores.c"
+#include "ports.c"

@@ -1,0 +1,32 @@
+"""Each target's native/ folder: source that is built or run on the node, against the node's own tools."""
+
+import os
+from functools import cache
+from pathlib import Path
+
+from p4fleet_api.model import digest
+
+FOLDER = Path(__file__).parent
+INSTALL_SWX = FOLDER / "swx/native/install-swx.sh"
+
+
+@cache
+def files() -> dict[str, bytes]:
+    paths = (path for path in FOLDER.glob("*/native/*") if path.is_file())
+    return {str(path.relative_to(FOLDER)): path.read_bytes() for path in paths}
+
+
+@cache
+def version(*targets: str) -> str:
+    """Of these targets' files; by default, of all."""
+    chosen = {name: content.decode() for name, content in files().items() if name.startswith(targets or "")}
+    return digest(chosen)[:12]
+
+
+def user_cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "p4fleet"
+
+
+def swx_kit() -> Path:
+    """Where `p4fleet doctor --fix` builds the SWX switch and its compiler."""
+    return user_cache() / f"swx-{version('swx', 'dpdk')}"

@@ -1,0 +1,55 @@
+"""Launches our SWX switch, and writes entries as DPDK's own parser reads them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from p4fleet_agent.control.entries import Entry
+from p4fleet_agent.control.p4info import Table, read_p4info
+from p4fleet_agent.control.written import MAX_PRIORITY
+from p4fleet_agent.sandbox import Sandboxed, in_place
+from p4fleet_agent.targets.base import ARTIFACT, P4INFO, Compiled, Driver, Launch
+from p4fleet_agent.targets.dpdk import eal
+from p4fleet_agent.targets.swx import spec
+
+LIBRARY, SPEC = "pipeline.so", "pipeline.spec"
+
+
+@dataclass(frozen=True)
+class SwxDriver(Driver):
+    kit: str
+
+    reads = (SPEC, P4INFO)
+
+    def command(self, launch: Launch) -> Sandboxed:
+        argv = [f"{self.kit}/p4fleet-swx", f"{ARTIFACT}/{LIBRARY}", *eal.devices(launch)]
+        return eal.sandboxed(launch, argv, f"{self.kit}/preload.so", in_place(self.kit), on_node=False)
+
+    def tables(self, compiled: Compiled) -> list[Table]:
+        tables, p4info = spec.read_tables(compiled.files[SPEC]), compiled.files[P4INFO]
+        return spec.with_source_names(tables, read_p4info(p4info)) if p4info else tables
+
+    def encode(self, entries: Sequence[Entry], compiled: Compiled) -> list[str]:
+        """With each default that is not given, so that removing a given one brings the program's back."""
+        given = {entry.table.symbol for entry in entries if entry.match is None}
+        defaults = spec.changeable_defaults(compiled.files[SPEC]).items()
+        return [f"{table} action {call}" for table, call in defaults if table not in given] + [
+            _line(entry) for entry in entries
+        ]
+
+
+def _hex(value: int, bits: int) -> str:
+    return f"0x{value:0{(bits + 7) // 8 * 2}x}"  # Beyond 64 bits, DPDK wants every digit.
+
+
+def _line(entry: Entry) -> str:
+    words = [entry.table.symbol]
+    if entry.match:
+        words.append("match")
+        for key, (value, mask) in zip(entry.table.keys, entry.match, strict=True):
+            words.append(_hex(value, key.bits) + ("" if key.match == "exact" else f"/{_hex(mask, key.bits)}"))
+        if entry.table.has_priorities:
+            words += ["priority", str(MAX_PRIORITY - entry.priority)]  # For DPDK, the lowest wins.
+    words += ["action", entry.action.symbol]
+    for field, value in zip(entry.action.params, entry.params, strict=True):
+        words += [field.symbol, _hex(value, field.bits)]
+    return " ".join(words)

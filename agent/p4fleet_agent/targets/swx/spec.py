@@ -1,0 +1,117 @@
+"""Derives the P4Info's tables from a .spec."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from p4fleet_agent.control.entries import means
+from p4fleet_agent.control.p4info import Action, Field, Named, Table
+
+N = TypeVar("N", bound=Named)
+_COMMENT = re.compile(r"(//|[;#]).*")
+_STRUCT = re.compile(r"^\s*struct\s+(\S+)\s+\{(.*?)\}", re.MULTILINE | re.DOTALL)
+_TABLE = re.compile(r"^\s*table\s+(\S+)\s+\{((?:[^{}]|\{[^{}]*\})*)\}", re.MULTILINE)
+_DEFAULT = re.compile(
+    r"default_action\s+(\S+)\s+args\s+(?:none\b)?(.*?)[ \t]*(\bconst)?[ \t]*$", re.MULTILINE
+)
+_METADATA_PREFIX = re.compile(
+    r"local_metadata_|psa_(in|e)gress_(parser_)?(in|out)put_metadata_|pna_main_input_metadata_"
+)
+
+
+def _block(name: str, body: str) -> list[list[str]]:
+    found = re.search(rf"\b{name}\s+\{{(.*?)\}}", body, re.DOTALL)
+    return [line.split() for line in found[1].splitlines() if line.strip()] if found else []
+
+
+def _unnumbered(name: str, siblings: Sequence[str]) -> str:
+    """p4c numbers a name that it has met before: an action of several tables, a parameter of several actions."""
+    stems = [re.sub(r"_\d+$", "", each) for each in (name, *siblings)]
+    return stems[0] if stems.count(stems[0]) == 2 else name
+
+
+def read_tables(spec: str) -> list[Table]:
+    spec = _COMMENT.sub("", spec)
+    structs = {
+        name: {field: int(bits) for bits, field in re.findall(r"bit<(\d+)>\s+(\S+)", body)}
+        for name, body in _STRUCT.findall(spec)
+    }
+    widths = {
+        f"{f'h.{header}' if header else 'm'}.{field}": bits
+        for header, struct in re.findall(
+            r"^\s*(?:header\s+(\S+)|metadata)\s+instanceof\s+(\S+)", spec, re.MULTILINE
+        )
+        for field, bits in structs[struct].items()
+    }
+    params = dict(re.findall(r"^\s*action\s+(\S+)\s+args\s+instanceof\s+(\S+)", spec, re.MULTILINE))
+    sources = defaultdict(set)
+    for target, source in re.findall(r"\bmov\s+(m\.\S+)\s+([hm]\.\S+)", spec):
+        sources[target].add(source)
+
+    def key(table: str, field: str, match: str) -> Field:
+        # For keys from several headers, p4c-dpdk makes copies that it names after the table.
+        is_copy = f"_{table}_" in field and len(sources[field]) == 1
+        original = next(iter(sources[field])) if is_copy else field
+        name = "*." + _METADATA_PREFIX.sub("", original[2:])
+        return Field(name=name, bits=widths.get(field, 0), match="ternary" if match == "wildcard" else match)
+
+    def action(name: str, siblings: Sequence[str]) -> Action:
+        fields = structs.get(params.get(name, ""), {})
+        return Action(
+            name=f"*.{_unnumbered(name, siblings)}",
+            symbol=name,
+            params=tuple(parameter(each, bits, list(fields)) for each, bits in fields.items()),
+        )
+
+    def parameter(name: str, bits: int, siblings: Sequence[str]) -> Field:
+        original = _unnumbered(name, siblings)
+        return Field(name=original, symbol=name, aliases=(name,), bits=bits)
+
+    def table(name: str, body: str) -> Table:
+        actions, default = [line[0] for line in _block("actions", body)], _DEFAULT.search(body)
+        size = re.search(r"\bsize\s+(\w+)", body)
+        return Table(
+            name=f"*.{name}",
+            symbol=name,
+            keys=tuple(key(name, *line[:2]) for line in _block("key", body)),
+            actions=tuple(action(each, actions) for each in actions),
+            size=int(size[1], 0) if size else 0,
+            fixed_default=bool(default and default[3]),
+        )
+
+    return [table(*found) for found in _TABLE.findall(spec)]
+
+
+def changeable_defaults(spec: str) -> dict[str, str]:
+    """By table, the default action with its arguments."""
+    defaults = {name: _DEFAULT.search(body) for name, body in _TABLE.findall(_COMMENT.sub("", spec))}
+    return {name: f"{each[1]} {each[2]}".strip() for name, each in defaults.items() if each and not each[3]}
+
+
+def with_source_names(derived: Sequence[Table], p4info: Sequence[Table]) -> list[Table]:
+    """Where p4c-dpdk has written a P4Info, that has the names. The derived ones stay, as aliases."""
+
+    def table(own: Table, source: Table | None) -> Table:
+        if source is None:
+            return own
+        keys = tuple(_renamed(each, _original_of(each, source.keys)) for each in own.keys)
+        actions = tuple(action(each, _original_of(each, source.actions)) for each in own.actions)
+        return replace(_renamed(own, source), keys=keys, actions=actions)
+
+    def action(own: Action, source: Action | None) -> Action:
+        if source is None or len(source.params) != len(own.params):
+            return own
+        return replace(_renamed(own, source), params=tuple(map(_renamed, own.params, source.params)))
+
+    return [table(each, _original_of(each, p4info)) for each in derived]
+
+
+def _original_of(derived: Named, choices: Sequence[N]) -> N | None:
+    found = [each for each in choices if means(str(derived), each.name)]
+    return found[0] if len(found) == 1 else None
+
+
+def _renamed(derived: N, source: N | None) -> N:
+    return replace(derived, name=source.name, aliases=(derived.name, *derived.aliases)) if source else derived

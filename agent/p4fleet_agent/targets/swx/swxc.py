@@ -1,0 +1,75 @@
+"""p4fleet-swxc: a .spec becomes a shared object, which our switch on DPDK's SWX pipeline loads."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Self
+
+from p4fleet_agent.errors import HostError
+from p4fleet_agent.sandbox import Sandboxed, in_place
+from p4fleet_agent.targets import base
+from p4fleet_agent.targets.base import OUTPUT, SOURCES, Compiler, Job, Plan, Shell, Site
+from p4fleet_agent.targets.swx.driver import LIBRARY, SPEC, SwxDriver
+
+_PROBE = """
+path=$(command -v "$1") || exit 0
+realpath "$path"; "$path" --version; command -v cc
+kit=$(dirname "$(realpath "$path")")
+ldd "$kit/p4fleet-swx" | awk '/librte_pipeline/ { print $3 }'
+[ -e "$kit/has-channel" ] && echo current || echo outdated
+"""
+
+
+@dataclass(frozen=True)
+class Swxc(Compiler):
+    name: str
+    version: str
+    path: str
+    depends_on: tuple[str, ...]
+    extra_options: frozenset[str]
+
+    suffix = ".spec"
+    artifact = (LIBRARY,)
+
+    @classmethod
+    async def detect(cls, name: str, site: Site, shell: Shell) -> Self:
+        try:
+            path, version, cc, library, age = (await shell.script(_PROBE, name)).splitlines()
+        except ValueError:
+            raise base.missing(f"{name} is not built; run `p4fleet doctor --fix` on the node") from None
+        if not library.startswith("/"):
+            raise HostError(f"{name} was built for another DPDK; build it again")
+        if age == "outdated":
+            raise base.missing(
+                f"{path} is from an earlier p4fleet; run this release's install-swx.sh on the node"
+            )
+        return cls(name, version, path, (cc, library), site.extra_options)
+
+    @property
+    def kit(self) -> str:
+        return str(PurePosixPath(self.path).parent)
+
+    @property
+    def driver(self) -> SwxDriver:
+        return SwxDriver(self.kit)
+
+    async def identity(self, shell: Shell) -> str:
+        return await base.fingerprint(shell, [self.kit, *self.depends_on], on_node=False)
+
+    def options(self, words: Sequence[str], node_path: str | None, ports: Sequence[str]) -> tuple[str, ...]:
+        for word in base.without_admins_options(words, self.extra_options):
+            if not re.fullmatch(r"-O[0-3]|-g", word):
+                allowed = ", ".join(["-O0 to -O3", "-g", *sorted(self.extra_options)])
+                raise base.refused(
+                    f'"{word}" is not allowed; {self.name} takes {allowed}, and p4fleet adds the files'
+                )
+        return tuple(words)
+
+    def step(self, options: Sequence[str], spec: str) -> Sandboxed:
+        argv = (self.path, *options, spec, "-o", f"{OUTPUT}/{LIBRARY}")
+        return Sandboxed(argv, cwd=SOURCES, readable=in_place(self.kit))
+
+    def plan(self, job: Job) -> Plan:
+        spec = f"{SOURCES}/{job.main}"
+        return Plan([self.step(job.options, spec)], keep={SPEC: job.main})

@@ -1,0 +1,1 @@
+"""The node's own t4p4s, with our repairs."""

@@ -1,0 +1,146 @@
+"""t4p4s: its own script compiles, in a private view of the checkout."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Self
+
+from p4fleet_agent.errors import DeployError
+from p4fleet_agent.ports.pci import is_pci
+from p4fleet_agent.sandbox import SYSTEM_PATH, Sandboxed, in_place
+from p4fleet_agent.targets import base
+from p4fleet_agent.targets.base import SCRATCH, SOURCES, TOOLS, Compiler, Job, Plan, Shell, Site
+from p4fleet_agent.targets.t4p4s import install
+from p4fleet_agent.targets.t4p4s import options as t4p4s_options
+from p4fleet_agent.targets.t4p4s.driver import T4p4sDriver
+from p4fleet_agent.targets.t4p4s.install import Installation
+from p4fleet_api.model import digest
+from p4fleet_api.resources.conditions import Reason
+
+_NATIVE = f"{TOOLS}/t4p4s/native"
+_CHECKOUT = "/t4p4s"
+_USED = ("src", "examples/include", "meson.build.base", "opts_dpdk.cfg", "colours.cfg", "lights.cfg")
+_NEEDS_VETHMODE = (22, 11)  # From this DPDK on, t4p4s's port settings for real NICs do not compile.
+_CCACHE = {
+    "CCACHE_DIR": f"{SCRATCH}/ccache",
+    "CCACHE_MAXSIZE": "256M",
+    "CCACHE_DEPEND": "1",
+    "CCACHE_PCH_EXTSUM": "1",
+    "CCACHE_SLOPPINESS": "pch_defines,time_macros,include_file_mtime,include_file_ctime",
+}
+
+
+@dataclass(frozen=True)
+class T4p4s(Compiler):
+    name: str
+    version: str
+    installed: Installation
+    extra_options: frozenset[str]
+
+    artifact = ("switch", "preload.so")
+
+    @property
+    def driver(self) -> T4p4sDriver:
+        return T4p4sDriver()
+
+    @classmethod
+    async def detect(cls, name: str, site: Site, shell: Shell) -> Self:
+        installed = await install.find(name, site, shell)
+        return cls(name, installed.description, installed, site.extra_options)
+
+    @property
+    def source_root(self) -> str:
+        return self.installed.checkout
+
+    async def identity(self, shell: Shell) -> str:
+        paths = [f"{self.source_root}/{path}" for path in (self.name, *_USED)]
+        files = await base.fingerprint(shell, [*paths, *self.installed.depends_on], on_node=True)
+        return digest(files, self.installed.environment, self.installed.rules_cfg)
+
+    async def example(self, words: Sequence[str], shell: Shell) -> str | None:
+        name = t4p4s_options.example_in(words)
+        if name is None:
+            return None
+        script = 'cd "$1" && find examples -type f \\( -name "$2.p4" -o -name "$2.p4_14" \\)'
+        paths = (await shell.script(script, self.source_root, name, on_node=True)).splitlines()
+        if len(paths) != 1:
+            found = f"{len(paths)} examples" if paths else "no example"
+            raise DeployError(
+                Reason.SOURCE_MISSING, f'the node\'s t4p4s has {found} named "{name}"; use source.nodePath'
+            )
+        return paths[0]
+
+    def options(self, words: Sequence[str], node_path: str | None, ports: Sequence[str]) -> tuple[str, ...]:
+        options = list(t4p4s_options.checked(words, self.extra_options))
+        if node_path:
+            preset = t4p4s_options.from_examples_cfg(
+                self.installed.examples_cfg, PurePosixPath(node_path).stem
+            )
+            replaced = {t4p4s_options.name_of(word) for word in options if "+=" not in word}
+            options += [word for word in preset if t4p4s_options.name_of(word) not in replaced]
+        given = set(map(t4p4s_options.name_of, options))
+        if "model" not in given:
+            raise base.refused("add model=v1model or model=psa")
+        controller = t4p4s_options.controller_in(options)
+        if controller and controller not in self.installed.controllers:
+            raise base.refused(
+                f"there is no controller {controller}; ctr may be off, {', '.join(self.installed.controllers)}"
+            )
+        if not controller:
+            if any(t4p4s_options.name_of(word) == "ctrcfg" for word in words):
+                raise base.refused("ctrcfg needs a controller, as in ctr=l2fwd")
+            options = [word for word in options if t4p4s_options.name_of(word) != "ctrcfg"]
+        if "vethmode" not in given and (
+            self.installed.dpdk >= _NEEDS_VETHMODE or not all(map(is_pci, ports))
+        ):
+            options.append("vethmode")
+        return tuple(options)
+
+    def data_files(self, options: Sequence[str]) -> list[str]:
+        return t4p4s_options.controller_files_in(options)
+
+    def plan(self, job: Job) -> Plan:
+        # One name and path for every program lets ccache hit, and keeps examples.cfg from applying by chance.
+        program = "program.p4_14" if job.main.endswith(".p4_14") else "program.p4"
+        files = {
+            program: f'#include "{SOURCES}/{job.main}"\n',
+            "rules.cfg": t4p4s_options.relevant_rules(self.installed.rules_cfg, job.options),
+            "hosts": "127.0.0.1 localhost\n",
+            "passwd": "root:x:0:0::/tmp:/bin/sh\n",
+            "build/.keep": "",
+            "utils/.keep": "",
+        }
+        readable = {
+            **in_place(*self.installed.mounts),
+            **{
+                f"{_CHECKOUT}/{path}": f"{self.source_root}/{path}"
+                for path in (self.name, *_USED, *self.installed.utils)
+            },
+            **{f"{_CHECKOUT}/{name}": f"{job.workdir}/{name}" for name in (program, "rules.cfg")},
+            **{f"/etc/{name}": f"{job.workdir}/{name}" for name in ("hosts", "passwd")},
+        }
+        environment = self.installed.environment | _CCACHE
+        environment |= {
+            "PATH": f"{_NATIVE}:{SYSTEM_PATH}",
+            "BASH_ENV": f"{_NATIVE}/shortcuts.bash",
+            "PYTHON3": f"{_NATIVE}/python-wrapper",
+            "P4FLEET_PYTHON": environment["PYTHON3"],
+            "ARCH_OPTS_FILE": "rules.cfg",
+            "EXAMPLES_CONFIG_FILE": "/dev/null",
+            "P4FLEET_TOOLCHAIN": job.identity,
+        }
+
+        def step(*argv: str) -> Sandboxed:
+            writable = {
+                f"{_CHECKOUT}/build": f"{job.workdir}/build",
+                f"{_CHECKOUT}/src/utils": f"{job.workdir}/utils",
+            }
+            return Sandboxed(argv, _CHECKOUT, environment, readable, writable, on_node=True)
+
+        controller = t4p4s_options.controller_in(job.options)
+        extras = [controller, *self.data_files(job.options)] if controller else []
+        steps = [
+            step(f"./{self.name}", program, *job.options, "p4", "c"),
+            step(f"{_NATIVE}/collect.sh", *extras),
+        ]
+        return Plan(steps, {name: text.encode() for name, text in files.items()}, keep_going=True)

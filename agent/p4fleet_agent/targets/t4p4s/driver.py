@@ -1,0 +1,66 @@
+"""Launches the binary that t4p4s's script has built."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from p4fleet_agent.control.entries import Entry
+from p4fleet_agent.control.p4info import Table, read_p4info
+from p4fleet_agent.errors import DeployError, InvalidEntry
+from p4fleet_agent.ports.pci import is_pci, probe_order
+from p4fleet_agent.sandbox import Sandboxed
+from p4fleet_agent.targets.base import ARTIFACT, P4INFO, Compiled, Driver, Launch
+from p4fleet_agent.targets.dpdk import eal
+from p4fleet_agent.targets.t4p4s.options import controller_files_in, controller_in
+from p4fleet_agent.targets.t4p4s.tables import Layout
+from p4fleet_api.resources.conditions import Reason
+
+_LAYOUT = "layout.json"
+
+
+class T4p4sDriver(Driver):
+    reads = (P4INFO, _LAYOUT)
+    polls = True
+
+    def command(self, launch: Launch) -> Sandboxed:
+        names = [port.name for port in launch.ports]
+        if names != probe_order(names):
+            message = f"t4p4s numbers ports as DPDK finds them; list them as {', '.join(probe_order(names))}"
+            raise DeployError(Reason.PORT_ORDER, message)
+        ports, cores = range(len(names)), range(len(launch.cpus))
+        queues = ",".join(f"({port},{core},{core})" for port in ports for core in cores)
+        command = eal.sandboxed(
+            launch,
+            [f"{ARTIFACT}/switch", "-p", hex((1 << len(names)) - 1), "--config", queues],
+            preload=f"{ARTIFACT}/preload.so",
+            readable={},
+            on_node=True,
+            all_drivers=any(option.startswith("x_crypto") for option in launch.options),
+        )
+        if not controller_in(launch.options):
+            return command
+        # native/control.c starts it. It wants a port number, which is not used.
+        files = (f"{ARTIFACT}/ctrcfg-{n}" for n in range(len(controller_files_in(launch.options))))
+        controller = " ".join([f"{ARTIFACT}/controller", "1", *files])
+        return replace(command, env={**command.env, "P4FLEET_CONTROLLER": controller})
+
+    def tables(self, compiled: Compiled) -> list[Table]:
+        if controller := controller_in(compiled.options):
+            raise InvalidEntry(
+                f"a switch has one controller, so entries cannot go with ctr={controller}; remove one of them"
+            )
+        if not compiled.files[P4INFO]:
+            raise InvalidEntry("p4c could not describe the program's tables; `p4fleet logs` says why")
+        return Layout.model_validate_json(compiled.files[_LAYOUT]).fitted(read_p4info(compiled.files[P4INFO]))
+
+    def encode(self, entries: Sequence[Entry], compiled: Compiled) -> list[str]:
+        if controller_in(compiled.options):
+            return []
+        return Layout.model_validate_json(compiled.files[_LAYOUT]).encode(entries)
+
+    def warnings(self, launch: Launch) -> list[str]:
+        has_pci = any(is_pci(port.name) for port in launch.ports)
+        if "vethmode" in launch.options and len(launch.cpus) > 1 and has_pci:
+            return [
+                "vethmode turns RSS off, so one core gets all frames of a PCI port; DPDK 22.03 does not need it"
+            ]
+        return []

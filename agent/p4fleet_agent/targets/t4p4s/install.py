@@ -1,0 +1,111 @@
+"""Finds a node's own t4p4s, and says what it lacks."""
+
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from p4fleet_agent.errors import HostError
+from p4fleet_agent.targets.base import Shell, Site, locate, missing
+
+VARIABLES = ("T4P4S_DIR", "P4C", "PYTHON3", "RTE_SDK", "T4P4S_CC", "T4P4S_LD", "MESON_BUILDTYPE")
+_COMMANDS = ("bwrap", "bash", "cc", "make", "ninja", "pkg-config", "netcat", "lsof", "netstat", "flock")
+_LINKERS = ("mold", "lld", "bfd", "gold")  # In t4p4s's own order of preference.
+
+_READ_FILE = """
+cd "$(dirname "$1")" && set -a && . "$1" >/dev/null || exit
+[ -z "$T4P4S" ] || echo "T4P4S_DIR=$(realpath "$T4P4S")"
+env
+"""
+_UTILS = 'cd "$1" && find src/utils -maxdepth 1 -type f ! -name codegen.py'
+_CONTROLLERS = (
+    r"""ls "$1/src/hardware_dep/shared/ctrl_plane" | sed -n 's/^dpdk_\(.*\)_controller\.c$/\1/p' """
+)
+_PROBE = """
+cd "$1" 2>/dev/null && [ -x "$2" ] || { echo "there is no $2 in $1; point T4P4S_DIR at the checkout" >&2; exit 1; }
+[ -f src/hlir16/hlir.py ] || { echo "$1/src/hlir16 is empty; check out that submodule" >&2; exit 1; }
+[ -x "$3/build/p4test" ] || { echo "there is no build/p4test in $3; point P4C at a built p4c" >&2; exit 1; }
+pkg-config --modversion libdpdk 2>/dev/null || { echo "pkg-config finds no libdpdk; install DPDK" >&2; exit 1; }
+echo "$(pkg-config --variable=pcfiledir libdpdk)/libdpdk.pc"
+git -c safe.directory="$PWD" rev-parse --short HEAD 2>/dev/null || echo unknown
+"$5" --version | head -n 1
+"$4" -c '
+import importlib.util, os, sys
+for module, package in ("mesonbuild", "meson"), ("more_itertools", "more-itertools"):
+    found = importlib.util.find_spec(module) or sys.exit(f"{sys.executable} lacks {package}; install it, or set PYTHON3")
+    print(os.path.dirname(os.path.dirname(found.origin)))
+print(sys.executable, sys.prefix, sys.base_prefix, sep="\\n")'
+"""
+
+
+@dataclass(frozen=True)
+class Installation:
+    checkout: str
+    environment: dict[str, str]
+    description: str
+    dpdk: tuple[int, ...]
+    mounts: tuple[str, ...]  # Outside /usr, these too must be in the sandbox.
+    depends_on: tuple[str, ...]
+    examples_cfg: str
+    rules_cfg: str
+    controllers: tuple[str, ...]
+    utils: tuple[str, ...]  # The files in src/utils, but the one that each compile generates there.
+
+
+async def find(script_name: str, site: Site, shell: Shell) -> Installation:
+    given = await _variables(site, shell)
+    for name in ("T4P4S_DIR", "P4C"):
+        if not given.get(name):
+            raise missing(
+                f"{name} is not set; name the node's t4p4s in the P4Node's spec.t4p4s, or to the agent"
+            )
+    checkout, p4c = given.pop("T4P4S_DIR"), given["P4C"]
+
+    compilers = [given["T4P4S_CC"]] if "T4P4S_CC" in given else ["clang", "gcc"]
+    python = given.get("PYTHON3", "python3")
+    found = await locate(
+        shell, [*_COMMANDS, *compilers, python, *(f"ld.{each}" for each in _LINKERS)], on_node=True
+    )
+    cc = next((name for name in compilers if name in found), compilers[-1])
+    if lacking := [name for name in (*_COMMANDS, cc, python) if name not in found]:
+        raise missing(f"t4p4s needs these commands on the node: {', '.join(lacking)}")
+    try:
+        probed = await shell.script(
+            _PROBE, checkout, script_name, p4c, found[python], found[cc], on_node=True
+        )
+    except HostError as error:
+        raise missing(str(error)) from None
+    dpdk, dpdk_file, commit, cc_version, meson_site, other_site, interpreter, *prefixes = probed.splitlines()
+
+    # Given all of these, t4p4s.sh does not search apt's lists for them, which takes seconds.
+    linker = next((each for each in _LINKERS if f"ld.{each}" in found), "bfd")
+    defaults = {"T4P4S_LD": linker, "RTE_SDK": "/usr/share/dpdk", "DEBUGGER": "gdb"}
+    sites = ":".join(dict.fromkeys([meson_site, other_site]))  # They may be the user's own, under HOME.
+    environment = defaults | given | {"PYTHON3": interpreter, "T4P4S_CC": found[cc], "PYTHONPATH": sites}
+    prefixes.append(str(PurePosixPath(found[cc]).parents[1]))
+    below = ("bin", "lib", "lib64", "libexec", "include", "pyvenv.cfg")
+    mounts = [f"{p4c}/build", f"{p4c}/p4include", meson_site, other_site]
+    mounts += [f"{prefix}/{each}" for prefix in prefixes if prefix != "/" for each in below]
+    return Installation(
+        checkout=checkout,
+        environment=environment,
+        description=f"{commit}, DPDK {dpdk}, {cc_version}",
+        dpdk=tuple(int(part) for part in dpdk.split(".")[:2]),
+        mounts=tuple(path for path in dict.fromkeys(mounts) if not path.startswith("/usr/")),
+        depends_on=(f"{p4c}/build/p4test", f"{p4c}/build/p4include", dpdk_file, found[cc], interpreter),
+        examples_cfg=await shell.script('cat "$1"/examples.cfg', checkout, on_node=True),
+        rules_cfg=await shell.script('cat "$1"/opts_dpdk.cfg', checkout, on_node=True),
+        controllers=tuple((await shell.script(_CONTROLLERS, checkout, on_node=True)).split()),
+        utils=tuple((await shell.script(_UTILS, checkout, on_node=True)).split()),
+    )
+
+
+async def _variables(site: Site, shell: Shell) -> dict[str, str]:
+    """The P4Node's paths win over its environment file, and that over the agent's own variables."""
+    variables = dict(site.environment)
+    if site.environment_file:
+        try:
+            lines = await shell.script(_READ_FILE, site.environment_file, on_node=True)
+        except HostError as error:
+            raise missing(f"cannot read {site.environment_file}: {error}") from None
+        variables |= dict(line.split("=", 1) for line in lines.splitlines() if "=" in line)
+    variables |= site.overrides
+    return {name: variables[name] for name in VARIABLES if variables.get(name)}

@@ -1,0 +1,88 @@
+/* Between t4p4s's main loop and the ports: numbers them from firstPort, and counts what is dropped. */
+
+extern struct rte_mempool *pktmbuf_pool[NB_SOCKETS];
+extern int get_socketid(unsigned core);
+extern uint8_t get_port_count(void);
+extern void async_init_storage(void);
+extern void send_single_packet(packet *frame, int device, int ingress_port, bool is_clone, LCPARAMS);
+
+static unsigned first, device_count;
+
+struct rte_mempool *frame_pool(unsigned core)
+{
+	return pktmbuf_pool[get_socketid(core)];
+}
+
+void add_other_drops(uint64_t drops[])
+{
+}
+
+/* t4p4s would also fill two large pools that it never uses. */
+void init_storage(void)
+{
+#if ASYNC_MODE != ASYNC_MODE_OFF
+	async_init_storage();
+#endif
+}
+
+void t4p4s_pre_launch(int launch)
+{
+	first = first_port();
+	device_count = get_port_count();
+	serve_channel();
+}
+
+bool core_is_working(LCPARAMS)
+{
+	atomic_ulong *rounds = &this_core()->rounds;
+
+	atomic_store_explicit(rounds, *rounds + 1, memory_order_release);
+	return true;
+}
+
+void main_loop_rx_group(unsigned index, LCPARAMS)
+{
+	const struct lcore_rx_queue *queue = &lcdata->conf->hw.rx_queue_list[index];
+
+	lcdata->nb_rx = rte_eth_rx_burst(queue->port_id, queue->queue_id, lcdata->pkts_burst, MAX_PKT_BURST);
+}
+
+uint32_t get_portid(unsigned index, LCPARAMS)
+{
+	return first + lcdata->conf->hw.rx_queue_list[index].port_id;
+}
+
+static void discard(packet *frame, enum drop reason)
+{
+	count_drop(reason);
+	rte_pktmbuf_free(frame);
+}
+
+void free_packet(LCPARAMS)
+{
+	discard(pd->wrapper, DROP_PROGRAM);
+}
+
+static void flood(unsigned ingress_port, LCPARAMS)
+{
+	for (unsigned device = 0; device < device_count; device++) {
+		if (first + device != ingress_port) {
+			rte_pktmbuf_refcnt_update(pd->wrapper, 1);
+			send_single_packet(pd->wrapper, device, ingress_port, false, LCPARAMS_IN);
+		}
+	}
+	rte_pktmbuf_free(pd->wrapper);
+}
+
+/* t4p4s takes the port as an index into an array, unchecked. */
+void send_packet(int egress_port, int ingress_port, LCPARAMS)
+{
+	debug(" " T4LIT(<<<<,outgoing) " Emitting packet on port " T4LIT(%d,port) "\n", egress_port);
+	if (likely(egress_port - first < device_count))
+		return send_single_packet(pd->wrapper, egress_port - first, ingress_port, false, LCPARAMS_IN);
+#ifndef STANDARD_V1MODEL
+	if (egress_port == T4P4S_BROADCAST_PORT && device_count > 1)
+		return flood(ingress_port, LCPARAMS_IN);
+#endif
+	discard(pd->wrapper, DROP_NO_SUCH_PORT);
+}

@@ -1,0 +1,22 @@
+/* All that we link into a t4p4s switch and that depends on the program, as one unit. */
+#include <rte_ethdev.h>
+
+#include "gen_include.h"
+
+#include "controlplane.h"
+#include "dataplane_impl.h"
+#include "dpdk_lib.h"
+#include "dpdk_nicon.h"
+#include "p4fleet_program.h" /* From describe.py. */
+
+#include "../../dpdk/native/channel.h"
+#include "../../dpdk/native/cores.h"
+#include "../../dpdk/native/ports.h"
+
+#include "calculations.c"
+#include "fields.c"
+#include "frames.c"
+#include "entries.c"
+#ifdef STANDARD_V1MODEL
+#include "v1model.c"
+#endif

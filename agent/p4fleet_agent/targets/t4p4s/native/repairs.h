@@ -1,0 +1,25 @@
+/* Comes first in every file of the switch.
+ *
+ * It makes weak each function of t4p4s's that glue.c replaces. Of two weak definitions the linker
+ * takes the first, and glue.c is linked first. It includes nothing, as it precedes _GNU_SOURCE.
+ */
+#pragma once
+
+#pragma weak core_is_working
+#pragma weak free_packet
+#pragma weak get_portid
+#pragma weak hash_create
+#pragma weak init_storage
+#pragma weak main_loop_rx_group
+#pragma weak MODIFY32_T4P4S_ORDER
+#pragma weak send_packet
+#pragma weak t4p4s_pre_launch
+
+/* These only for a program that is written for standard v1model. */
+#pragma weak drop_packet
+#pragma weak externimpl_mark_to_drop
+#pragma weak is_packet_dropped
+#pragma weak mark_to_drop
+#pragma weak process_packet
+
+#include "calculations.h"

@@ -1,0 +1,123 @@
+"""The objects that `p4fleet run` applies for a file, its includes and its entries."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from p4fleet_agent.build.source import text_of, without_comments
+from p4fleet_agent.control import formats
+from p4fleet_agent.control.formats import our_yaml
+from p4fleet_agent.errors import InvalidEntry
+from p4fleet_api import names
+from p4fleet_api.model import MIB, Json, digest
+from p4fleet_api.resources.program import DEFAULT_COMMAND
+from p4fleet_cli.terminal import Failure
+
+SOURCE_OF = f"{names.GROUP}/source-of"
+_INCLUDE = re.compile(r'^([ \t]*#[ \t]*include[ \t]*)"([^"\n]+)"', re.MULTILINE)
+_ARCHITECTURE = re.compile(
+    r"""^[ \t]*#[ \t]*include[ \t]*["<](?:[^">\n]*/)?(psa|pna)\.p4[">]""", re.MULTILINE
+)
+
+
+@dataclass(frozen=True)
+class Manifests:
+    config_maps: list[Json]
+    program: Json
+    entry_places: list[str]  # Where in its file each of tableEntries was.
+
+
+def _key_for(path: Path) -> str:
+    return re.sub(r"[^-\w.]", "_", path.name, flags=re.ASCII)
+
+
+def gather(main: Path) -> dict[str, str]:
+    """The file, first, and those that it includes. A ConfigMap has no folders, so they get flat names."""
+    keys: dict[Path, str] = {}
+
+    def key_of(path: Path) -> str:
+        path = Path(os.path.normpath(path.absolute()))
+        if path not in keys:
+            name = _key_for(path)
+            keys[path] = f"{len(keys)}-{name}" if name in keys.values() else name
+        return keys[path]
+
+    key_of(main)
+    files: dict[str, str] = {}
+    while pending := [path for path, key in keys.items() if key not in files]:
+        path = pending[0]
+
+        def flattened(line: re.Match[str], folder: Path = path.parent) -> str:
+            return f'{line[1]}"{key_of(folder / line[2])}"' if (folder / line[2]).is_file() else line[0]
+
+        with path.open("rb") as file:
+            files[keys[path]] = _INCLUDE.sub(flattened, text_of(file.read(MIB + 1)))
+        if sum(len(text.encode()) for text in files.values()) > MIB:
+            raise Failure(
+                f"{main} and its includes are over 1 MiB; put them on the node and use source.nodePath"
+            )
+    return files
+
+
+def _command_for(main: Path, files: dict[str, str]) -> str | None:
+    """None leaves it to the default, t4p4s."""
+    if main.suffix == ".spec":
+        return "p4fleet-swxc"
+    arch = _ARCHITECTURE.search(without_comments("\n".join(files.values())))
+    return f"p4c-dpdk --arch {arch[1]}" if arch else None
+
+
+def _config_map(program: str, files: dict[str, str]) -> tuple[Json, Json]:
+    """And a reference to its first file. It is named by its content, so that an edit is a new generation."""
+    metadata = {"name": f"{program}-{digest(files)[:8]}", "labels": {SOURCE_OF: digest(program)}}
+    reference = {"configMapRef": {"name": metadata["name"], "key": next(iter(files))}}
+    return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": files}, reference
+
+
+def _read_entries(path: Path) -> tuple[str, str]:
+    """Its name and its text, once that is known to be well formed."""
+    name, path = ("stdin", Path("/dev/stdin")) if str(path) == "-" else (_key_for(path), path)
+    with path.open("rb") as file:
+        content = file.read(MIB + 1)
+    if len(content) > MIB:
+        raise Failure(f"{path} is over 1 MiB, which is the most that Kubernetes stores")
+    try:
+        formats.read_entries(name, text := text_of(content))
+    except InvalidEntry as error:
+        raise Failure(str(error)) from None
+    return name, text
+
+
+def make(main: Path, name: str | None, entries: Path | None, **fields: object) -> Manifests:
+    """Of the P4Program's `fields`, those that are None are left out."""
+    files, places = gather(main), []
+    name = name or re.sub(r"[^a-z0-9]+", "-", main.stem.lower()).strip("-")[:50] or "program"
+    fields["compilerCommand"] = fields.get("compilerCommand") or _command_for(main, files) or DEFAULT_COMMAND
+    if main.suffix == ".p4_14" and "vsn=" not in str(fields["compilerCommand"]):
+        fields["compilerCommand"] = f"{fields['compilerCommand']} vsn=14"
+    holder, source = _config_map(name, files)
+    config_maps = [holder]
+    if entries:
+        key, text = _read_entries(entries)
+        if formats.is_our_yaml(text):
+            listed = our_yaml.items(key, text)
+            places = [place for place, _ in listed]
+            fields["tableEntries"] = [entry.to_json() for _, entry in listed]
+        else:
+            holder, fields["entriesFrom"] = _config_map(name, {key: text})
+            config_maps.append(holder)
+    spec = {key: value for key, value in fields.items() if value is not None} | {"source": source}
+    program = {"apiVersion": names.API_VERSION, "kind": "P4Program", "metadata": {"name": name}, "spec": spec}
+    return Manifests(config_maps, program, places)
+
+
+def as_yaml(objects: list[Json]) -> str:
+    class Dumper(yaml.SafeDumper):
+        def represent_str(self, data: str) -> yaml.ScalarNode:
+            return self.represent_scalar("tag:yaml.org,2002:str", data, "|" if "\n" in data else None)
+
+    Dumper.add_representer(str, Dumper.represent_str)
+    return yaml.dump_all(objects, Dumper=Dumper, sort_keys=False, allow_unicode=True)
