@@ -69,10 +69,9 @@ spec:
 
       control Verify(inout headers hdr, inout metadata meta) { apply {} }
 
-      // t4p4s sends by egress_port, not by egress_spec.
       control In(inout headers hdr, inout metadata meta, inout standard_metadata_t standard_metadata) {
           action deny() { mark_to_drop(standard_metadata); }
-          action allow() { standard_metadata.egress_port = standard_metadata.ingress_port ^ 1; }
+          action allow() { standard_metadata.egress_spec = standard_metadata.ingress_port ^ 1; }
 
           table rules {
               key = {

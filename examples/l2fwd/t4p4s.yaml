@@ -33,10 +33,9 @@ spec:
 
       control Verify(inout headers hdr, inout metadata meta) { apply {} }
 
-      // t4p4s sends by egress_port, not by egress_spec.
       control In(inout headers hdr, inout metadata meta, inout standard_metadata_t standard_metadata) {
           action discard() { mark_to_drop(standard_metadata); }
-          action forward(bit<16> port) { standard_metadata.egress_port = (bit<9>)port; }
+          action forward(bit<16> port) { standard_metadata.egress_spec = (bit<9>)port; }
 
           table dmac {
               key = { hdr.ethernet.dstAddr: exact; }

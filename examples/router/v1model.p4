@@ -43,13 +43,12 @@ parser Parse(packet_in packet, out headers hdr, inout metadata meta, inout stand
 
 control Verify(inout headers hdr, inout metadata meta) { apply {} }
 
-// t4p4s sends by egress_port, not by egress_spec.
 control In(inout headers hdr, inout metadata meta, inout standard_metadata_t standard_metadata) {
     action discard() { mark_to_drop(standard_metadata); }
     action forward(bit<48> nextHop, bit<16> port) {
         hdr.ethernet.srcAddr = hdr.ethernet.dstAddr;
         hdr.ethernet.dstAddr = nextHop;
-        standard_metadata.egress_port = (bit<9>)port;
+        standard_metadata.egress_spec = (bit<9>)port;
     }
 
     table routes {
@@ -67,18 +66,22 @@ control In(inout headers hdr, inout metadata meta, inout standard_metadata_t sta
         } else {
             routes.apply();
             hdr.ipv4.ttl = hdr.ipv4.ttl - 1;
-            // The TTL is the upper byte of its word, so the checksum rises by 0x100, with end-around carry.
-            if (hdr.ipv4.hdrChecksum >= 0xFEFF) {
-                hdr.ipv4.hdrChecksum = hdr.ipv4.hdrChecksum - 0xFEFF;
-            } else {
-                hdr.ipv4.hdrChecksum = hdr.ipv4.hdrChecksum + 0x100;
-            }
         }
     }
 }
 
 control Out(inout headers hdr, inout metadata meta, inout standard_metadata_t standard_metadata) { apply {} }
-control Sum(inout headers hdr, inout metadata meta) { apply {} }
+
+control Sum(inout headers hdr, inout metadata meta) {
+    apply {
+        update_checksum(
+            hdr.ipv4.isValid(),
+            { hdr.ipv4.versionIhl, hdr.ipv4.diffserv, hdr.ipv4.totalLen, hdr.ipv4.identification,
+              hdr.ipv4.flagsFragOffset, hdr.ipv4.ttl, hdr.ipv4.protocol, hdr.ipv4.srcAddr,
+              hdr.ipv4.dstAddr },
+            hdr.ipv4.hdrChecksum, HashAlgorithm.csum16);
+    }
+}
 
 control Deparse(packet_out packet, in headers hdr) {
     apply {

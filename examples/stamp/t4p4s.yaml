@@ -8,6 +8,7 @@ spec:
   source:
     inline: | # v1model.p4, by `make examples`
       // Sends every frame out of the other port, with a fixed source address.
+      // It sets egress_port, and not egress_spec, so that stock t4p4s can run it too, as a baseline.
       #include <core.p4>
       #include <v1model.p4>
 

@@ -1,18 +1,18 @@
-import json
 import re
 
 import pytest
 
 from p4fleet_agent.control.entries import resolve
-from p4fleet_agent.control.p4info import Field
-from p4fleet_agent.control.values import number, value_and_mask
+from p4fleet_agent.control.p4info import Action, Field, Table
+from p4fleet_agent.control.values import key, number
+from p4fleet_agent.control.written import WrittenEntry
 from p4fleet_agent.errors import DeployError
-from p4fleet_agent.targets import swx_tables, t4p4s_tables
+from p4fleet_agent.targets.swx import spec
 from p4fleet_api.resources.program import TableEntry
 from p4fleet_cli.terminal import EXAMPLES
 
-FIREWALL = swx_tables.read_tables((EXAMPLES / "firewall/psa.spec").read_text())
-ROUTER = swx_tables.read_tables((EXAMPLES / "router/psa.spec").read_text())
+FIREWALL = spec.read_tables((EXAMPLES / "firewall/psa.spec").read_text())
+ROUTER = spec.read_tables((EXAMPLES / "router/psa.spec").read_text())
 RULE = {"table": "rules", "match": {"dstAddr": "10.0.0.2", "protocol": 6, "dstPort": 443}, "action": "allow"}
 ROUTE = {
     "table": "routes",
@@ -23,7 +23,8 @@ ROUTE = {
 
 
 def resolved(tables, *entries):
-    return resolve([TableEntry.model_validate(each) for each in entries], tables)
+    written = [WrittenEntry.of(f"tableEntries[{n}]", TableEntry(**each)) for n, each in enumerate(entries)]
+    return resolve(tables, written)
 
 
 @pytest.mark.parametrize(
@@ -57,7 +58,7 @@ def test_a_mac_address_in_any_usual_spelling(written):
     ],
 )
 def test_keys(written, bits, match, expected):
-    assert value_and_mask(written, Field("f", bits, match)) == expected
+    assert key(written, Field(name="f", bits=bits, match=match)) == expected
 
 
 def test_names_are_those_of_the_p4_source_even_where_the_compiler_copied_the_key():
@@ -106,15 +107,17 @@ def test_a_table_takes_no_more_than_its_size():
         resolved(ROUTER, *(ROUTE | {"match": {"dstAddr": n}} for n in range(4097)))
 
 
-@pytest.mark.parametrize(
-    ("keys", "said"),
-    [
-        ([["a", 8, "ternary"]], "cannot set ternary keys"),
-        ([["a", 36, "exact"]], "whole bytes"),
-        ([["a", 16, "exact"], ["b", 32, "lpm"]], "only in a table with that one key"),
-    ],
-)
-def test_what_t4p4s_would_silently_not_match_is_refused(keys, said):
-    table = {"name": ".t", "keys": keys, "plain": True, "actions": [[".x", []]], "size": 9, "fixed": False}
-    with pytest.raises(DeployError, match=said):
-        resolved(t4p4s_tables.read_tables(json.dumps({"tables": [table]})), {"table": "t", "action": "x"})
+def test_p4c_dpdks_p4info_has_the_names_and_those_of_the_spec_still_work():
+    text = (EXAMPLES / "router/psa.spec").read_text().replace("nextHop", "nextHop_1")
+    forward = Action(name="In.forward", params=(Field(name="nextHop", bits=48), Field(name="port", bits=16)))
+    source = Table(
+        name="In.routes", keys=(Field(name="hdr.ipv4.dstAddr", bits=32),), actions=(forward,), size=0
+    )
+    released = ROUTE | {
+        "match": {"headers.ipv4.dstAddr": "10.0.0.0/8"},
+        "params": {"nextHop_1": 1, "port": 1},
+    }
+    for tables in (spec.read_tables(text), spec.with_source_names(spec.read_tables(text), [source])):
+        assert resolved(tables, released) == resolved(tables, ROUTE)
+    with pytest.raises(DeployError, match=re.escape("it has In.routes")):
+        resolved(tables, ROUTE | {"table": "Out.route"})

@@ -1,10 +1,12 @@
 import asyncio
 
 import pytest
-from p4fleet_agent.machine.allocator import Allocator
 
 from p4fleet_agent.machine.inventory import Device, Hardware, Link, cpu_list, port_fault
-from p4fleet_agent.targets.dpdk.eal import Launch, probe_order
+from p4fleet_agent.ports.pci import probe_order
+from p4fleet_agent.switches.roster import Roster
+from p4fleet_agent.targets.base import Launch
+from p4fleet_agent.targets.dpdk import eal
 from p4fleet_api.resources.node import Port
 from p4fleet_api.resources.program import Resources
 
@@ -42,16 +44,15 @@ def test_a_pci_port_needs_a_driver_for_dpdk():
 def test_pci_ports_and_hugepages_reach_dpdk():
     launch = Launch(
         "",
-        "",
         (),
         (Port(name=PCI, device_args="rxq=2"), Port(name="eth1")),
         (4, 6),
         Resources(hugepages="1Gi"),
     )
-    command = launch.sandboxed("switch", [], "", {}, on_node=False)
+    command = eal.sandboxed(launch, ["switch"], "", {}, on_node=False)
     assert " ".join(command.argv) == (
         f"switch --lcores 0@4,1@6 --no-telemetry --in-memory -m 1024 -a {PCI},rxq=2 "
-        "--vdev net_af_packet1,iface=eth1,qpairs=2 --"
+        "--vdev net_null1,no-rx=1 --"
     )
     assert "CAP_IPC_LOCK" in command.capabilities and "/dev/vfio" in command.devices
     assert probe_order(["eth1", "0000:04:00.0", PCI]) == [PCI, "0000:04:00.0", "eth1"]
@@ -59,12 +60,16 @@ def test_pci_ports_and_hugepages_reach_dpdk():
 
 def test_cpus_near_the_port_come_first_and_a_held_port_is_waited_for():
     async def claims():
-        allocator = Allocator(lambda: cpu_list("1-3,8\n"))
-        first = await allocator.claim("a", ["p0"], 2, near={3, 8})
-        second = asyncio.create_task(allocator.claim("b", ["p0"], 1, near={3, 8}))
-        third = await asyncio.create_task(allocator.claim("c", ["p1"], 1, near={3, 8}))
-        assert not second.done()
-        allocator.release("a")
-        return first, await second, third
+        roster, given = Roster(lambda: cpu_list("1-3,8\n")), []
 
-    assert asyncio.run(claims()) == ((3, 8), (3,), (1,))
+        async def launch(port):
+            async with roster.claim([port], 1, near={3, 8}) as cpus:
+                given.append((port, cpus))
+
+        async with roster.claim(["p0"], 2, near={3, 8}) as first:
+            waiting = asyncio.create_task(launch("p0"))
+            await asyncio.create_task(launch("p1"))
+        await waiting
+        return first, given
+
+    assert asyncio.run(claims()) == ((3, 8), [("p1", (1,)), ("p0", (3,))])

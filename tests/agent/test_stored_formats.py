@@ -1,11 +1,11 @@
-"""What an agent leaves for its successors. These samples are version 1, and must always open."""
+"""What an agent leaves for its successors. tests/released/ has samples of each release."""
 
 import asyncio
 import os
 
-from p4fleet_agent import latency
 from p4fleet_agent.build.cache import Cache, Manifest
 from p4fleet_agent.hosts.local import LocalHost
+from p4fleet_agent.program import latency
 from p4fleet_agent.switches.processes import Process, Record
 from p4fleet_api.server.tasks import ends_within
 
@@ -41,18 +41,21 @@ def test_the_history_opens_past_a_damaged_line_and_stays_bounded(tmp_path, monke
 
 def test_the_cache_keeps_only_plain_files_notices_damage_and_evicts_what_is_not_in_use(tmp_path):
     async def use():
-        cache = Cache(HOST, str(tmp_path), size=1, in_use=lambda: {"kept"})
-        for key in ("kept", "unused"):
+        cache = Cache(HOST, str(tmp_path), size=1)
+        pins = {key: cache.pin(key) for key in ("kept", "released")}
+        for key in ("kept", "unused", "released"):
             (files := tmp_path / "built/files").mkdir(parents=True)
             (files / "switch").write_text("code")
             (files / "link").symlink_to("/etc/passwd")
-            manifest = Manifest.model_validate_json(
-                '{"version":1,"compiler":"c","options":[],"hint":"h","checksums":""}'
-            )
+            manifest = Manifest(version=1 if key == "released" else 2, compiler="c", options=(), hint="h")
             await cache.store(key, str(files.parent), manifest, "/dev/null")
         await cache.trim()
-        assert [path.name for path in tmp_path.glob("cache/*/files/*")] == ["switch"]
-        assert await cache.load("kept") and not await cache.load("unused")
+        assert [path.name for path in tmp_path.glob("cache/*/files/*")] == ["switch"] * 2
+        assert not await cache.load("unused") and not await cache.load("released")
+        looked_up = await cache.load("kept")
+        pins.clear()
+        await cache.trim()
+        assert [path.name for path in tmp_path.glob("cache/*")] == [looked_up.key]
         (tmp_path / "cache/kept/files/switch").write_text("c0de")
         assert not await cache.load("kept")
 

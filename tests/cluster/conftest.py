@@ -14,8 +14,9 @@ import yaml
 from p4fleet_api.kube import kinds
 from p4fleet_cli.local import lifecycle
 from p4fleet_cli.local.control_plane import ControlPlane
-from p4fleet_cli.local.state import Daemon, Folder, State
+from p4fleet_cli.local.state import Daemon, Folder, Network, State
 from tests.cluster.prepare import CACHE, IMAGES, PAUSE, ROOT
+from tests.e2e import real_traffic
 from tests.e2e.harness import Fleet
 from tests.e2e.waiting import until
 
@@ -67,6 +68,16 @@ def lay_cable(port, end, inside=()):
 
 
 class RealNode(Fleet):
+    def check_real_traffic(self, program):
+        with self.cables(program) as cables:
+            real_traffic.check_frames(*cables, mtu=1500)
+        here = Daemon(argv=[], pid=os.getpid())
+        real_traffic.check_hosts(
+            Network(ports=here, cables=here), *(f"{port}-end" for port in program["status"]["ports"])
+        )
+        shown = json.loads(self.cli("status", "-n", self.namespace, "-o", "json"))["programs"][0]["traffic"]
+        assert shown["drops"]["program"] == 0 and all(each["sent"] > 10 for each in shown["ports"].values())
+
     @contextmanager
     def cables(self, program):
         with ExitStack() as stack:

@@ -40,6 +40,7 @@ def test_a_switch_forwards_through_a_rollout_and_the_new_pod_adopts_it(node, t4p
     cgroups = Path(f"/proc/{switch.pid}/cgroup").read_text().splitlines()
     assert all(line.endswith(":/p4fleet") for line in cgroups) and "0::/p4fleet" in cgroups
 
+    node.check_real_traffic(program)
     with node.traffic(program) as traffic:
         node.kubectl("-n", "p4fleet-system", "rollout", "restart", "daemonset/p4fleet-agent")
         node.rollout("daemonset/p4fleet-agent")

@@ -126,7 +126,8 @@ def test_a_program_forwards_on_it_over_one_connection(node, board, t4p4s_paths, 
         "node-1",
         STAMP,
     )
-    assert "iface=s0" in node.cli("logs", "stamp") and node.list(kinds.POD) == []
+    assert "net_null0" in node.cli("logs", "stamp") and node.list(kinds.POD) == []
+    node.check_real_traffic(program)
     assert (folder / "log").read_text().count("Accepted publickey") == 1
     node.delete("stamp")
     assert switches(machine) == []

@@ -1,21 +1,12 @@
-import asyncio
 import csv
 import json
 import os
-import re
 import signal
 import subprocess
 
-from p4fleet_agent.machine.survey import find_compilers, local_host
-from p4fleet_agent.settings import Settings
 from p4fleet_api.kube import kinds
-from p4fleet_api.resources.node import NodeSpec
-from p4fleet_cli import frames
-from p4fleet_cli.bench.peers import Peers, Place
-from p4fleet_cli.bench.probe import Probe
-from p4fleet_cli.bench.variants import Subject
 from p4fleet_cli.terminal import EXAMPLES
-from tests.e2e.harness import P4FLEET, STAMP, T4P4S, V1MODEL, needs_t4p4s
+from tests.e2e.harness import P4FLEET, STAMP
 from tests.e2e.waiting import until
 
 
@@ -106,33 +97,3 @@ def test_programs_are_bound_by_p4fleet_and_by_bare_writes_and_the_engine_runs_al
         ("engine", "p4fleet", "", ""),
         ("engine-one-set", "p4fleet", "", ""),
     ]
-
-
-@needs_t4p4s
-def test_our_t4p4s_switch_has_the_machine_code_of_stocks(fleet, tmp_path):
-    fleet.deploy(text=V1MODEL, compilerCommand=T4P4S, nodeName="node-1")
-    ours = (
-        fleet.folder.agent_state("node-1")
-        / "cache"
-        / fleet.get("stamp")["status"]["lastGood"]["artifact"]
-        / "files/switch"
-    )
-    nodes = fleet.folder.load().nodes
-
-    async def build_with_stock():
-        toolchains, _ = await find_compilers(local_host(Settings()), Settings(), NodeSpec())
-        probe = Probe(nodes, frames.ethernet(b""))
-        peers = Peers(
-            Subject.read(EXAMPLES / "stamp/t4p4s.yaml", None), toolchains["t4p4s.sh"], probe, tmp_path
-        )
-        await peers.warm_up(Place("node-2", nodes["node-2"], ("p0", "p1"), (0,)))
-        probe.close()
-
-    def instructions(binary):
-        """Without the places of data and the names of actions, which depend on the source's file name."""
-        line = ["objdump", "-d", "--no-addresses", "--no-show-raw-insn", "--section=.text", binary]
-        code = subprocess.check_output(line, text=True).partition(".text:")[2]
-        return re.sub(r"-?0x\w+\(%rip\)| *#.*|<.*>", "", code).splitlines()
-
-    asyncio.run(build_with_stock())
-    assert instructions(ours) == instructions(tmp_path / "built") != []

@@ -254,7 +254,7 @@ def test_the_agent_serves_its_latencies_across_a_restart(fleet):
 def test_logs_show_the_lines_as_run_and_status_speaks_json(fleet):
     fleet.deploy()
     log = fleet.cli("logs", "stamp", "-n", fleet.namespace)
-    assert "p4fleet-swxc /source/spec.source.inline.spec" in log and "--vdev net_af_packet0,iface=p0" in log
+    assert "p4fleet-swxc /source/spec.source.inline.spec" in log and "--vdev net_null0" in log
     assert "forwarding on lcore 0" in log
     until(lambda: not fleet.list(kinds.REQUEST))
 

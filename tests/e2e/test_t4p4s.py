@@ -1,6 +1,8 @@
 """The real t4p4s."""
 
+import select
 import shutil
+import socket
 
 import pytest
 
@@ -53,6 +55,49 @@ def test_with_clang_the_headers_are_precompiled_and_a_damaged_scratch_folder_onl
                 path.write_text("garbage")
         edit(fleet, stamping(1, V1MODEL))
         assert fleet.stamp_of(fleet.ready()) == "02:00:00:c0:ff:01"
+
+
+# It sends a frame to the port that its EtherType names, and shows what egress saw.
+BY_TYPE = (
+    V1MODEL.replace(
+        "egress_port = standard_metadata.ingress_port ^ 1", "egress_spec = (bit<9>)hdr.ethernet.etherType"
+    )
+    .replace("hdr.ethernet.srcAddr = 0x020000C0FFEE;", "mark_to_drop(standard_metadata);")
+    .replace(
+        "standard_metadata) { apply {} }",
+        """standard_metadata) { apply {
+            hdr.ethernet.etherType = (bit<16>)standard_metadata.egress_port + 0x1000;
+            if (standard_metadata.egress_port == 202) { mark_to_drop(standard_metadata); }
+        } }""",
+    )
+)
+
+
+def exits(cables, port):
+    """Where a frame for this port comes out, and with which EtherType. A later frame shows that all have."""
+    cables[0].send(frames.ethernet(b"first", kind=port))
+    cables[0].send(frames.ethernet(b"later", kind=201))
+    came, later = [], 0
+    while ready := select.select(cables, [], [], 10 if later < 1 else 0.1)[0]:
+        frame, address = ready[0].recvfrom(100)
+        later += b"later" in frame
+        if b"first" in frame and address[2] != socket.PACKET_OUTGOING:
+            came.append((cables.index(ready[0]), int.from_bytes(frame[12:14])))
+    assert later
+    return sorted(came)
+
+
+def test_egress_spec_and_mark_to_drop_mean_what_they_do_on_bmv2(fleet):
+    program = fleet.deploy(text=BY_TYPE, compilerCommand=T4P4S, portCount=4, firstPort=199)
+    with fleet.cables(program) as cables:
+        seen = [exits(cables, port) for port in (200, 201, 202, 511, 100)]
+    assert seen == [[(1, 0x1000 + 200)], [(2, 0x1000 + 201)], [], [], []]
+
+
+def test_for_a_program_that_assigns_egress_port_100_floods_and_200_drops(fleet):
+    source = V1MODEL.replace("standard_metadata.ingress_port ^ 1", "(bit<9>)hdr.ethernet.etherType")
+    with fleet.cables(fleet.deploy(text=source, compilerCommand=T4P4S, portCount=3, firstPort=201)) as cables:
+        assert [exits(cables, port) for port in (100, 200, 202)] == [[(1, 100), (2, 100)], [], [(1, 202)]]
 
 
 def test_the_reflector_example_runs_by_node_path(fleet):

@@ -10,7 +10,7 @@ from p4fleet_api.kube import kinds
 from p4fleet_cli import frames
 from p4fleet_cli.frames import TCP, UDP, ethernet, ipv4
 from p4fleet_cli.terminal import EXAMPLES
-from tests.e2e.harness import PSA, SPEC, STAMP, T4P4S, condition, needs_p4c_dpdk, needs_t4p4s, stamping
+from tests.e2e.harness import PSA, SPEC, STAMP, T4P4S, needs_p4c_dpdk, needs_t4p4s, stamping
 from tests.e2e.waiting import until
 from tests.e2e.wire import exchange
 
@@ -94,13 +94,11 @@ def test_the_l2_forwarder_and_changes_of_its_entries(fleet, switch):
     with fleet.cables(program) as cables:
         assert exchange(cables[1], ethernet(b"", to="02:00:00:01:07:ce"), cables)[1] == 0
         before = fleet.switches(node)
-        ready = condition(set_entries(fleet, "l2fwd", entries[1:]), "Ready")
+        set_entries(fleet, "l2fwd", entries[1:])
         assert is_dropped(cables, stranger, passing=ethernet(b"", to=B)) and is_dropped(
             cables, ethernet(b"", to=A), ethernet(b"", to=B)
         )
-        assert (
-            ("cannot delete" in ready["message"]) == (fleet.switches(node) != before) == (switch == "t4p4s")
-        )
+        assert fleet.switches(node) == before
 
 
 @SWITCHES
@@ -162,6 +160,14 @@ def test_the_firewall_and_its_counters_before_and_after_a_move(fleet, switch):
     assert shown["traffic"] == {
         "ports": {"p0": {"received": 11, "sent": 1}, "p1": {"received": 1, "sent": 6}},
         "dropped": 5,
+        "drops": {
+            "program": 5,
+            "noSuchPort": 0,
+            "ringFull": 0,
+            "tooLong": 0,
+            "tooShort": 0,
+            "portRefused": 0,
+        },
     }
     metrics = fleet.fetch(f"agent/{shown['node']}", "/metrics").text
     assert f'p4fleet_frames_dropped{{namespace="{fleet.namespace}",program="firewall"}} 5.0' in metrics
@@ -241,6 +247,67 @@ def test_two_programs_on_a_node_learn_addresses_with_t4p4ss_own_controller(fleet
                     cables[port], to_it, [cables[port]], seconds=1
                 )
             )
+
+
+def test_entries_from_a_file_follow_its_edits_and_a_bad_line_changes_nothing(fleet):
+    def exits(program):
+        with fleet.cables(program) as cables:
+            return [exchange(cables[0], ethernet(b"", to=to), cables)[1] for to in (A, B)]
+
+    commands = f"table_add dmac forward {A} => 2\ntable_add dmac forward {B} => 2\n"
+    fleet.create(
+        kinds.CONFIG_MAP, "files", data={"a.spec": (EXAMPLES / "l2fwd/psa.spec").read_text(), "s1": commands}
+    )
+    first = fleet.deploy(
+        source={"configMapRef": {"name": "files", "key": "a.spec"}},
+        entriesFrom={"configMapRef": {"name": "files", "key": "s1"}},
+        tableEntries=[forward(B, 1)],
+        firstPort=1,
+    )
+    switch = fleet.switches(first["status"]["node"])
+    assert exits(first) == [1, 0]
+
+    fleet.patch(
+        "files", kinds.CONFIG_MAP, data={"s1": f"table_add dmac forward {A} => 1\ntable_add dmac nowhere 0"}
+    )
+    assert fleet.reason("stamp", "Compiled", "InvalidEntry").startswith(
+        's1:2: table dmac has no action "nowhere"'
+    )
+    assert exits(first) == [1, 0]
+
+    fleet.patch("files", kinds.CONFIG_MAP, data={"s1": f"table_add dmac forward {A} => 1"})
+    second = fleet.ready(check=lambda each: each["status"]["sourceHash"] != first["status"]["sourceHash"])
+    assert (exits(second), fleet.switches(first["status"]["node"])) == ([0, 0], switch)
+
+
+def test_run_replaces_the_entries_in_any_format_and_names_the_line_of_a_bad_one(fleet, tmp_path):
+    def run(text, check=True):
+        (file := tmp_path / "my entries").write_text(text)
+        return fleet.cli(
+            "run",
+            str(EXAMPLES / "l2fwd/psa.spec"),
+            "--entries",
+            str(file),
+            "-n",
+            fleet.namespace,
+            check=check,
+        )
+
+    entry = {
+        "table": "dmac",
+        "match": {"dstAddr": [A]},
+        "action_name": "forward",
+        "action_params": {"port": 1},
+    }
+    for port, text in (
+        (0, yaml.dump([forward(A, 0)])),
+        (1, json.dumps({"table_entries": [entry]})),
+        (0, f"table_add dmac forward {A} => 0"),
+    ):
+        run(text)
+        with fleet.cables(fleet.get("psa")) as cables:
+            assert exchange(cables[0], ethernet(b"", to=A), cables)[1] == port
+    assert "my_entries:2: the program has no table" in run("\n- {table: x, action: y}", check=False).stderr
 
 
 def test_run_deploys_a_file_follows_an_edit_and_shows_the_compilers_error(fleet, tmp_path):

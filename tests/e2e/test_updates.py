@@ -74,6 +74,18 @@ def test_when_the_new_switch_does_not_start_the_last_good_one_forwards_again(fle
         assert condition(fleet.ready(), "Ready")["reason"] == "Forwarding"
 
 
+def test_a_rollback_has_its_own_ports_and_cores_and_nobody_else_gets_them(fleet):
+    program = fleet.deploy(nodeName="node-1", ports=["p0", "p1"])
+    edit(fleet, stamping(4, TOO_BIG), ports=["p2", "p3"], resources={"cores": 2})
+    fleet.reason("stamp", "Ready", "RolledBack")
+    assert (len(fleet.get("stamp")["status"]["cpus"]), fleet.stamp_of(program)) == (1, STAMP)
+
+    fleet.apply("other", nodeName="node-1", ports=["p0", "p1"])
+    fleet.reason("other", "Scheduled", "Unschedulable")
+    edit(fleet, stamping(5), resources={"cores": 1})
+    assert [fleet.stamp_of(fleet.ready(name)) for name in ("stamp", "other")] == ["02:00:00:c0:ff:05", STAMP]
+
+
 def test_new_ports_keep_the_node_and_a_new_constraint_moves_the_program(fleet):
     node = fleet.deploy()["status"]["node"]
     fleet.patch("stamp", spec={"ports": ["p2", "p3"], "resources": {"cores": 2}})

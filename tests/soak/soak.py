@@ -1,9 +1,9 @@
 """`make soak`: applies, edits, deletes and kills at random from a seed, and checks throughout."""
 
 import argparse
+import json
 import os
 import random
-import re
 import signal
 import subprocess
 import time
@@ -85,9 +85,9 @@ class Soak:
     def running(self, node):
         """The ports of each switch that is there."""
         found = []
-        for switch in self.fleet.switches(node):
-            with suppress(psutil.Error):
-                found.append(re.findall(r"iface=(\w+)", " ".join(switch.cmdline())))
+        for shell in self.fleet.processes(node):
+            with suppress(psutil.Error, KeyError):
+                found.append(json.loads(shell.environ()["P4FLEET_RECORD"])["ports"])
         return [ports for ports in found if ports]
 
     def check_always(self):

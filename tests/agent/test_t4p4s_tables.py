@@ -1,0 +1,69 @@
+"""Entries as t4p4s holds them in memory. These need no t4p4s."""
+
+import pytest
+
+from p4fleet_agent.control.entries import resolve
+from p4fleet_agent.control.p4info import Action, Field, Table
+from p4fleet_agent.control.written import WrittenEntry
+from p4fleet_agent.errors import InvalidEntry
+from p4fleet_agent.targets.t4p4s.tables import Layout
+
+GO = Action(name="In.go", params=(Field(name="dstAddr", bits=48), Field(name="port", bits=9)))
+LAYOUT = {
+    "name": "In.t",
+    "symbol": "t_0",
+    "plainKeys": True,
+    "hasEntries": False,
+    "actions": {"In.go": {"symbol": "In.go", "params": [["dstAddr_1", 48], ["port", 9]]}},
+    "defaultAction": "In.go",
+    "defaultParams": ["0x5", "0x101"],
+}
+
+
+def lines(keys, *matches, params=(0x020000000001, 0x102), size=1000):
+    layout = Layout.model_validate({"tables": [LAYOUT]})
+    fields = tuple(Field(name=f"k{n}", bits=bits, match=kind) for n, (bits, kind) in enumerate(keys))
+    tables = layout.fitted([Table(name="In.t", keys=fields, actions=(GO,), size=size)])
+    written = [WrittenEntry("here", "t", "go", match, params, default=not match) for match in matches]
+    return layout.encode(resolve(tables, written))
+
+
+def test_the_programs_default_keeps_its_parameters_until_an_entry_replaces_it():
+    assert lines([]) == ["t_0 0 - In.go 000000000005 0101"]
+    assert lines([], []) == ["t_0 0 - In.go 020000000001 0201"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "match", "expected"),
+    [
+        ([(16, "exact"), (48, "exact"), (9, "exact")], [0x800, 0xAABB, 0x102], ["0 000800000000aabb0201"]),
+        ([(32, "lpm")], ["10.0.1.0/24"], ["24 0001000a"]),
+        ([(16, "lpm")], ["0x1200/8"], ["24 0012"]),
+        ([(128, "lpm")], ["2001:db8::/32"], ["32 20010db8" + "00" * 12]),
+        ([(32, "lpm")], ["0.0.0.0/0"], ["1 00000000", "1 00000080"]),
+    ],
+)
+def test_up_to_32_bits_a_value_is_little_endian_and_a_prefix_counts_from_bit_32(keys, match, expected):
+    assert [" ".join(line.split()[1:3]) for line in lines(keys, match)[1:]] == expected
+
+
+def test_a_parameter_has_the_sources_name_and_the_compilers_still_works():
+    source, released = ({name: 1, "port": 2} for name in ("dstAddr", "dstAddr_1"))
+    assert lines([], [], params=source) == lines([], [], params=released)
+    with pytest.raises(InvalidEntry, match=r"it has dstAddr, port$"):
+        lines([], [], params={"dst": 1})
+
+
+@pytest.mark.parametrize(
+    ("keys", "matches", "size", "said"),
+    [
+        ([(8, "ternary")], [[1]], 9, "cannot set ternary keys"),
+        ([(36, "exact")], [[1]], 9, "whole bytes"),
+        ([(16, "exact"), (32, "lpm")], [[1, 1]], 9, "only in a table with that one key"),
+        ([(32, "lpm")], [["0/0"]], 1, "needs two for a /0"),
+        ([(32, "lpm")], [[n << 8] for n in range(257)], 999, "in only 256 networks"),
+    ],
+)
+def test_what_t4p4s_would_silently_not_match_is_refused(keys, matches, size, said):
+    with pytest.raises(InvalidEntry, match=said):
+        lines(keys, *matches, size=size)

@@ -1,0 +1,141 @@
+"""A frame leaves as the program wrote it, or is counted as dropped with a reason."""
+
+import json
+from contextlib import contextmanager
+
+import psutil
+import pytest
+
+from p4fleet_api.kube import kinds
+from p4fleet_cli.frames import ethernet
+from p4fleet_cli.local import network
+from tests.e2e import real_traffic
+from tests.e2e.harness import SPEC, STAMP, T4P4S, V1MODEL, frozen, needs_t4p4s
+from tests.e2e.waiting import until
+from tests.e2e.wire import exchange
+
+PLACE = {"nodeName": "node-1", "ports": ["p0", "p1"]}
+SWITCHES = pytest.mark.parametrize(
+    ("command", "source"),
+    [
+        pytest.param("p4fleet-swxc", SPEC, id="swx"),
+        pytest.param(T4P4S, V1MODEL, id="t4p4s", marks=needs_t4p4s),
+    ],
+)
+EGRESS = "m.psa_ingress_output_metadata_egress_port"
+# Each sends a frame to the port that its EtherType names. t4p4s drops on 200.
+BY_TYPE = {
+    "p4fleet-swxc": SPEC.replace("\temit h", "\tjmpeq LABEL_DROP h.ethernet.etherType 200\n\temit h").replace(
+        "xor m.psa_ingress_output_metadata_egress_port 0x1",
+        "mov m.psa_ingress_output_metadata_egress_port h.ethernet.etherType",
+    ),
+    T4P4S: V1MODEL.replace("standard_metadata.ingress_port ^ 1", "(bit<9>)hdr.ethernet.etherType"),
+}
+
+
+@contextmanager
+def mtus(fleet, **by_end):
+    wiring = fleet.folder.load().nodes["node-1"]
+
+    def set_all(values):
+        for end, mtu in values.items():
+            network.ip(wiring.ports if end[0] == "p" else wiring.cables, [f"link set {end} mtu {mtu}"])
+
+    set_all(by_end)
+    try:
+        yield
+    finally:
+        set_all(dict.fromkeys(by_end, network.USUAL_MTU))
+
+
+def traffic_of(fleet):
+    return json.loads(fleet.cli("status", "-n", fleet.namespace, "-o", "json"))["programs"][0].get("traffic")
+
+
+@SWITCHES
+def test_hosts_with_default_settings_reach_each_other_and_no_frame_is_altered(fleet, command, source):
+    with mtus(fleet, p0=9000, p1=9000, h0=9000, h1=9000):
+        program = fleet.deploy(text=source, compilerCommand=command, **PLACE)
+        with fleet.cables(program) as cables:
+            real_traffic.check_frames(*cables, mtu=9000)
+    real_traffic.check_hosts(fleet.folder.load().nodes["node-1"], "h0", "h1")
+
+
+@pytest.mark.parametrize("command", ["p4fleet-swxc", pytest.param(T4P4S, marks=needs_t4p4s)])
+def test_each_drop_is_counted_with_its_reason(fleet, command):
+    with mtus(fleet, p0=9000, h0=9000, p1=2000):
+        program = fleet.deploy(text=BY_TYPE[command], compilerCommand=command, firstPort=1, **PLACE)
+        (switch,) = fleet.switches("node-1")
+        with fleet.cables(program) as (into, out_of):
+            for port, size in ((200, 0), (0, 0), (3, 0), (511, 0), (0xFFFF, 0), (2, 2001), (2, 1900)):
+                into.send(ethernet(bytes(size), kind=port))
+            assert exchange(into, ethernet(b"", kind=2), [out_of])
+            with frozen(switch.pid):
+                until(lambda: switch.status() == psutil.STATUS_STOPPED)
+                for _ in range(600):
+                    into.send(ethernet(b"", kind=200))
+
+        drops = {
+            "program": 514,
+            "noSuchPort": 4,
+            "ringFull": 87,
+            "tooLong": 1,
+            "tooShort": 0,
+            "portRefused": 1,
+        }
+        ports = {"p0": {"received": 608, "sent": 0}, "p1": {"received": 0, "sent": 1}}
+        expected = {"ports": ports, "dropped": 607, "drops": drops}
+        until(lambda: traffic_of(fleet) == expected, what=lambda: traffic_of(fleet))
+    assert "607 (program 514, noSuchPort 4," in " ".join(fleet.cli("status", "-n", fleet.namespace).split())
+    labels = f'namespace="{fleet.namespace}",program="stamp",reason="tooLong"'
+    assert f"p4fleet_drops_total{{{labels}}} 1.0" in fleet.fetch("agent/node-1", "/metrics").text
+    assert [row["pid"] for row in fleet.fetch("agent/node-1", "/programs").json()] == [switch.pid]
+
+
+def test_a_port_has_no_gro_while_it_is_held_and_is_as_it_was_afterwards(fleet):
+    def state():
+        offloads = fleet.on_node("node-1", "ethtool", "-k", "p0")
+        qdiscs, links = (fleet.on_node("node-1", *command.split()) for command in ("tc qdisc", "ip link"))
+        return "generic-receive-offload: on" in offloads, "ingress" in qdiscs, "p4f" in links
+
+    fleet.on_node("node-1", "ethtool", "-K", "p0", "gro", "on")
+    try:
+        fleet.deploy(**PLACE)
+        assert state() == (False, True, True)
+        fleet.delete("stamp")
+        until(lambda: state() == (True, False, False), what=state)
+    finally:
+        fleet.on_node("node-1", "ethtool", "-K", "p0", "gro", "off")
+
+
+def test_a_switch_follows_a_port_that_is_made_again_with_another_mtu(fleet):
+    program, wiring = fleet.deploy(**PLACE), fleet.folder.load().nodes["node-1"]
+    before = fleet.switches("node-1")
+    with mtus(fleet, p0=4000, h0=4000, p1=1500, h1=1500):
+        again = f"link add p1 mtu 4000 type veth peer name h1 mtu 4000 netns {wiring.cables.pid}"
+        network.ip(wiring.ports, ["link del p1", again, *network.quietly_up("p1")])
+        network.ip(wiring.cables, network.quietly_up("h1"))
+        with fleet.cables(program) as (into, out_of):
+            until(lambda: exchange(into, ethernet(bytes(3000)), [out_of], seconds=0.2))
+            assert exchange(out_of, ethernet(b""), [into])
+    assert fleet.switches("node-1") == before
+
+
+def test_a_direct_port_works_beside_one_on_the_panel(fleet):
+    ports = [{"name": "p0", "direct": True, "deviceArgs": "framecnt=64"}, {"name": "p1"}]
+    fleet.patch("node-1", kinds.P4NODE, spec={"ports": ports})
+    try:
+        fleet.wait(
+            "node-1", lambda each: each["status"]["direct"] == {"p0": "the P4Node says so"}, kinds.P4NODE
+        )
+        program = fleet.deploy(**PLACE)
+        with fleet.cables(program) as cables:
+            real_traffic.check_frames(*cables, mtu=1500)
+            real_traffic.check_frames(*reversed(cables), mtu=1500)
+        assert "mirred" not in fleet.on_node("node-1", "tc", "filter", "show", "dev", "p0", "ingress")
+        assert fleet.stamp_of(program) == STAMP
+        fleet.delete("stamp")
+        assert "p4f" not in fleet.on_node("node-1", "ip", "link")
+    finally:
+        fleet.patch("node-1", kinds.P4NODE, spec={"ports": None})
+        fleet.wait("node-1", lambda each: len(each["status"]["ports"]) == network.PORTS, kinds.P4NODE)
