@@ -16,7 +16,9 @@ def warn_of_unknown_annotations(context: Context) -> None:
     def warn(subject: Subject, before: tuple[str, ...], now: tuple[str, ...]) -> None:
         for key in now:
             if key not in before and context.leadership.held:
-                (nearest,) = get_close_matches(key, [*names.PLACEMENT_ANNOTATIONS, names.CACHE], 1, 0)
+                (nearest,) = get_close_matches(
+                    key, [*names.PLACEMENT_ANNOTATIONS, names.CACHE, names.UNSUPPORTED], 1, 0
+                )
                 message = f"annotation {key} is ignored; did you mean {nearest}?"
                 context.events.emit(subject, "UnknownAnnotation", message, warning=True)
 

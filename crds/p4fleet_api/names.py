@@ -11,6 +11,7 @@ FINALIZER = f"{GROUP}/switch"
 SWITCH_LABEL = f"{GROUP}/switch"  # On the Nodes that get an agent.
 LEADER_LEASE = "p4fleet-controller"
 
+UNSUPPORTED = f"{GROUP}/unsupported"  # On a program: "warn" runs it even where it may go wrong.
 CACHE = f"{GROUP}/cache"  # On a program: "bypass" compiles it from nothing.
 REVISION = f"{GROUP}/revision"  # On a set's member: the template that it was made from.
 

@@ -13,6 +13,7 @@ from weakref import WeakValueDictionary
 from pydantic import ValidationError
 
 from p4fleet_agent.hosts.base import Host
+from p4fleet_agent.targets.verdict import Verdict
 from p4fleet_api.model import Model
 
 _MAX_HINTS = 100
@@ -37,6 +38,7 @@ class Manifest(Model):
     options: tuple[str, ...]
     hint: str
     checksums: str = ""
+    verdict: Verdict = Verdict()
 
 
 class Pin:

@@ -20,6 +20,7 @@ from p4fleet_agent.switches.logs import heading
 from p4fleet_agent.switches.processes import Process, Processes, Record, exit_of
 from p4fleet_agent.targets import native
 from p4fleet_agent.targets.base import OUTPUT, SCRATCH, SOURCES, TOOLS, Compiler, Job
+from p4fleet_agent.targets.verdict import Verdict
 from p4fleet_api.model import MIB, digest
 from p4fleet_api.resources.conditions import Reason
 from p4fleet_api.server.tasks import uninterrupted
@@ -39,6 +40,7 @@ class Request:
     source: Source
     hint: str
     log: str
+    despite_findings: bool
 
 
 class Builder:
@@ -75,7 +77,9 @@ class Builder:
 
     async def _compile(self, request: Request, key: str, identity: str) -> Artifact:
         workdir, scratch = f"{self._root}/work/{uuid.uuid4().hex}", self._cache.scratch(request.scope)
-        plan = request.compiler.plan(Job(request.options, request.source.main, workdir, identity))
+        plan = request.compiler.plan(
+            Job(request.options, request.source.main, workdir, identity, request.despite_findings)
+        )
         files = {f"source/{name}": text.encode() for name, text in request.source.files.items()}
         files |= {f"tools/{name}": content for name, content in native.files().items()} | dict(plan.files)
         files |= {f"built/files/{kept}": files[f"source/{name}"] for kept, name in plan.keep.items()}
@@ -95,9 +99,15 @@ class Builder:
             made = (
                 await self._host.script('find "$1" -type f -size +0 -printf "%f\\n"', writable[OUTPUT])
             ).split()
+            verdict = await self._judge(request.compiler, writable[OUTPUT])
             if not set(request.compiler.artifact) <= set(made):
-                raise await self._failure(request)
-            manifest = Manifest(compiler=request.compiler.name, options=request.options, hint=request.hint)
+                raise await self._failure(request, verdict)
+            manifest = Manifest(
+                compiler=request.compiler.name,
+                options=request.options,
+                hint=request.hint,
+                verdict=verdict or Verdict(),
+            )
             return await self._cache.store(key, f"{workdir}/built", manifest, request.log)
         except TimeoutError:
             message = f"the compile took more than {self._settings.compile_seconds:g} s (the agent's --compile-seconds)"
@@ -140,7 +150,15 @@ class Builder:
                 await uninterrupted(process.stop())
         return await exit_of(self._host, request.log) == (0, None)
 
-    async def _failure(self, request: Request) -> DeployError:
+    async def _judge(self, compiler: Compiler, output: str) -> Verdict | None:
+        evidence = {
+            name: (await self._host.read(f"{output}/{name}", limit=_MAX_FILE)).decode(errors="replace")
+            for name in compiler.evidence
+        }
+        return await asyncio.to_thread(compiler.judge, evidence) if evidence else None
+
+    async def _failure(self, request: Request, verdict: Verdict | None) -> DeployError:
+        compiler = request.compiler
         free = await self._host.script('df --output=avail -k "$1" | tail -n 1', self._root)
         if int(free) < _LOW_DISK_KIB:
             return HostError(f"No space left in {self._root}")
@@ -148,6 +166,18 @@ class Builder:
         if any(sign in said.lower() for sign in _OUT_OF_MEMORY):
             limit = f"{self._settings.compile_memory // MIB} MiB (the agent's --compile-memory)"
             return DeployError(Reason.COMPILE_LIMIT, f"the compile needs more than {limit}: {said}")
+        if verdict and verdict.refuses(request.despite_findings):
+            return DeployError(Reason.UNSUPPORTED, verdict.describe(compiler.name, compiler.alternative))
+        if verdict:
+            known = (
+                verdict.describe(compiler.name, compiler.alternative)
+                if verdict.findings
+                else compiler.alternative
+            )
+            return DeployError(
+                Reason.UNSUPPORTED,
+                f"the program is valid P4, but {compiler.name} fails on it; {known}\n{said}",
+            )
         return DeployError(Reason.COMPILE_ERROR, said or "the compiler made no switch; see `p4fleet logs`")
 
     async def _tidy(self, workdir: str, scope: str, pins: list[Pin]) -> None:

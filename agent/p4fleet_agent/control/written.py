@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from p4fleet_api.resources.program import TableEntry
+from p4fleet_api.resources.program import Replicated, TableEntry
 
 MAX_PRIORITY = 2**31 - 1  # P4Runtime's.
 Values = Mapping[str, object] | Sequence[object]  # By name, or in the program's order.
@@ -34,6 +34,11 @@ class Copies:
     id: int
     replicas: tuple[tuple[int, int], ...]  # Each is a port and an instance.
     max_bytes: int = 0  # Of a clone. 0 is all of it.
+
+    @classmethod
+    def of(cls, place: str, given: Replicated) -> "Copies":
+        replicas = [(each.port, each.instance) for each in given.replicas or ()]
+        return cls(place, given.id, tuple(replicas or [(port, 0) for port in given.ports or ()]))
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from p4fleet_agent.program.steps import MAX_BACK_OFF
 from p4fleet_agent.program.supervisor import Built, Supervisor
 from p4fleet_agent.program.tables import lines_for
 from p4fleet_agent.targets.base import Compiled, Compiler
+from p4fleet_agent.targets.verdict import Verdict
 from p4fleet_api import names
 from p4fleet_api.kube.client import Api
 from p4fleet_api.model import digest
@@ -115,13 +116,18 @@ class Deploy:
                 self._set(True, Reason.CACHE_HIT, "this is what runs")
             return self.supervisor.want(Built(good, self.stopwatch))
 
-        artifact, cache_hit = await self._artifact(compiler, options, source)
+        # What has forwarded is not refused later, or an upgrade could keep it from being restarted.
+        despite_findings = self._only_warns() or bool(
+            good and (good.generation, good.recipe) == (generation, recipe)
+        )
+        artifact, cache_hit = await self._artifact(compiler, options, source, despite_findings)
+        warning = self._check_verdict(compiler, artifact.manifest.verdict, despite_findings)
         entries = await self._store_entries(compiler, artifact, source)
         self.stopwatch.lap(cache_hit)
         if cache_hit:
-            self._set(True, Reason.CACHE_HIT, f"{machine.name} had the artifact")
+            self._set(True, Reason.CACHE_HIT, f"{machine.name} had the artifact{warning}")
         else:
-            self._set(True, Reason.COMPILED, f"compiled with {compiler.name} ({compiler.version})")
+            self._set(True, Reason.COMPILED, f"compiled with {compiler.name} ({compiler.version}){warning}")
             machine.look_soon()
         if not spec.suspend:
             release = Release(
@@ -137,14 +143,16 @@ class Deploy:
             self.supervisor.want(Built(release, self.stopwatch, artifact))
 
     async def _artifact(
-        self, compiler: Compiler, options: tuple[str, ...], source: Source
+        self, compiler: Compiler, options: tuple[str, ...], source: Source, despite_findings: bool
     ) -> tuple[Artifact, bool]:
         uid, scope = self.program.metadata.uid, self._scope()
-        attempt = digest(compiler.name, options, source.hash, scope)
+        attempt = digest(compiler.name, options, source.hash, scope, despite_findings)
         if attempt in self.failures:
             raise self.failures[attempt]
         log = self.machine.logs(uid).compile
-        request = Request(uid, scope, compiler, options, source, self.program.cache_hint, log)
+        request = Request(
+            uid, scope, compiler, options, source, self.program.cache_hint, log, despite_findings
+        )
         try:
             return await self.machine.builder.artifact(request, self._on_miss)
         except DeployError as error:
@@ -152,6 +160,24 @@ class Deploy:
                 self.failures.clear()
                 self.failures[attempt] = error
             raise
+
+    def _check_verdict(self, compiler: Compiler, verdict: Verdict, despite_findings: bool) -> str:
+        """Returns what to add to Compiled's message."""
+        if not verdict.findings:
+            return ""
+        said = verdict.describe(compiler.name, compiler.alternative)
+        if verdict.refuses(despite_findings):
+            raise DeployError(Reason.UNSUPPORTED, said)
+        self.report.event(Reason.UNSUPPORTED, said, warning=True)
+        return f". Warning: {said}"
+
+    def _only_warns(self) -> bool:
+        choice = self.program.metadata.annotations.get(names.UNSUPPORTED, "refuse").strip().lower()
+        if choice not in ("warn", "refuse"):
+            raise DeployError(
+                Reason.COMMAND_REFUSED, f"annotation {names.UNSUPPORTED} must be warn or refuse"
+            )
+        return choice == "warn"
 
     def _scope(self) -> str:
         """Namespaces share nothing: a compile can run a user's code, and could poison what it may write."""

@@ -74,7 +74,11 @@ class Worker:
         basis = (
             "delete"
             if deleting
-            else (metadata.generation, status.ports, metadata.annotations.get(names.CACHE))
+            else (
+                metadata.generation,
+                status.ports,
+                *map(metadata.annotations.get, (names.CACHE, names.UNSUPPORTED)),
+            )
         )
         if program.spec.suspend and not deleting:
             self._supervisor.halt(

@@ -8,8 +8,10 @@ from typing import NamedTuple, Protocol, Self
 
 from p4fleet_agent.control.entries import Entry
 from p4fleet_agent.control.p4info import Table
+from p4fleet_agent.control.written import Copies
 from p4fleet_agent.errors import DeployError
 from p4fleet_agent.sandbox import Sandboxed
+from p4fleet_agent.targets.verdict import Verdict
 from p4fleet_api.model import digest
 from p4fleet_api.resources.conditions import Reason
 from p4fleet_api.resources.node import Port
@@ -46,6 +48,7 @@ class Job(NamedTuple):
     main: str
     workdir: str
     identity: str
+    despite_findings: bool = False  # Or else it may stop as soon as its verdict would refuse.
 
 
 class Plan(NamedTuple):
@@ -76,6 +79,14 @@ class Compiled(NamedTuple):
     files: Mapping[str, str]
 
 
+class Contents(NamedTuple):
+    """All that the user wants in a switch, checked against its program."""
+
+    entries: Sequence[Entry]
+    groups: Sequence[Copies] = ()
+    sessions: Sequence[Copies] = ()
+
+
 class Driver(ABC):
     """One kind of switch."""
 
@@ -91,7 +102,7 @@ class Driver(ABC):
         """The P4Info, with what this switch calls each thing, and what it cannot do."""
 
     @abstractmethod
-    def encode(self, entries: Sequence[Entry], compiled: Compiled) -> list[str]:
+    def encode(self, contents: Contents, compiled: Compiled) -> list[str]:
         """The lines for the channel's `write`. Raises InvalidEntry."""
 
     def warnings(self, launch: Launch) -> list[str]:
@@ -105,6 +116,8 @@ class Compiler(ABC):
     version: str
     suffix = ".p4"  # For a source that has no file name.
     artifact: tuple[str, ...]  # What a compile must leave in OUTPUT.
+    evidence: tuple[str, ...] = ()  # The files in OUTPUT that `judge` reads.
+    alternative = ""  # What to do about a program that it does not support.
 
     @property
     @abstractmethod
@@ -134,6 +147,10 @@ class Compiler(ABC):
 
     @abstractmethod
     def plan(self, job: Job) -> Plan: ...
+
+    def judge(self, evidence: Mapping[str, str]) -> Verdict | None:
+        """None unless p4c has accepted the program. It runs in a thread. A file that is not there is empty."""
+        return None
 
     def data_files(self, options: Sequence[str]) -> list[str]:
         """Files that the options name. Each comes from the source or else from `source_root`."""

@@ -136,7 +136,7 @@ spec:
                     maxLength: 32
                     x-kubernetes-int-or-string: true
                 type: object
-                x-kubernetes-validations: &id006
+                x-kubernetes-validations: &id009
                 - message: memory must be a quantity of at least 64Mi, such as 512Mi or 2Gi
                   rule: self.memory == '512Mi' || isQuantity(string(self.memory)) && !quantity(string(self.memory)).isLessThan(quantity('64Mi'))
                 - message: hugepages is in bytes, not pages, and must be a multiple of 2Mi, such as 512Mi
@@ -704,6 +704,93 @@ spec:
                 type: array
                 description: They are in place before Ready, and replace those of entriesFrom with the same key.
                   Changing them never recompiles.
+              multicastGroups:
+                items:
+                  properties:
+                    id:
+                      description: What the program names it by.
+                      maximum: 65535
+                      minimum: 0
+                      type: integer
+                    ports:
+                      items:
+                        maximum: 510
+                        minimum: 0
+                        type: integer
+                      maxItems: 512
+                      type: array
+                      description: The P4 numbers of the ports that each get a copy.
+                    replicas:
+                      items:
+                        properties:
+                          port:
+                            description: The P4 number of the port.
+                            maximum: 510
+                            minimum: 0
+                            type: integer
+                          instance:
+                            default: 0
+                            description: What egress sees as egress_rid.
+                            maximum: 65535
+                            minimum: 0
+                            type: integer
+                        required: &id006
+                        - port
+                        type: object
+                      maxItems: 512
+                      type: array
+                      description: In place of ports, to give each copy an instance.
+                  required: &id007
+                  - id
+                  type: object
+                  x-kubernetes-validations: &id008
+                  - message: give either ports or replicas
+                    rule: has(self.ports) != has(self.replicas)
+                maxItems: 1024
+                type: array
+                description: For mcast_grp. Like entries, they replace those of entriesFrom with the same id, and
+                  never recompile.
+              cloneSessions:
+                items:
+                  properties:
+                    id:
+                      description: What the program names it by.
+                      maximum: 65535
+                      minimum: 0
+                      type: integer
+                    ports:
+                      items:
+                        maximum: 510
+                        minimum: 0
+                        type: integer
+                      maxItems: 512
+                      type: array
+                      description: The P4 numbers of the ports that each get a copy.
+                    replicas:
+                      items:
+                        properties:
+                          port:
+                            description: The P4 number of the port.
+                            maximum: 510
+                            minimum: 0
+                            type: integer
+                          instance:
+                            default: 0
+                            description: What egress sees as egress_rid.
+                            maximum: 65535
+                            minimum: 0
+                            type: integer
+                        required: *id006
+                        type: object
+                      maxItems: 512
+                      type: array
+                      description: In place of ports, to give each copy an instance.
+                  required: *id007
+                  type: object
+                  x-kubernetes-validations: *id008
+                maxItems: 1024
+                type: array
+                description: For clone, likewise.
             type: object
             x-kubernetes-validations:
             - message: give ports or portCount, not both
@@ -757,7 +844,7 @@ spec:
                         maxLength: 32
                         x-kubernetes-int-or-string: true
                     type: object
-                    x-kubernetes-validations: *id006
+                    x-kubernetes-validations: *id009
                     description: What is set aside on the node.
                   specHash:
                     description: Of the fields and annotations that the node was chosen for.
@@ -816,7 +903,7 @@ spec:
                         maxLength: 32
                         x-kubernetes-int-or-string: true
                     type: object
-                    x-kubernetes-validations: *id006
+                    x-kubernetes-validations: *id009
                     description: What it was launched with.
                   entries:
                     description: Hash of its table entries.

@@ -38,6 +38,7 @@ class Reason(StrEnum):
     SOURCE_REFUSED = "SourceRefused"
     COMPILER_MISSING = "CompilerMissing"
     COMPILE_ERROR = "CompileError"
+    UNSUPPORTED = "Unsupported"
     COMPILE_LIMIT = "CompileLimit"
     # Compiled or Ready
     INVALID_ENTRY = "InvalidEntry"

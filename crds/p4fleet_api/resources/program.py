@@ -106,6 +106,29 @@ class TableEntry(Model):
     """By the action's parameter."""
 
 
+PortNumber = Annotated[int, Field(ge=0, le=510)]
+
+
+class Replica(Model):
+    port: PortNumber
+    """The P4 number of the port."""
+    instance: int = Field(0, ge=0, le=65535)
+    """What egress sees as egress_rid."""
+
+
+class Replicated(Model):
+    model_config = ConfigDict(
+        json_schema_extra=rules(("has(self.ports) != has(self.replicas)", "give either ports or replicas"))
+    )
+
+    id: int = Field(ge=0, le=65535)
+    """What the program names it by."""
+    ports: list[PortNumber] | None = Field(None, max_length=512)
+    """The P4 numbers of the ports that each get a copy."""
+    replicas: list[Replica] | None = Field(None, max_length=512)
+    """In place of ports, to give each copy an instance."""
+
+
 class EntriesFrom(Model):
     config_map_ref: ConfigMapRef
     """The file. Editing it changes the entries of the running switch."""
@@ -154,6 +177,10 @@ class ProgramSpec(Model):
     """A file of entries: a YAML list like tableEntries, the P4 tutorials' runtime JSON, or simple_switch_CLI commands."""
     table_entries: list[TableEntry] | None = Field(None, max_length=MAX_ENTRIES)
     """They are in place before Ready, and replace those of entriesFrom with the same key. Changing them never recompiles."""
+    multicast_groups: list[Replicated] | None = Field(None, max_length=1024)
+    """For mcast_grp. Like entries, they replace those of entriesFrom with the same id, and never recompile."""
+    clone_sessions: list[Replicated] | None = Field(None, max_length=1024)
+    """For clone, likewise."""
 
     @property
     def ports_wanted(self) -> int:

@@ -1,13 +1,13 @@
 """Launches our SWX switch, and writes entries as DPDK's own parser reads them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from p4fleet_agent.control.entries import Entry
 from p4fleet_agent.control.p4info import Table, read_p4info
 from p4fleet_agent.control.written import MAX_PRIORITY
+from p4fleet_agent.errors import InvalidEntry
 from p4fleet_agent.sandbox import Sandboxed, in_place
-from p4fleet_agent.targets.base import ARTIFACT, P4INFO, Compiled, Driver, Launch
+from p4fleet_agent.targets.base import ARTIFACT, P4INFO, Compiled, Contents, Driver, Launch
 from p4fleet_agent.targets.dpdk import eal
 from p4fleet_agent.targets.swx import spec
 
@@ -28,8 +28,11 @@ class SwxDriver(Driver):
         tables, p4info = spec.read_tables(compiled.files[SPEC]), compiled.files[P4INFO]
         return spec.with_source_names(tables, read_p4info(p4info)) if p4info else tables
 
-    def encode(self, entries: Sequence[Entry], compiled: Compiled) -> list[str]:
+    def encode(self, contents: Contents, compiled: Compiled) -> list[str]:
         """With each default that is not given, so that removing a given one brings the program's back."""
+        for copies in (*contents.groups, *contents.sessions):
+            raise InvalidEntry(f"{copies.place}: the SWX pipeline copies no frames; p4c-bm2-ss does")
+        entries = contents.entries
         given = {entry.table.symbol for entry in entries if entry.match is None}
         defaults = spec.changeable_defaults(compiled.files[SPEC]).items()
         return [f"{table} action {call}" for table, call in defaults if table not in given] + [

@@ -1,14 +1,12 @@
 """Launches the binary that t4p4s's script has built."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
-from p4fleet_agent.control.entries import Entry
 from p4fleet_agent.control.p4info import Table, read_p4info
 from p4fleet_agent.errors import DeployError, InvalidEntry
 from p4fleet_agent.ports.pci import is_pci, probe_order
 from p4fleet_agent.sandbox import Sandboxed
-from p4fleet_agent.targets.base import ARTIFACT, P4INFO, Compiled, Driver, Launch
+from p4fleet_agent.targets.base import ARTIFACT, P4INFO, Compiled, Contents, Driver, Launch
 from p4fleet_agent.targets.dpdk import eal
 from p4fleet_agent.targets.t4p4s.options import controller_files_in, controller_in
 from p4fleet_agent.targets.t4p4s.tables import Layout
@@ -52,10 +50,10 @@ class T4p4sDriver(Driver):
             raise InvalidEntry("p4c could not describe the program's tables; `p4fleet logs` says why")
         return Layout.model_validate_json(compiled.files[_LAYOUT]).fitted(read_p4info(compiled.files[P4INFO]))
 
-    def encode(self, entries: Sequence[Entry], compiled: Compiled) -> list[str]:
+    def encode(self, contents: Contents, compiled: Compiled) -> list[str]:
         if controller_in(compiled.options):
             return []
-        return Layout.model_validate_json(compiled.files[_LAYOUT]).encode(entries)
+        return Layout.model_validate_json(compiled.files[_LAYOUT]).encode(contents.entries)
 
     def warnings(self, launch: Launch) -> list[str]:
         has_pci = any(is_pci(port.name) for port in launch.ports)
