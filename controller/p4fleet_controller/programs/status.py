@@ -15,6 +15,8 @@ _NOT_ABOUT_PLACEMENT = {
     "first_port",
     "entries_from",
     "table_entries",
+    "multicast_groups",
+    "clone_sessions",
 }
 
 
