@@ -8,7 +8,9 @@ from collections.abc import Callable
 
 TCP, UDP = 6, 17
 _RESEND_SECONDS = 0.001
-_MAX_FRAME = 10_000
+_MAX_FRAME = 11_000
+_SOL_PACKET, _AUXDATA, _HAS_TAG = 263, 8, 0x10
+_NOTE = struct.Struct("I12xHH")  # Linux's tpacket_auxdata.
 
 
 def mac(text: str) -> bytes:
@@ -37,11 +39,24 @@ def ipv4(
     return ethernet(start + checksum(start + addresses).to_bytes(2) + addresses + payload, kind=0x0800)
 
 
+def keep_tags(cable: socket.socket) -> None:
+    """The kernel takes a frame's outer VLAN tag off. After this, `receive` can put it back."""
+    cable.setsockopt(_SOL_PACKET, _AUXDATA, 1)
+
+
+def receive(cable: socket.socket) -> bytes | None:
+    """The next frame as it was on the wire; None for one that was going into the cable."""
+    frame, notes, _, address = cable.recvmsg(_MAX_FRAME, socket.CMSG_SPACE(_NOTE.size))
+    for status, tag, kind in (_NOTE.unpack(note) for _, _, note in notes):
+        if status & _HAS_TAG:
+            frame = frame[:12] + struct.pack("!HH", kind, tag) + frame[12:]
+    return None if address[2] == socket.PACKET_OUTGOING else frame
+
+
 def waiting(cables: list[socket.socket], seconds: float) -> list[bytes] | None:
     """The next frames to come out of these cables; None if nothing stirs for that long."""
     ready = select.select(cables, [], [], max(seconds, 0))[0]
-    captured = [cable.recvfrom(_MAX_FRAME) for cable in ready]
-    return [frame for frame, address in captured if address[2] != socket.PACKET_OUTGOING] if ready else None
+    return list(filter(None, map(receive, ready))) if ready else None
 
 
 def first_through(

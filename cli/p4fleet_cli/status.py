@@ -1,6 +1,7 @@
 """`p4fleet status`: the fleet at a glance."""
 
 import asyncio
+from collections import Counter
 from contextlib import suppress
 from http import HTTPStatus
 
@@ -105,7 +106,9 @@ def _frame_cells(traffic: Traffic | None, order: list[str]) -> list[str]:
     if traffic is None or traffic.dropped is None:
         return ["-"] * 3
     ports = [traffic.ports[port] for port in order if port in traffic.ports]
-    reasons = ", ".join(f"{reason} {count}" for reason, count in traffic.drops.items() if count)
+    reasons = ", ".join(
+        f"{reason} {count}" for reason, count in Counter(traffic.drops).most_common() if count
+    )
     return [
         ",".join(str(each.received) for each in ports),
         ",".join(str(each.sent) for each in ports),

@@ -86,6 +86,7 @@ class RealNode(Fleet):
                 for _ in program["status"]["ports"]
             ]
             for end, port in zip(ends, program["status"]["ports"], strict=True):
+                frames.keep_tags(end)
                 end.bind((f"{port}-end", 3))
             yield ends
 

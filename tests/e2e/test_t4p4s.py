@@ -8,8 +8,9 @@ import pytest
 
 from p4fleet_api.kube import kinds
 from p4fleet_cli import frames
+from p4fleet_cli.terminal import EXAMPLES
 from tests.e2e.conftest import running_cluster
-from tests.e2e.harness import STAMP, T4P4S, V1MODEL, Fleet, edit, needs_t4p4s, stamping
+from tests.e2e.harness import STAMP, T4P4S, V1MODEL, Fleet, condition, edit, needs_t4p4s, stamping
 from tests.e2e.wire import exchange
 
 pytestmark = needs_t4p4s
@@ -130,10 +131,10 @@ def test_other_examples_start(fleet, name):
         (
             "hdr.ethernet.srcAddr",
             "hdr.nothing",
-            "logic.p4(25): [--Werror=type-error] error: Field nothing is not",
+            "logic.p4(26): [--Werror=type-error] error: Field nothing is not",
         ),
-        ("struct metadata {}", "struct metadata {", "logic.p4(12):syntax error"),
-        ("#include <core.p4>", '#include "gone.p4"', "logic.p4:2:10: fatal error: gone.p4: No such file"),
+        ("struct metadata {}", "struct metadata {", "logic.p4(13):syntax error"),
+        ("#include <core.p4>", '#include "gone.p4"', "logic.p4:3:10: fatal error: gone.p4: No such file"),
     ],
 )
 def test_a_p4_error_gives_the_users_file_and_line_and_no_traceback(fleet, good, bad, start):
@@ -150,9 +151,9 @@ def test_a_p4_error_gives_the_users_file_and_line_and_no_traceback(fleet, good, 
 
 
 def test_a_file_saved_on_windows_with_accents_compiles_and_too_little_memory_is_named(fleet):
-    text = "\ufeff// Eötvös Loránd\t/* é */\n" + V1MODEL
+    text = "\ufeff// Eötvös Loránd\t/* é */\n" + (EXAMPLES / "router/v1model.p4").read_text()
     fleet.apply(text=text.replace("\n", "\r\n"), compilerCommand=T4P4S, resources={"memory": "64Mi"})
     assert "exited with code 1 before it forwarded" in fleet.reason("stamp", "Ready", "SwitchExited")
 
     fleet.patch("stamp", spec={"resources": {"memory": "512Mi"}})
-    assert fleet.stamp_of(fleet.ready()) == STAMP
+    assert condition(fleet.ready(), "Ready")["reason"] == "Forwarding"

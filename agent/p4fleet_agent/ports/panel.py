@@ -21,7 +21,7 @@ from p4fleet_agent.hosts.base import Host
 _PRELUDE = """
 set -e
 redirect() { # FROM TO. It leaves alone one that is right, as making it anew would lose frames.
-    case $(tc filter show dev "$1" ingress pref 4404) in *"device $2)"*) return ;; ?*) unplug "$1" ;; esac
+    case $(tc filter show dev "$1" ingress pref 4404) in *"device $2)"*) return 0 ;; ?*) unplug "$1" ;; esac
     tc filter add dev "$1" ingress pref 4404 protocol all u32 match u32 0 0 at -4 action mirred egress redirect dev "$2"
 }
 unplug() { tc filter del dev "$1" ingress pref 4404 2>/dev/null || true; }
@@ -61,7 +61,7 @@ notes=$1; shift
 each() { action=$1; shift; while [ $# -gt 0 ]; do $action "$1" "$2"; shift 2; done; }
 way_out() { [ "$2" = - ] || redirect "$2" "$1"; }
 way_in() {
-    [ "$2" != - ] || { unplug "$1"; return; }
+    [ "$2" != - ] || { unplug "$1"; return 0; }
     if tc qdisc add dev "$1" ingress 2>/dev/null; then echo qdisc >>"$notes/$1"; fi
     redirect "$1" "$2"
 }

@@ -83,12 +83,12 @@ async def start(
 
 
 async def adopt(switch: Switch) -> None:
-    """Asks a switch that was found how far it has got."""
+    """Asks a switch that was found how far it has got. Its patches are checked before it is called Ready."""
     state = State.STARTING
     with suppress(NoAnswer):
         channel = await switch.channel()
         if await channel.is_open():
-            switch.entries, state = entries.name_of(await channel.read()), State.STANDING_BY
+            switch.entries, state = entries.name_of(await channel.read()), State.FORWARDING
     switch.state = state
 
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from p4fleet_cli import frames
 from p4fleet_cli.local.state import Daemon, Network
 from p4fleet_cli.prerequisites import search_path
 from p4fleet_cli.terminal import Failure
@@ -107,5 +108,6 @@ def open_socket(holder: Daemon, family: socket.AddressFamily, kind: socket.Socke
 def open_cable(network: Network, name: str) -> socket.socket:
     """A packet socket on a cable end."""
     cable = open_socket(network.cables, socket.AF_PACKET, socket.SOCK_RAW)
+    frames.keep_tags(cable)
     cable.bind((name, _ALL_PROTOCOLS))
     return cable

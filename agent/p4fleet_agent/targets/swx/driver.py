@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from p4fleet_agent.control.entries import Entry
 from p4fleet_agent.control.p4info import Table, read_p4info
-from p4fleet_agent.control.written import MAX_PRIORITY
 from p4fleet_agent.sandbox import Sandboxed, in_place
 from p4fleet_agent.targets.base import ARTIFACT, P4INFO, Compiled, Driver, Launch
 from p4fleet_agent.targets.dpdk import eal
@@ -31,9 +30,13 @@ class SwxDriver(Driver):
     def encode(self, entries: Sequence[Entry], compiled: Compiled) -> list[str]:
         """With each default that is not given, so that removing a given one brings the program's back."""
         given = {entry.table.symbol for entry in entries if entry.match is None}
+        # For DPDK the lowest wins, and priorities have only 29 bits.
+        ranks = {
+            each: n for n, each in enumerate(sorted({entry.priority for entry in entries}, reverse=True))
+        }
         defaults = spec.changeable_defaults(compiled.files[SPEC]).items()
         return [f"{table} action {call}" for table, call in defaults if table not in given] + [
-            _line(entry) for entry in entries
+            _line(entry, ranks[entry.priority]) for entry in entries
         ]
 
 
@@ -41,14 +44,14 @@ def _hex(value: int, bits: int) -> str:
     return f"0x{value:0{(bits + 7) // 8 * 2}x}"  # Beyond 64 bits, DPDK wants every digit.
 
 
-def _line(entry: Entry) -> str:
+def _line(entry: Entry, rank: int) -> str:
     words = [entry.table.symbol]
     if entry.match:
         words.append("match")
         for key, (value, mask) in zip(entry.table.keys, entry.match, strict=True):
             words.append(_hex(value, key.bits) + ("" if key.match == "exact" else f"/{_hex(mask, key.bits)}"))
         if entry.table.has_priorities:
-            words += ["priority", str(MAX_PRIORITY - entry.priority)]  # For DPDK, the lowest wins.
+            words += ["priority", str(rank)]
     words += ["action", entry.action.symbol]
     for field, value in zip(entry.action.params, entry.params, strict=True):
         words += [field.symbol, _hex(value, field.bits)]

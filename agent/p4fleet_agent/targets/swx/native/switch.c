@@ -20,7 +20,7 @@ enum {
 	BURST = 32,
 	POOL_CACHE = 128,
 	/* Outputs that are no device discard. guard-ports.awk sends every port from 512 up to 512,
-	 * and the pipeline drops by sending to the last. */
+	 * and DPDK adds one more, to which the pipeline drops. */
 	DROP_OUTPUT = 513,
 	INSTRUCTIONS_PER_ROUND = 1024,
 	IDLE_ROUNDS_BEFORE_REST = 16,
@@ -96,7 +96,7 @@ static struct rte_swx_pipeline *build_pipeline(const char *library, unsigned que
 		else
 			fprintf(io, "port in %u ring %s bsz 1\n", port, name);
 	}
-	for (unsigned port = 0; port <= DROP_OUTPUT; port++) {
+	for (unsigned port = 0; port < DROP_OUTPUT; port++) {
 		if (device_at(port))
 			fprintf(io, "port out %u ethdev %s txq %u bsz %u\n", port, device_at(port), queue, BURST);
 		else
