@@ -12,6 +12,7 @@ import pytest
 import yaml
 
 from p4fleet_api.kube import kinds
+from p4fleet_cli import frames
 from p4fleet_cli.local import lifecycle
 from p4fleet_cli.local.control_plane import ControlPlane
 from p4fleet_cli.local.state import Daemon, Folder, Network, State
