@@ -12,6 +12,7 @@ import pytest
 import yaml
 
 from p4fleet_api.kube import kinds
+from p4fleet_cli import frames
 from p4fleet_cli.local import lifecycle
 from p4fleet_cli.local.control_plane import ControlPlane
 from p4fleet_cli.local.state import Daemon, Folder, Network, State
@@ -86,6 +87,7 @@ class RealNode(Fleet):
                 for _ in program["status"]["ports"]
             ]
             for end, port in zip(ends, program["status"]["ports"], strict=True):
+                frames.keep_tags(end)
                 end.bind((f"{port}-end", 3))
             yield ends
 
