@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: setup demo test test-cluster test-package soak lint crds examples pins
+.PHONY: setup demo test test-cluster test-package soak conformance lint crds examples pins
 
 setup: .venv/.installed
 	$(BIN)/p4fleet doctor --fix
@@ -32,6 +32,11 @@ MINUTES ?= 20
 SEED ?= 1
 soak: setup
 	$(BIN)/python -m tests.soak.soak --minutes $(MINUTES) --seed $(SEED)
+
+# STF_DIR is a folder of packet tests, such as p4c's testdata/p4_16_samples.
+conformance: setup
+	$(if $(STF_DIR),,$(error set STF_DIR to a folder of NAME.p4 and NAME.stf files))
+	$(BIN)/python -m p4fleet_cli.stf.conformance "$(STF_DIR)" --switches "$(SWITCHES)" --tests "$(TESTS)"
 
 lint: .venv/.installed
 	$(BIN)/ruff check .

@@ -123,6 +123,29 @@ def run(
 
 
 @app.command()
+def test(
+    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A .p4, .p4_14 or .spec file.")],
+    stf: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="Frames in, and frames expected.")],
+    command: Annotated[str | None, typer.Option(help="The compilerCommand. Default: as for run.")] = None,
+    path: local.Dir = local.DEFAULT_DIR,
+) -> None:
+    """Run a packet test on the local cluster.
+
+    Exits 0 if the frames are right, 1 if they are wrong, 2 if the test could not run, and 3 if the switch
+    does not support the program.
+    """
+    from p4fleet_cli.stf.command import run_test
+    from p4fleet_cli.stf.runner import Result
+
+    try:
+        result = asyncio.run(run_test(file, stf, command, path))
+    except Exception as error:
+        _complain(error)
+        result = Result.NOT_RUN
+    raise typer.Exit(result.value)
+
+
+@app.command()
 def logs(
     name: Annotated[str, typer.Argument(help="A P4Program.")],
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing what comes.")] = False,
@@ -210,6 +233,12 @@ def _message_for(error: Exception) -> str | None:
     return str(error) if isinstance(error, Failure | ApiError | OSError) else None
 
 
+def _complain(error: Exception) -> None:
+    if (message := _message_for(error)) is None:
+        raise error
+    progress.print(f"error: {message}", style="red")
+
+
 def main() -> None:
     # A shell's background job starts with it ignored.
     signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -217,7 +246,5 @@ def main() -> None:
     try:
         app(_reordered(sys.argv[1:]))
     except Exception as error:
-        if (message := _message_for(error)) is None:
-            raise
-        progress.print(f"error: {message}", style="red")
+        _complain(error)
         sys.exit(1)

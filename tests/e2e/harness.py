@@ -207,6 +207,9 @@ class Fleet(Kube):
     def local(self, command, *arguments):
         return self.cli("local", command, "--dir", str(self.folder.path), *arguments)
 
+    def packet_test(self, source, stf, *options):
+        return self.cli("test", str(source), str(stf), "--dir", str(self.folder.path), *options, check=False)
+
     def kubectl(self, *arguments, stdin=None, check=True):
         line = [
             self.folder.bin / "kubectl",

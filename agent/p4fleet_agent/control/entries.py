@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
-from p4fleet_agent.control import values
+from p4fleet_agent.control import stf_entries, values
 from p4fleet_agent.control.p4info import Action, Field, Named, Table
 from p4fleet_agent.control.written import MAX_PRIORITY, Values, WrittenEntry
 from p4fleet_agent.errors import InvalidEntry
@@ -48,7 +48,8 @@ def _resolve_layer(tables: Sequence[Table], layer: Sequence[WrittenEntry]) -> di
         try:
             entry = _entry(written, tables)
             key = (entry.table.name, entry.match)
-            if key in by_key and not (written.from_cli and written.default):  # A command may set it again.
+            may_repeat = written.default and (written.from_cli or written.from_stf)
+            if key in by_key and not may_repeat:
                 kind = "key" if entry.match else "default"
                 raise ValueError(f"duplicate {kind}: {by_key[key].place} has the same")
         except ValueError as error:
@@ -73,7 +74,9 @@ def _entry(written: WrittenEntry, tables: Sequence[Table]) -> Entry:
     if table.unsupported or not table.keys:
         why = table.unsupported or "it has no key, so set its default action"
         raise ValueError(f"{owner} takes no entries: {why}")
-    read_key = partial(values.key, masking=written.from_cli)
+    if written.from_stf:
+        written = _with_stf_keys(written, table)
+    read_key = partial(values.key, masking=written.from_cli or written.from_stf)
     match = _by_field(written.match, table.keys, "field", owner, read_key)
     if table.has_priorities and written.priority is None:
         raise ValueError(f"{owner} is ternary, so give a priority")
@@ -88,6 +91,17 @@ def _with_cli_priority(written: WrittenEntry, action: Action) -> WrittenEntry:
         raise ValueError(f"give the {len(action.params)} parameters of action {action}, and then a priority")
     *params, priority = written.params
     return replace(written, params=params, priority=MAX_PRIORITY - values.number(priority, 31))
+
+
+def _with_stf_keys(written: WrittenEntry, table: Table) -> WrittenEntry:
+    def key_named(name: str) -> Field:
+        known = [alias for key in table.keys for alias in (key.name, *key.aliases)]
+        spelled = (each for each in stf_entries.spellings(name) if any(means(each, alias) for alias in known))
+        return find(next(spelled, name), table.keys, "field", f"table {table}")
+
+    assert isinstance(written.match, Mapping)
+    given = {key_named(name): value for name, value in written.match.items()}
+    return stf_entries.in_our_terms(written, table, given)
 
 
 def _parameter(written: object, field: Field) -> int:

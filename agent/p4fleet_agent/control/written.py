@@ -19,6 +19,7 @@ class WrittenEntry:
     priority: int | None = None  # The highest wins.
     default: bool = False
     from_cli: bool = False  # Its priority follows its parameters, and bits outside a mask do not count.
+    from_stf: bool = False  # Its keys are spelled as in a packet test.
 
     @classmethod
     def of(cls, place: str, entry: TableEntry) -> "WrittenEntry":

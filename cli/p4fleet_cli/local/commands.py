@@ -16,14 +16,14 @@ app = typer.Typer(
     help="A cluster on this machine: real Kubernetes, with network namespaces for nodes.",
     no_args_is_help=True,
 )
-_DEFAULT = Path("~/.local/state/p4fleet/local")
+DEFAULT_DIR = Path("~/.local/state/p4fleet/local")
 Dir = Annotated[Path, typer.Option("--dir", envvar="P4FLEET_DIR", help="The cluster's folder.")]
 Component = Annotated[str, typer.Argument(help="As `local status` names it: controller, agent/node-1, ...")]
 
 
 @app.command()
 def up(
-    path: Dir = _DEFAULT,
+    path: Dir = DEFAULT_DIR,
     nodes: Annotated[int, typer.Option(min=0, max=64, help="How many.")] = 2,
     mtu: Annotated[int, typer.Option(min=68, max=10_000, help="Of every port and cable.")] = 1500,
 ) -> None:
@@ -41,7 +41,7 @@ def up(
 
 
 @app.command()
-def down(path: Dir = _DEFAULT) -> None:
+def down(path: Dir = DEFAULT_DIR) -> None:
     """End the cluster and its switches. Only its logs stay."""
     from p4fleet_cli.local import lifecycle
 
@@ -53,7 +53,7 @@ def down(path: Dir = _DEFAULT) -> None:
 
 
 @app.command()
-def status(path: Dir = _DEFAULT, output: Output = Format.TABLE) -> None:
+def status(path: Dir = DEFAULT_DIR, output: Output = Format.TABLE) -> None:
     """List the components."""
     components = Folder(path).load().components
     found = {
@@ -69,7 +69,7 @@ def status(path: Dir = _DEFAULT, output: Output = Format.TABLE) -> None:
 
 
 @app.command()
-def stop(name: Component, path: Dir = _DEFAULT) -> None:
+def stop(name: Component, path: Dir = DEFAULT_DIR) -> None:
     """Stop one component. An agent's switches go on."""
     from p4fleet_cli.local import lifecycle
 
@@ -77,7 +77,7 @@ def stop(name: Component, path: Dir = _DEFAULT) -> None:
 
 
 @app.command()
-def start(name: Component, path: Dir = _DEFAULT) -> None:
+def start(name: Component, path: Dir = DEFAULT_DIR) -> None:
     """Start one component again, whether it was stopped or killed."""
     from p4fleet_cli.local import lifecycle
 
@@ -88,7 +88,7 @@ def start(name: Component, path: Dir = _DEFAULT) -> None:
 def execute(
     node: Annotated[str, typer.Argument(help="Such as node-1.")],
     command: Annotated[list[str], typer.Argument(help="After `--`.")],
-    path: Dir = _DEFAULT,
+    path: Dir = DEFAULT_DIR,
 ) -> None:
     """Run a command where a node's cable ends h0..h3 are."""
     from p4fleet_cli.local import network

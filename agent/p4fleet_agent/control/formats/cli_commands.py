@@ -1,9 +1,9 @@
-"""The commands of BMv2's simple_switch_CLI that fill a fresh switch."""
+"""The commands of BMv2's simple_switch_CLI that fill a fresh switch, and the two that a packet test adds."""
 
 import re
 from dataclasses import replace
 
-from p4fleet_agent.control import values
+from p4fleet_agent.control import stf_entries, values
 from p4fleet_agent.control.entries import means
 from p4fleet_agent.control.written import Copies, Written, WrittenEntry
 from p4fleet_agent.errors import InvalidEntry
@@ -63,6 +63,8 @@ class _Switch:
                 self._entries.append(
                     WrittenEntry(place, table, action, (), params, None, True, from_cli=True)
                 )
+            case ["add" | "setdefault" as command, *rest]:
+                self._entries.append(stf_entries.read(place, command, rest))
             case ["table_clear", table]:
                 self._entries = [
                     each
