@@ -103,7 +103,7 @@ def _program_table(programs: list[P4Program], traffic: dict[Key, Traffic]) -> Ta
 
 def _frame_cells(traffic: Traffic | None, order: list[str]) -> list[str]:
     """In and out are by port, in the order of PORTS."""
-    if traffic is None or traffic.dropped is None:
+    if traffic is None or not set(order) <= set(traffic.ports):
         return ["-"] * 3
     ports = [traffic.ports[port] for port in order if port in traffic.ports]
     reasons = ", ".join(
@@ -112,5 +112,5 @@ def _frame_cells(traffic: Traffic | None, order: list[str]) -> list[str]:
     return [
         ",".join(str(each.received) for each in ports),
         ",".join(str(each.sent) for each in ports),
-        str(traffic.dropped) + (f" ({reasons})" if reasons else ""),
+        ("?" if traffic.dropped is None else str(traffic.dropped)) + (f" ({reasons})" if reasons else ""),
     ]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -26,12 +27,17 @@ SPEC = (EXAMPLES / "stamp/psa.spec").read_text()
 PSA = (EXAMPLES / "stamp/psa.p4").read_text()
 V1MODEL = (EXAMPLES / "stamp/v1model.p4").read_text()
 T4P4S = "./t4p4s.sh model=v1model"
+BMV2, BMV2_STAMP = "p4c-bm2-ss", (EXAMPLES / "stamp/bmv2.p4").read_text()
 P4FLEET = str(Path(sys.executable).parent / "p4fleet")
 
 needs_t4p4s = pytest.mark.skipif(not os.environ.get("T4P4S_DIR"), reason="needs t4p4s: set T4P4S_DIR and P4C")
 needs_p4c_dpdk = pytest.mark.skipif(
     subprocess.run(["sh", "-c", "command -v p4c-dpdk"], capture_output=True).returncode != 0,
     reason="needs p4c-dpdk on the PATH",
+)
+needs_bmv2 = pytest.mark.skipif(
+    not all(map(shutil.which, (BMV2, "simple_switch"))),
+    reason="needs p4c-bm2-ss and simple_switch on the PATH",
 )
 
 
@@ -61,6 +67,25 @@ def frozen(process_id):
         yield
     finally:
         os.kill(process_id, signal.SIGCONT)
+
+
+@contextmanager
+def mtus(fleet, **by_end):
+    wiring = fleet.folder.load().nodes["node-1"]
+
+    def set_all(values):
+        for end, mtu in values.items():
+            network.ip(wiring.ports if end[0] == "p" else wiring.cables, [f"link set {end} mtu {mtu}"])
+
+    set_all(by_end)
+    try:
+        yield
+    finally:
+        set_all(dict.fromkeys(by_end, network.USUAL_MTU))
+
+
+def traffic_of(fleet):
+    return json.loads(fleet.cli("status", "-n", fleet.namespace, "-o", "json"))["programs"][0].get("traffic")
 
 
 def edit(fleet, text, **spec):

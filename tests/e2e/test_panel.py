@@ -1,8 +1,5 @@
 """A frame leaves as the program wrote it, or is counted as dropped with a reason."""
 
-import json
-from contextlib import contextmanager
-
 import psutil
 import pytest
 
@@ -10,7 +7,19 @@ from p4fleet_api.kube import kinds
 from p4fleet_cli.frames import ethernet
 from p4fleet_cli.local import network
 from tests.e2e import real_traffic
-from tests.e2e.harness import SPEC, STAMP, T4P4S, V1MODEL, frozen, needs_t4p4s
+from tests.e2e.harness import (
+    BMV2,
+    BMV2_STAMP,
+    SPEC,
+    STAMP,
+    T4P4S,
+    V1MODEL,
+    frozen,
+    mtus,
+    needs_bmv2,
+    needs_t4p4s,
+    traffic_of,
+)
 from tests.e2e.waiting import until
 from tests.e2e.wire import exchange
 
@@ -20,6 +29,7 @@ SWITCHES = pytest.mark.parametrize(
     [
         pytest.param("p4fleet-swxc", SPEC, id="swx"),
         pytest.param(T4P4S, V1MODEL, id="t4p4s", marks=needs_t4p4s),
+        pytest.param(BMV2, BMV2_STAMP, id="bmv2", marks=needs_bmv2),
     ],
 )
 EGRESS = "m.psa_ingress_output_metadata_egress_port"
@@ -31,25 +41,6 @@ BY_TYPE = {
     ),
     T4P4S: V1MODEL.replace("standard_metadata.ingress_port ^ 1", "(bit<9>)hdr.ethernet.etherType"),
 }
-
-
-@contextmanager
-def mtus(fleet, **by_end):
-    wiring = fleet.folder.load().nodes["node-1"]
-
-    def set_all(values):
-        for end, mtu in values.items():
-            network.ip(wiring.ports if end[0] == "p" else wiring.cables, [f"link set {end} mtu {mtu}"])
-
-    set_all(by_end)
-    try:
-        yield
-    finally:
-        set_all(dict.fromkeys(by_end, network.USUAL_MTU))
-
-
-def traffic_of(fleet):
-    return json.loads(fleet.cli("status", "-n", fleet.namespace, "-o", "json"))["programs"][0].get("traffic")
 
 
 @SWITCHES
@@ -108,8 +99,10 @@ def test_a_port_has_no_gro_while_it_is_held_and_is_as_it_was_afterwards(fleet):
         fleet.on_node("node-1", "ethtool", "-K", "p0", "gro", "off")
 
 
-def test_a_switch_follows_a_port_that_is_made_again_with_another_mtu(fleet):
-    program, wiring = fleet.deploy(**PLACE), fleet.folder.load().nodes["node-1"]
+@SWITCHES
+def test_a_switch_follows_a_port_that_is_made_again_with_another_mtu(fleet, command, source):
+    program = fleet.deploy(text=source, compilerCommand=command, **PLACE)
+    wiring = fleet.folder.load().nodes["node-1"]
     before = fleet.switches("node-1")
     with mtus(fleet, p0=4000, h0=4000, p1=1500, h1=1500):
         again = f"link add p1 mtu 4000 type veth peer name h1 mtu 4000 netns {wiring.cables.pid}"

@@ -29,6 +29,7 @@ class Opening(NamedTuple):
 class Counters(NamedTuple):
     ports: dict[int, tuple[int, int]]  # Frames received and sent, by the port's index.
     drops: Counter[str]
+    uncounted: set[str]  # The reasons for which it says "unknown" in place of a number.
 
 
 @dataclass(frozen=True)
@@ -64,11 +65,13 @@ class Channel:
             raise DeployError(Reason.PORT_MISSING, f"the switch {refusal}")
 
     async def counters(self) -> Counters:
-        counters = Counters({}, Counter())
+        counters = Counters({}, Counter(), set())
         for line in (await self._ask("counters"))[0]:
             match line.split():
                 case ["port", index, received, sent] if (index + received + sent).isdecimal():
                     counters.ports[int(index)] = int(received), int(sent)
                 case ["drop", reason, frames] if frames.isdecimal():
                     counters.drops[reason] = int(frames)
+                case ["drop", reason, "unknown"]:
+                    counters.uncounted.add(reason)
         return counters

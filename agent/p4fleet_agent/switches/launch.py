@@ -57,10 +57,10 @@ async def start(
     """Returns what the user should be warned of."""
     driver, logs = machine.compiler(artifact.manifest.compiler).driver, machine.logs(uid)
     ports = tuple(machine.ports.get(name, Port(name=name)) for name in release.ports)
-    launch = Launch(
-        artifact.files, artifact.manifest.options, ports, cpus, release.resources, release.first_port
-    )
     direct = tuple(name for name in release.ports if is_pci(name) or name in machine.direct_ports)
+    launch = Launch(
+        artifact.files, artifact.manifest.options, ports, cpus, release.resources, release.first_port, direct
+    )
     command = replace(driver.command(launch), network=bool(direct))
     record = Record(
         uid=uid,

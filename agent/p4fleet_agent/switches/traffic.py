@@ -12,7 +12,7 @@ async def traffic_of(machine: Machine, switch: Switch) -> Traffic:
     names = switch.process.record.ports
     # The panel first: what it has lost by now, the switch has counted as sent.
     losses = await machine.panel.losses(switch.patches)
-    counted, drops = await (await switch.channel()).counters()
+    counted, drops, uncounted = await (await switch.channel()).counters()
     drops["ringFull"] += losses.inward.total()
     drops["portRefused"] += losses.outward.total()
     ports = {
@@ -20,7 +20,8 @@ async def traffic_of(machine: Machine, switch: Switch) -> Traffic:
         for n, name in enumerate(names)
         if n in counted
     }
-    return Traffic(ports=ports, dropped=drops.total() if len(ports) == len(names) else None, drops=drops)
+    is_whole = len(ports) == len(names) and not uncounted
+    return Traffic(ports=ports, dropped=drops.total() if is_whole else None, drops=drops)
 
 
 async def _from_the_kernel(machine: Machine, switch: Switch) -> Traffic:

@@ -66,6 +66,7 @@ class Launch:
     cpus: tuple[int, ...]
     resources: Resources
     first_port: int = 0
+    direct: tuple[str, ...] = ()  # The ports that are not on the patch panel.
 
     @property
     def environment(self) -> dict[str, str]:

@@ -91,8 +91,8 @@ spec:
                 description: Where the program comes from. Leave it out if compilerCommand names a t4p4s example.
               compilerCommand:
                 default: ./t4p4s.sh model=v1model
-                description: The compiler (t4p4s.sh, p4c-dpdk or p4fleet-swxc) and its options, without the source
-                  file.
+                description: The compiler (t4p4s.sh, p4c-bm2-ss, p4c, p4c-dpdk or p4fleet-swxc) and its options,
+                  without the source file.
                 maxLength: 4096
                 minLength: 1
                 type: string

@@ -127,7 +127,7 @@ spec:
                       type: object
                     dropped:
                       type: integer
-                      description: Frames that were dropped. Absent if any port is not counted.
+                      description: Frames that were dropped. Absent if any port or any reason is not counted.
                     drops:
                       additionalProperties:
                         type: integer

@@ -148,7 +148,7 @@ class ProgramSpec(Model):
     source: Source | None = None
     """Where the program comes from. Leave it out if compilerCommand names a t4p4s example."""
     compiler_command: str = Field(DEFAULT_COMMAND, min_length=1, max_length=4096)
-    """The compiler (t4p4s.sh, p4c-dpdk or p4fleet-swxc) and its options, without the source file."""
+    """The compiler (t4p4s.sh, p4c-bm2-ss, p4c, p4c-dpdk or p4fleet-swxc) and its options, without the source file."""
     port_count: int | None = Field(None, ge=1, le=MAX_PORTS)
     """How many of the node's free ports to take. With no ports either: two."""
     ports: list[PortName] | None = Field(

@@ -41,7 +41,7 @@ class Traffic(Model):
     ports: dict[str, Frames]
     """By port."""
     dropped: int | None = None
-    """Frames that were dropped. Absent if any port is not counted."""
+    """Frames that were dropped. Absent if any port or any reason is not counted."""
     drops: dict[str, int] = {}
     """The same by reason: program, noSuchPort, ringFull, tooLong, tooShort or portRefused."""
 

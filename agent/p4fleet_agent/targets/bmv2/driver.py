@@ -1,0 +1,57 @@
+"""Launches the node's simple_switch, with native/channel.py beside it to speak Thrift for the agent."""
+
+from dataclasses import dataclass
+
+from p4fleet_agent.control.p4info import Table, read_p4info
+from p4fleet_agent.errors import DeployError, InvalidEntry
+from p4fleet_agent.sandbox import Sandboxed, in_place
+from p4fleet_agent.targets.base import ARTIFACT, P4INFO, Compiled, Contents, Driver, Launch
+from p4fleet_agent.targets.bmv2 import lines, tables
+from p4fleet_agent.targets.bmv2.install import Install
+from p4fleet_api.resources.conditions import Reason
+
+PROGRAM, PRELOAD = "switch.json", "preload.so"
+_DROP_PORT = 511
+_PRIORITIES = 8  # All that standard_metadata.priority can name. A frame for a queue beyond them is dropped.
+
+
+@dataclass(frozen=True)
+class Bmv2Driver(Driver):
+    install: Install
+
+    reads = (PROGRAM, P4INFO)
+
+    def command(self, launch: Launch) -> Sandboxed:
+        _check_ports(launch)
+        install, cpus = self.install, ",".join(map(str, launch.cpus))
+        # At the level "info" it logs what the program gives to log_msg, and nothing else for each frame.
+        switch = [install.switch, "--log-console", "--log-level", "info", f"{ARTIFACT}/{PROGRAM}"]
+        switch += ["--", "--priority-queues", str(_PRIORITIES)] if install.has_queues else []
+        return Sandboxed(
+            ("sh", f"{ARTIFACT}/launch.sh", install.python, cpus, *switch),
+            env=launch.environment | {"PYTHONPATH": ":".join(install.modules), "P4FLEET_PORTS": "/tmp/ports"},
+            readable={ARTIFACT: launch.artifact_dir, **in_place(*install.paths)},
+            capabilities=("CAP_NET_RAW",),
+            on_node=True,
+        )
+
+    def tables(self, compiled: Compiled) -> list[Table]:
+        if not compiled.files[P4INFO]:
+            raise InvalidEntry("p4c could not describe the program's tables; `p4fleet logs` says why")
+        return tables.fitted(read_p4info(compiled.files[P4INFO]), compiled.files[PROGRAM])
+
+    def encode(self, contents: Contents, compiled: Compiled) -> list[str]:
+        return lines.encode(contents)
+
+
+def _check_ports(launch: Launch) -> None:
+    """With a direct port it would share the node's network, where anyone could use its Thrift port."""
+    if launch.direct:
+        raise DeployError(
+            Reason.UNSUPPORTED,
+            f"BMv2 takes only ports on the patch panel, and {launch.direct[0]} is a PCI or direct port; "
+            "choose others in spec.ports, or see `p4fleet doctor --node`",
+        )
+    if launch.first_port + len(launch.ports) > _DROP_PORT:
+        message = f"BMv2's ports end at {_DROP_PORT - 1}, as it drops on {_DROP_PORT}; lower firstPort"
+        raise DeployError(Reason.UNSUPPORTED, message)

@@ -1,0 +1,67 @@
+"""What in a compiled program simple_switch would not do as its author meant."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import orjson
+
+from p4fleet_agent.targets.base import SOURCES
+from p4fleet_agent.targets.verdict import Finding
+
+_Node = dict[str, Any]
+_PRIMITIVES = frozenset(
+    """
+    _jump _jump_if_zero add add_header add_header_fast add_to_field assert assign assign_VL assign_header
+    assign_header_stack assign_union assign_union_stack assume bit_and bit_or bit_xor
+    clone_egress_pkt_to_egress clone_ingress_pkt_to_egress copy_header count drop execute_meter exit
+    generate_digest log_msg mark_to_drop modify_field modify_field_rng_uniform
+    modify_field_with_hash_based_offset no_op pop push recirculate register_read register_write
+    remove_header resubmit shift_left shift_right subtract subtract_from_field truncate
+    """.split()  # noqa: SIM905 - A list would take a line for each.
+)
+
+
+def of(text: str) -> tuple[Finding, ...]:
+    """From the JSON that p4c-bm2-ss writes."""
+    program = orjson.loads(text)
+    return (*_externs(program), *_hashes(program), *_written_for_t4p4s(program))
+
+
+def _finding(what: str, node: _Node) -> Finding:
+    source = node.get("source_info")
+    place = f"{source['filename'].removeprefix(f'{SOURCES}/')}:{source['line']}" if source else ""
+    return Finding(what=what, place=place)
+
+
+def _steps(program: _Node) -> list[_Node]:
+    return [step for action in program["actions"] for step in action["primitives"]]
+
+
+def _externs(program: _Node) -> Iterator[Finding]:
+    """A program's own externs need a plugin, and p4fleet loads none."""
+    instances = program.get("extern_instances", [])
+    for instance in instances:
+        yield _finding(f"the extern {instance['type']}", instance)
+    methods = tuple(f"_{instance['type']}_" for instance in instances)
+    for step in _steps(program):
+        if step["op"] not in _PRIMITIVES and not step["op"].startswith(methods):
+            yield _finding(f"the extern {step['op']}", step)
+
+
+def _hashes(program: _Node) -> Iterator[Finding]:
+    for calculation in program.get("calculations", []):
+        if calculation["algo"] == "random":
+            yield _finding("HashAlgorithm.random", calculation)
+
+
+def _written_for_t4p4s(program: _Node) -> Iterator[Finding]:
+    """BMv2 would send every frame of such a program to port 0."""
+    setters = {
+        str(step["parameters"][0]["value"][1]): step
+        for step in _steps(program)
+        if step["parameters"]
+        and step["parameters"][0]["type"] == "field"
+        and step["parameters"][0]["value"][0] == "standard_metadata"
+    }
+    if "egress_port" in setters and not {"egress_spec", "mcast_grp"} & set(setters):
+        yield _finding("choosing the port with egress_port instead of egress_spec", setters["egress_port"])

@@ -1,0 +1,16 @@
+#!/bin/sh
+# compile.sh OUTPUT P4C [OPTION...] SOURCE
+here=${0%/*} output=$1
+shift
+cp "$here"/*.py "$here/launch.sh" "$output" || exit
+cc -O1 -shared -fPIC -pthread -o "$output/preload.so" "$here/ports.c" -ldl &
+# P4Runtime cannot describe every valid program. Once it has been described, another try would not help.
+"$@" -o "$output/switch.json" --p4runtime-files "$output/p4info.json" >/tmp/said 2>&1
+status=$?
+if [ $status != 0 ] && [ ! -s "$output/p4info.json" ]; then
+    "$@" -o "$output/switch.json" >/tmp/said-again 2>&1 && status=0
+    [ $status = 0 ] || mv /tmp/said-again /tmp/said
+fi
+cat /tmp/said
+[ $status = 0 ] || rm -f "$output/switch.json"
+wait $! && exit $status

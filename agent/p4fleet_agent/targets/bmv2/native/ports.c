@@ -1,0 +1,190 @@
+/* Preloaded into simple_switch, whose ports are libpcap's. Left alone, those would hold 32 frames of a
+ * veth on the patch panel, heed no MTU, and count nothing that Thrift can read.
+ *
+ * The node need not have libpcap's headers, so the little that is needed of them is declared here.
+ */
+#undef _FORTIFY_SOURCE /* Or `open` would be an inline function already. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <err.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/if_ether.h>
+#include <linux/if_packet.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/select.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+	MAX_PORTS = 512,
+	MAX_MTU = 10000,
+	TAG = 4,
+	MAX_FRAME = ETH_HLEN + 2 * TAG + MAX_MTU,
+	SLOT_OVERHEAD = 96, /* What libpcap and the kernel put before a frame in the ring. */
+	MIN_RING = 32,
+};
+
+typedef struct pcap pcap_t;
+struct pcap_pkthdr {
+	struct timeval time;
+	uint32_t captured, length;
+};
+int pcap_set_snaplen(pcap_t *, int);
+int pcap_set_buffer_size(pcap_t *, int);
+int pcap_set_immediate_mode(pcap_t *, int);
+int pcap_fileno(pcap_t *);
+
+struct port {
+	uint64_t mtu, ring_frames, is_open;
+	uint64_t taken, missed, cut; /* Of the one thread that receives. */
+	uint64_t sent, too_long, too_short, refused; /* Of the one that sends. */
+};
+
+/* ports.py maps the same file. */
+static volatile struct {
+	uint64_t opening; /* The port that it is about to add. */
+	uint64_t all_open;
+	struct port ports[MAX_PORTS];
+} *shared;
+static pcap_t *volatile handles[MAX_PORTS];
+
+#define ORIGINAL(name) \
+	static typeof(name) *original; \
+	if (!original) \
+		original = dlsym(RTLD_NEXT, #name)
+
+static volatile struct port *port_of(pcap_t *handle)
+{
+	unsigned index = 0;
+
+	while (handles[index] != handle)
+		index++;
+	return &shared->ports[index];
+}
+
+int pcap_activate(pcap_t *handle)
+{
+	ORIGINAL(pcap_activate);
+	volatile struct port *port = &shared->ports[shared->opening];
+
+	handles[shared->opening] = handle;
+	pcap_set_snaplen(handle, MAX_FRAME);
+	pcap_set_immediate_mode(handle, 1);
+	pcap_set_buffer_size(handle, (port->ring_frames < MIN_RING ? MIN_RING : port->ring_frames) * (MAX_FRAME + SLOT_OVERHEAD));
+	int status = original(handle);
+	port->is_open = !status;
+	return status;
+}
+
+int pcap_next_ex(pcap_t *handle, struct pcap_pkthdr **header, const uint8_t **frame)
+{
+	ORIGINAL(pcap_next_ex);
+	volatile struct port *port = port_of(handle);
+	int status = original(handle, header, frame);
+
+	if (status != 1)
+		return status;
+	if ((*header)->captured < (*header)->length) /* simple_switch leaves it. */
+		port->cut++;
+	else
+		port->taken++;
+	/* Only a full ring misses a frame, so at least this many are taken after each miss. */
+	if ((port->taken + port->cut) % (MIN_RING / 2) == 0) {
+		struct tpacket_stats since_last = {0};
+		getsockopt(pcap_fileno(handle), SOL_PACKET, PACKET_STATISTICS, &since_last, &(socklen_t){sizeof(since_last)});
+		port->missed += since_last.tp_drops;
+	}
+	return status;
+}
+
+/* Up to two VLAN tags do not count against the MTU. */
+static bool fits(const uint8_t *frame, unsigned length, unsigned mtu)
+{
+	const uint8_t *type = frame + 2 * ETH_ALEN;
+	unsigned limit = ETH_HLEN + (mtu < MAX_MTU ? mtu : MAX_MTU);
+
+	for (int tags = 0; tags < 2 && length > limit; tags++, type += TAG, limit += TAG) {
+		unsigned kind = type[0] << 8 | type[1];
+		if (kind != ETH_P_8021Q && kind != ETH_P_8021AD)
+			break;
+	}
+	return length <= limit;
+}
+
+int pcap_sendpacket(pcap_t *handle, const uint8_t *frame, int length)
+{
+	ORIGINAL(pcap_sendpacket);
+	volatile struct port *port = port_of(handle);
+
+	if (length < ETH_HLEN) {
+		port->too_short++;
+	} else if (!fits(frame, length, port->mtu)) {
+		port->too_long++;
+	} else if (original(handle, frame, length)) {
+		port->refused++;
+	} else {
+		port->sent++;
+		return 0;
+	}
+	return -1;
+}
+
+/* simple_switch heeds a new port only when this times out, which would hold the first frame for 100 ms. */
+int select(int count, fd_set *reading, fd_set *writing, fd_set *failing, struct timeval *timeout)
+{
+	ORIGINAL(select);
+
+	if (timeout && !shared->all_open)
+		*timeout = (struct timeval){.tv_usec = 2000};
+	return original(count, reading, writing, failing, timeout);
+}
+
+/* It reads each port's state from /sys five times a second, and logs a failure. No /sys shows our ports. */
+int open(const char *path, int flags, ...)
+{
+	ORIGINAL(open);
+	va_list rest;
+	int ends[2];
+
+	if (strstr(path, "/sys/class/net/") == path && strstr(path, "/operstate") && !pipe(ends)) {
+		if (write(ends[1], "up\n", 3) < 0)
+			warn("answering for %s", path);
+		close(ends[1]);
+		return ends[0];
+	}
+	va_start(rest, flags);
+	mode_t mode = va_arg(rest, mode_t);
+	va_end(rest);
+	return original(path, flags, mode);
+}
+
+/* channel.py is our only child. A switch that the agent cannot reach must end, so that it is launched again. */
+static void *end_with_channel(void *unused)
+{
+	while (wait(NULL) < 0 && errno == EINTR)
+		;
+	warnx("ending, as p4fleet's channel to this switch has ended");
+	_exit(1);
+	return unused;
+}
+
+__attribute__((constructor)) static void start(void)
+{
+	const char *path = getenv("P4FLEET_PORTS");
+	int file = path ? open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600) : -1;
+	pthread_t thread;
+
+	if (file < 0 || ftruncate(file, sizeof(*shared)) ||
+	    (shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)) == MAP_FAILED ||
+	    pthread_create(&thread, NULL, end_with_channel, NULL))
+		err(1, "cannot share the state of the ports");
+	close(file);
+}

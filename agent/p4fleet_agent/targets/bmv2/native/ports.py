@@ -1,0 +1,98 @@
+"""Opens simple_switch's ports, and reads what ports.c counts on them."""
+
+from __future__ import annotations
+
+import ctypes
+import mmap
+import os
+import time
+from pathlib import Path
+
+import thrift_api
+from contents import Refused
+
+_MAX_PORTS = 512
+_SETTLING_TRIES, _SETTLING_SECONDS = 20, 0.005
+
+
+class _Port(ctypes.Structure):
+    _fields_ = [
+        (name, ctypes.c_uint64)
+        for names in (
+            ("mtu", "ring_frames", "is_open"),
+            ("taken", "missed", "cut"),
+            ("sent", "too_long", "too_short", "refused"),
+        )
+        for name in names
+    ]
+
+
+class _Shared(ctypes.Structure):
+    _fields_ = [("opening", ctypes.c_uint64), ("all_open", ctypes.c_uint64), ("ports", _Port * _MAX_PORTS)]
+
+
+class Ports:
+    def __init__(self, services: thrift_api.Services) -> None:
+        self._services = services
+        self._first = int(os.environ["P4FLEET_FIRST_PORT"])
+        self._open: dict[int, _Port] = {}
+        self._ended_inside = 0
+        with Path(os.environ["P4FLEET_PORTS"]).open("r+b") as file:
+            self._shared = _Shared.from_buffer(mmap.mmap(file.fileno(), ctypes.sizeof(_Shared)))
+
+    @property
+    def are_open(self) -> bool:
+        return bool(self._shared.all_open)
+
+    def open(self, lines: list[str]) -> None:
+        for line in lines:
+            position, interface, mtu, ring_frames, _ = line.split()
+            port = self._shared.ports[index := int(position)]
+            port.mtu, port.ring_frames = int(mtu), int(ring_frames)
+            if index in self._open:
+                continue
+            self._shared.opening = index
+            try:
+                self._services.standard.bm_dev_mgr_add_port(interface, self._first + index, "")
+            except thrift_api.REFUSALS:
+                raise Refused(f"cannot open {interface} with a ring of {ring_frames} frames") from None
+            if not port.is_open:
+                raise Refused("has libpcap built in; p4fleet needs a simple_switch that loads libpcap.so")
+            self._open[index] = port
+        self._shared.all_open = True
+
+    def counters(self, has_had_copies: bool) -> list[str]:
+        """BMv2 counts no drop. All that can be known is what went in and has not come out."""
+        if not has_had_copies:
+            self._settle()
+        ports = self._open.values()
+        drops = {
+            "pipeline": "unknown" if has_had_copies else self._ended_inside,
+            "ringFull": sum(each.missed for each in ports),
+            "tooLong": sum(each.cut + each.too_long for each in ports),
+            "tooShort": sum(each.too_short for each in ports),
+            "portRefused": sum(each.refused for each in ports),
+        }
+        return [
+            f"port {index} {each.taken + each.cut + each.missed} {each.sent}"
+            for index, each in self._open.items()
+        ] + [f"drop {reason} {frames}" for reason, frames in drops.items()]
+
+    def _settle(self) -> None:
+        """A frame on its way is no drop, so this count moves only at a moment when the switch rests."""
+        for _ in range(_SETTLING_TRIES):
+            before = self._flow()
+            if _switch_rests() and _switch_rests() and self._flow() == before:
+                self._ended_inside = before[0] - before[1]
+                return
+            time.sleep(_SETTLING_SECONDS)
+
+    def _flow(self) -> tuple[int, int]:
+        ports = self._open.values()
+        out = sum(each.sent + each.too_long + each.too_short + each.refused for each in ports)
+        return sum(each.taken for each in ports), out
+
+
+def _switch_rests() -> bool:
+    threads = Path(f"/proc/{os.getppid()}/task").glob("*/stat")
+    return all(stat.read_text().rpartition(") ")[2].startswith("S") for stat in threads)
