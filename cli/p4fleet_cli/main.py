@@ -79,7 +79,8 @@ def run(
     file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A .p4, .p4_14 or .spec file.")],
     name: Annotated[str | None, typer.Option(help="Default: after the file.")] = None,
     command: Annotated[
-        str | None, typer.Option(help="The compilerCommand. Default: by what the file is.")
+        str | None,
+        typer.Option(help="The compilerCommand. Default: by the file; for v1model t4p4s, or else BMv2."),
     ] = None,
     entries: Annotated[
         Path | None,

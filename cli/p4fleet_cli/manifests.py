@@ -2,25 +2,22 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import yaml
 
-from p4fleet_agent.build.source import text_of, without_comments
+from p4fleet_agent.build.source import text_of
 from p4fleet_agent.control import formats
 from p4fleet_agent.control.formats import our_yaml
 from p4fleet_agent.errors import InvalidEntry
 from p4fleet_api import names
 from p4fleet_api.model import MIB, Json, digest
-from p4fleet_api.resources.program import DEFAULT_COMMAND
+from p4fleet_cli.choice import commands_for
 from p4fleet_cli.terminal import Failure
 
 SOURCE_OF = f"{names.GROUP}/source-of"
 _INCLUDE = re.compile(r'^([ \t]*#[ \t]*include[ \t]*)"([^"\n]+)"', re.MULTILINE)
-_ARCHITECTURE = re.compile(
-    r"""^[ \t]*#[ \t]*include[ \t]*["<](?:[^">\n]*/)?(psa|pna)\.p4[">]""", re.MULTILINE
-)
 
 
 @dataclass(frozen=True)
@@ -28,6 +25,11 @@ class Manifests:
     config_maps: list[Json]
     program: Json
     entry_places: list[str]  # Where in its file each of tableEntries was.
+    fallback: str | None = None  # A second compilerCommand, if the user named none.
+
+    def on_fallback(self) -> "Manifests":
+        spec = self.program["spec"] | {"compilerCommand": self.fallback}
+        return replace(self, program=self.program | {"spec": spec}, fallback=None)
 
 
 def _key_for(path: Path) -> str:
@@ -62,14 +64,6 @@ def gather(main: Path) -> dict[str, str]:
     return files
 
 
-def _command_for(main: Path, files: dict[str, str]) -> str | None:
-    """None leaves it to the default, t4p4s."""
-    if main.suffix == ".spec":
-        return "p4fleet-swxc"
-    arch = _ARCHITECTURE.search(without_comments("\n".join(files.values())))
-    return f"p4c-dpdk --arch {arch[1]}" if arch else None
-
-
 def _config_map(program: str, files: dict[str, str]) -> tuple[Json, Json]:
     """And a reference to its first file. It is named by its content, so that an edit is a new generation."""
     metadata = {"name": f"{program}-{digest(files)[:8]}", "labels": {SOURCE_OF: digest(program)}}
@@ -95,9 +89,7 @@ def make(main: Path, name: str | None, entries: Path | None, **fields: object) -
     """Of the P4Program's `fields`, those that are None are left out."""
     files, places = gather(main), []
     name = name or re.sub(r"[^a-z0-9]+", "-", main.stem.lower()).strip("-")[:50] or "program"
-    fields["compilerCommand"] = fields.get("compilerCommand") or _command_for(main, files) or DEFAULT_COMMAND
-    if main.suffix == ".p4_14" and "vsn=" not in str(fields["compilerCommand"]):
-        fields["compilerCommand"] = f"{fields['compilerCommand']} vsn=14"
+    fields["compilerCommand"], *others = commands_for(main, files, str(fields.get("compilerCommand") or ""))
     holder, source = _config_map(name, files)
     config_maps = [holder]
     if entries:
@@ -111,7 +103,7 @@ def make(main: Path, name: str | None, entries: Path | None, **fields: object) -
             config_maps.append(holder)
     spec = {key: value for key, value in fields.items() if value is not None} | {"source": source}
     program = {"apiVersion": names.API_VERSION, "kind": "P4Program", "metadata": {"name": name}, "spec": spec}
-    return Manifests(config_maps, program, places)
+    return Manifests(config_maps, program, places, next(iter(others), None))
 
 
 def as_yaml(objects: list[Json]) -> str:

@@ -7,7 +7,9 @@ from p4fleet_api import names
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import MERGE, ignoring
 from p4fleet_api.model import Json, digest
+from p4fleet_api.resources.command import CompilerCommand
 from p4fleet_api.resources.conditions import COMPILED, READY, SCHEDULED, Reason
+from p4fleet_api.resources.node import P4Node
 from p4fleet_api.resources.program import P4Program
 from p4fleet_cli.cluster import Cluster
 from p4fleet_cli.manifests import SOURCE_OF, Manifests
@@ -63,7 +65,44 @@ def _with_places(message: str, places: list[str]) -> str:
     )
 
 
+class Unsupported(Failure):
+    """The program is valid, and its compiler has refused it."""
+
+
+async def _compilers_at_hand(cluster: Cluster, node: str | None) -> set[str] | None:
+    """None if this user may not know."""
+    with ignoring(HTTPStatus.FORBIDDEN):
+        nodes = map(P4Node.model_validate, await cluster.api.list(kinds.P4NODE, ""))
+        return {
+            name for each in nodes if node in (None, each.metadata.name) for name in each.status.compilers
+        }
+    return None
+
+
 async def deploy(cluster: Cluster, made: Manifests) -> None:
+    if not made.fallback:
+        return await _deploy(cluster, made)
+    spec = made.program["spec"]
+    first, second = (
+        CompilerCommand.parse(each).compiler for each in (spec["compilerCommand"], made.fallback)
+    )
+    at_hand = await _compilers_at_hand(cluster, node := spec.get("nodeName"))
+    lacks = f"{node} has no" if node else "no node has"
+    if at_hand and first not in at_hand and second in at_hand:
+        progress.print(f"Taking BMv2 ({made.fallback}), as {lacks} {first}.")
+        return await _deploy(cluster, made.on_fallback())
+    try:
+        await _deploy(cluster, made)
+    except Unsupported as refusal:
+        if at_hand is None:
+            raise Failure(f"{refusal}\nFor BMv2, add --command '{made.fallback}'.") from None
+        if second not in at_hand:
+            raise Failure(f"{refusal}\nBMv2 was not tried, as {lacks} {second}.") from None
+        progress.print(f"{refusal}\nTaking BMv2 ({made.fallback}) instead.")
+        await _deploy(cluster, made.on_fallback())
+
+
+async def _deploy(cluster: Cluster, made: Manifests) -> None:
     told: set[str] = set()
 
     def outcome(raw: Json) -> P4Program | None:
@@ -80,7 +119,9 @@ async def deploy(cluster: Cluster, made: Manifests) -> None:
         if status.rollback and status.rollback.message.startswith(f"generation {generation} "):
             raise Failure(status.rollback.message)
         if current.trouble and not waits_for_room:
-            raise Failure(_with_places(current.trouble, made.entry_places))
+            compiled = current.condition(COMPILED)
+            kind = Unsupported if compiled and compiled.reason == Reason.UNSUPPORTED else Failure
+            raise kind(_with_places(current.trouble, made.entry_places))
         for condition in filter(None, map(current.condition, (SCHEDULED, COMPILED, READY))):
             if condition.message and condition.message not in told:
                 told.add(condition.message)

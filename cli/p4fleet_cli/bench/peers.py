@@ -16,6 +16,7 @@ from p4fleet_agent.hosts.local import renice
 from p4fleet_agent.sandbox import SYSTEM_PATH, Sandboxed, in_place
 from p4fleet_agent.targets import native
 from p4fleet_agent.targets.base import Compiler, Launch
+from p4fleet_agent.targets.bmv2.compiler import P4cBm2
 from p4fleet_agent.targets.dpdk import eal
 from p4fleet_agent.targets.swx.p4c_dpdk import P4cDpdk
 from p4fleet_agent.targets.swx.swxc import Swxc
@@ -30,6 +31,8 @@ from p4fleet_cli.terminal import Failure
 
 # af_packet names its fanout group by process id XOR interface index, so two switches could clash.
 _OWN_PIDS = ("unshare", "--pid", "--fork")
+_THRIFT_PORT = 9090
+_PIPELINE = "pipeline"  # What a bare compile makes: a shared object, or JSON.
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,7 @@ class Peers:
         async with self.run(self.systems[0], Mode.EDIT, self._subject.files, 0, place):
             pass
         made = self._folder.glob(
-            "stock/checkout/build/program@*/build/program" if "stock" in self.systems else "0/pipeline.so"
+            "stock/checkout/build/program@*/build/program" if "stock" in self.systems else f"0/{_PIPELINE}"
         )
         shutil.copy(next(made), self._built)
 
@@ -80,7 +83,8 @@ class Peers:
                     ended = asyncio.create_task(process.wait())
                     await asyncio.wait([first_frame, ended], return_when=asyncio.FIRST_COMPLETED)
                     if first_frame.done():
-                        renice(process.pid, POLLING_NICE)  # As the local agents do.
+                        if self._compiler.driver.polls:
+                            renice(process.pid, POLLING_NICE)  # As the local agents do.
                         yield (first_frame.result() - started) * 1000
                         return
                     if process.returncode:
@@ -100,13 +104,16 @@ class Peers:
         return [instead.get(word, word) for word in self._compiler.driver.command(launch).argv]
 
     def _bare(self, mode: Mode, files: dict[str, str], workdir: Path, place: Place) -> list[Sequence[str]]:
-        compiler, (binary, *arguments) = self._compiler, self._arguments(place)
+        compiler = self._compiler
+        if isinstance(compiler, P4cBm2):
+            return self._bare_bmv2(compiler, mode, files, workdir, place)
+        binary, *arguments = self._arguments(place)
         if isinstance(compiler, T4p4s):
             return [[*_OWN_PIDS, str(self._built), *arguments]]
         library, steps = self._built, list[Sequence[str]]()
         if mode != Mode.CACHED:
             _write(workdir, files)
-            source, library = str(workdir / self._subject.main), workdir / "pipeline.so"
+            source, library = str(workdir / self._subject.main), workdir / _PIPELINE
             if isinstance(compiler, P4cDpdk):
                 spec = str(workdir / "pipeline.spec")
                 steps = [
@@ -117,6 +124,28 @@ class Peers:
                 steps = [[compiler.path, *self._options, source, "-o", str(library)]]
         arguments[arguments.index("--") + 1] = str(library)
         return [*steps, [*_OWN_PIDS, binary, *arguments]]
+
+    def _bare_bmv2(
+        self, compiler: P4cBm2, mode: Mode, files: dict[str, str], workdir: Path, place: Place
+    ) -> list[Sequence[str]]:
+        """As its manual has it. Switches that share a node must not share their control addresses."""
+        program, steps = self._built, list[Sequence[str]]()
+        if mode != Mode.CACHED:
+            _write(workdir, files)
+            program = workdir / _PIPELINE
+            steps = [[compiler.path, *self._options, str(workdir / self._subject.main), "-o", str(program)]]
+        switch = [
+            "taskset",
+            "--cpu-list",
+            ",".join(map(str, place.cpus)),
+            compiler.install.switch,
+            str(program),
+        ]
+        switch += ["--thrift-port", str(_THRIFT_PORT + int(place.ports[0].removeprefix("p")))]
+        switch += ["--notifications-addr", "inproc://notifications"]
+        for number, port in enumerate(place.ports, self._subject.spec.first_port or 0):
+            switch += ["--interface", f"{number}@{port}"]
+        return [*steps, switch]
 
     def _stock(self, mode: Mode, files: dict[str, str], number: int, place: Place) -> list[Sequence[str]]:
         """All three phases, in a copy of the checkout, where its mounts and its killall reach nothing."""
