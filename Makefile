@@ -42,6 +42,7 @@ lint: .venv/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy agent/p4fleet_agent/targets/t4p4s/native/*.py --scripts-are-modules --cache-dir .mypy_cache/t4p4s
 	$(BIN)/lint-imports
 
 crds: .venv/.installed

@@ -1,6 +1,6 @@
 """t4p4s: its own script compiles, in a private view of the checkout."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Self
@@ -14,6 +14,7 @@ from p4fleet_agent.targets.t4p4s import install
 from p4fleet_agent.targets.t4p4s import options as t4p4s_options
 from p4fleet_agent.targets.t4p4s.driver import T4p4sDriver
 from p4fleet_agent.targets.t4p4s.install import Installation
+from p4fleet_agent.targets.verdict import Verdict
 from p4fleet_api.model import digest
 from p4fleet_api.resources.conditions import Reason
 
@@ -38,6 +39,8 @@ class T4p4s(Compiler):
     extra_options: frozenset[str]
 
     artifact = ("switch", "preload.so")
+    evidence = ("verdict.json",)
+    alternative = "use p4c-bm2-ss for v1model, or p4c-dpdk for the PSA"
 
     @property
     def driver(self) -> T4p4sDriver:
@@ -96,6 +99,10 @@ class T4p4s(Compiler):
             options.append("vethmode")
         return tuple(options)
 
+    def judge(self, evidence: Mapping[str, str]) -> Verdict | None:
+        """native/describe.py has decided."""
+        return Verdict.model_validate_json(text) if (text := evidence["verdict.json"]) else None
+
     def data_files(self, options: Sequence[str]) -> list[str]:
         return t4p4s_options.controller_files_in(options)
 
@@ -129,6 +136,7 @@ class T4p4s(Compiler):
             "EXAMPLES_CONFIG_FILE": "/dev/null",
             "P4FLEET_TOOLCHAIN": job.identity,
         }
+        environment |= {"P4FLEET_DESPITE_FINDINGS": "1"} if job.despite_findings else {}
 
         def step(*argv: str) -> Sandboxed:
             writable = {

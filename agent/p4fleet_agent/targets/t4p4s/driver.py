@@ -51,9 +51,8 @@ class T4p4sDriver(Driver):
         return Layout.model_validate_json(compiled.files[_LAYOUT]).fitted(read_p4info(compiled.files[P4INFO]))
 
     def encode(self, contents: Contents, compiled: Compiled) -> list[str]:
-        if controller_in(compiled.options):
-            return []
-        return Layout.model_validate_json(compiled.files[_LAYOUT]).encode(contents.entries)
+        layout = Layout.model_validate_json(compiled.files[_LAYOUT])
+        return layout.encode(contents, has_controller=bool(controller_in(compiled.options)))
 
     def warnings(self, launch: Launch) -> list[str]:
         has_pci = any(is_pci(port.name) for port in launch.ports)

@@ -5,6 +5,7 @@ from pathlib import PurePosixPath
 
 from p4fleet_agent.errors import HostError
 from p4fleet_agent.targets.base import Shell, Site, locate, missing
+from p4fleet_agent.targets.t4p4s import internals
 
 VARIABLES = ("T4P4S_DIR", "P4C", "PYTHON3", "RTE_SDK", "T4P4S_CC", "T4P4S_LD", "MESON_BUILDTYPE")
 _COMMANDS = ("bwrap", "bash", "cc", "make", "ninja", "pkg-config", "netcat", "lsof", "netstat", "flock")
@@ -73,6 +74,7 @@ async def find(script_name: str, site: Site, shell: Shell) -> Installation:
         )
     except HostError as error:
         raise missing(str(error)) from None
+    await internals.check(checkout, shell)
     dpdk, dpdk_file, commit, cc_version, meson_site, other_site, interpreter, *prefixes = probed.splitlines()
 
     # Given all of these, t4p4s.sh does not search apt's lists for them, which takes seconds.

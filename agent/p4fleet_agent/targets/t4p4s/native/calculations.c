@@ -26,45 +26,25 @@ static inline void add_byte(struct calculation *sum, uint8_t byte)
 	}
 }
 
-void calculate_over_number(struct calculation *sum, unsigned value, unsigned width)
+void calculate_over(struct calculation *sum, bits value, unsigned width)
 {
-	sum->pending = sum->pending << width | low_bits(value, width);
-	for (sum->pending_bits += width; sum->pending_bits >= 8;)
-		add_byte(sum, sum->pending >> (sum->pending_bits -= 8));
-}
-
-void calculate_over_bits(struct calculation *sum, const void *bytes, unsigned offset, unsigned width)
-{
-	for (unsigned taken; width; offset += taken, width -= taken) {
-		taken = RTE_MIN(8 - offset % 8, width);
-		calculate_over_number(sum, ((const uint8_t *)bytes)[offset / 8] >> (8 - offset % 8 - taken), taken);
+	for (unsigned taken; width; width -= taken) {
+		taken = RTE_MIN(width, 32u);
+		sum->pending = sum->pending << taken | low_bits(value >> (width - taken), taken);
+		for (sum->pending_bits += taken; sum->pending_bits >= 8;)
+			add_byte(sum, sum->pending >> (sum->pending_bits -= 8));
 	}
 }
 
-/* A field of an invalid header adds nothing. */
-void calculate_over_field(struct calculation *sum, void *packet, int field)
+void calculate_over_bytes(struct calculation *sum, const void *bytes, unsigned count)
 {
-	bitfield_handle_t at = get_handle_fld(packet, field, "read");
-
-	if (at.is_ok && !at.is_t4p4s_byte_order)
-		calculate_over_bits(sum, at.pointer, at.bitoffset, at.bitwidth);
-	else if (at.is_ok && at.bitwidth > 32)
-		calculate_over_bits(sum, at.pointer, -at.bitwidth & 7, at.bitwidth);
-	else if (at.is_ok)
-		calculate_over_number(sum, GET32(src_pkt(packet), field), at.bitwidth);
-}
-
-void calculate_over_header(struct calculation *sum, void *packet, int header)
-{
-	const header_descriptor_t *at = &((packet_descriptor_t *)packet)->headers[header];
-
-	if (at->pointer)
-		calculate_over_bits(sum, at->pointer, 0, 8 * at->size);
+	for (unsigned i = 0; i < count; i++)
+		calculate_over(sum, ((const uint8_t *)bytes)[i], 8);
 }
 
 static void fill_last_byte(struct calculation *sum)
 {
-	calculate_over_number(sum, 0, -sum->pending_bits & 7);
+	calculate_over(sum, 0, -sum->pending_bits % 8);
 }
 
 void calculate_over_payload(struct calculation *sum, void *packet)
@@ -72,10 +52,10 @@ void calculate_over_payload(struct calculation *sum, void *packet)
 	packet_descriptor_t *pd = packet;
 
 	fill_last_byte(sum);
-	calculate_over_bits(sum, pd->extract_ptr, 0, 8 * pd->payload_size);
+	calculate_over_bytes(sum, pd->extract_ptr, pd->payload_size);
 }
 
-unsigned long long finish_calculation(struct calculation *sum)
+uint64_t finish_calculation(struct calculation *sum)
 {
 	fill_last_byte(sum);
 	switch (sum->algorithm) {
@@ -90,15 +70,4 @@ unsigned long long finish_calculation(struct calculation *sum)
 	default:
 		return sum->state;
 	}
-}
-
-void store_result(void *packet, int field, unsigned long long value)
-{
-	bitfield_handle_t at = get_handle_fld(packet, field, "write");
-
-	if (at.is_ok && at.bitwidth <= 32)
-		set_fld(packet, field, value);
-	else if (at.is_ok)
-		for (int byte = at.bytewidth; byte--; value >>= 8)
-			at.pointer[byte] = value;
 }

@@ -1,10 +1,12 @@
-"""Runs t4p4s's compiler, in the sandbox, with our repairs, and has it describe the program.
+"""Runs t4p4s's compiler, in the sandbox, with our repairs of what it generates.
 
-This and the modules beside it run on the node's Python, which may be as old as t4p4s allows.
+This and the modules beside it run on the node's Python, which may be as old as t4p4s allows: 3.9.
 """
 
 from __future__ import annotations
 
+import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -12,48 +14,86 @@ from typing import Any
 
 sys.path.insert(1, "src")
 
-import calculations
 import compiler
-import describe
 import hlir16.hlir
+from describe import Program
+from tree import Tree
 
 OUTPUT = Path("/output")
+_WITH_OUR_CODE = ("dataplane_key.c.py", "multi_actions.c.py", "multi_dataplane.c.py", "parser.c.py")
+program: Program
 
 
-class P4TestWithP4Info:
+class P4Test:
     """Stands in for the subprocess module, through which hlir16 runs p4test."""
 
     @staticmethod
     def call(command: list[str]) -> int:
+        global program
         first = subprocess.run(
             [*command, "--p4runtime-files", str(OUTPUT / "p4info.json")], stderr=subprocess.PIPE, text=True
         )
         if first.returncode == 0:
             sys.stderr.write(first.stderr)
-            return 0
-        code = subprocess.call(command)  # P4Runtime cannot describe every valid program.
-        if code == 0:
+        elif code := subprocess.call(command):  # P4Runtime cannot describe every valid program.
+            return code
+        else:
             print(f"The program has no P4Info, so it takes no entries:\n{first.stderr}")
-        return code
+        (OUTPUT / "verdict.json").write_text("{}")  # From here on, a failure is not the program's.
+        program = Program(Tree(Path(command[command.index("--toJSON") + 1])))
+        (OUTPUT / "verdict.json").write_text(program.verdict())
+        if program.findings and not (program.written_for_t4p4s or "P4FLEET_DESPITE_FINDINGS" in os.environ):
+            print("The program is refused, so it is not compiled further.", flush=True)
+            os._exit(1)
+        return 0
 
 
 def repair_generator(generate: Any = compiler.generate_desugared_py) -> None:
     """t4p4s writes its code generator, utils/codegen.py, anew for each compile."""
     generate()
-    import utils.codegen
+    import utils.codegen as codegen
 
-    calculations.install(utils.codegen)
+    def ours_or(original: Any) -> Any:
+        return lambda node, *more: program.code.get(node.Node_ID) or original(node, *more)
+
+    codegen.format_statement = ours_or(codegen.format_statement)
+    codegen.format_expr = ours_or(codegen.format_expr) if program.is_repaired else codegen.format_expr
 
 
-def generate_and_describe(generate: Any = compiler.generate_files) -> None:
+def repair_tables() -> None:
+    """Their const entries come with the others, from the agent."""
+    for table in program.tables:
+        own = compiler.hlir.tables.get(table.symbol)
+        if table.key_bytes:
+            own.matchType.name, own.key_length_bytes = table.lookup, table.key_bytes
+        if "entries" in own:
+            own.remove_attr("entries")
+
+
+def generate_file(name: str, path: str, generate: Any = compiler.generate_desugared_c) -> None:
+    output = Path(compiler.args["generated_dir"], name.removesuffix(".py"))
+    if program.is_repaired and name == "dataplane_key.c.py":
+        output.write_text(f'#include "gen_include.h"\n#include "dataplane_impl.h"\n{program.key_functions}')
+    else:
+        generate(name, path)
+    if name in _WITH_OUR_CODE:
+        output.write_text(f'#include "{Path(__file__).parent}/values.h"\n{output.read_text()}')
+    if program.is_repaired and name == "multi_dataplane.c.py":
+        # For t4p4s, an entry with NoAction is a miss, and a table without a key always hits.
+        text = re.sub(r"is_hit = entry->id != \w+;", "is_hit = true;", output.read_text())
+        output.write_text(text.replace("is_hit = true; // empty key", "is_hit = false; // empty key"))
+
+
+def generate_files(generate: Any = compiler.generate_files) -> None:
+    if program.is_repaired:
+        repair_tables()
     generate()
-    generated = Path(compiler.args["generated_dir"])
-    program = describe.Program(compiler.hlir, next(generated.parent.glob("cache/*.json.cached")))
-    (generated / "p4fleet_program.h").write_text(program.header())
-    (OUTPUT / "layout.json").write_text(program.layout())
+    Path(compiler.args["generated_dir"], "p4fleet_program.h").write_text(program.header(compiler.hlir))
+    (OUTPUT / "layout.json").write_text(program.layout(compiler.hlir))
 
 
-hlir16.hlir.subprocess = P4TestWithP4Info
+hlir16.hlir.subprocess = P4Test
 compiler.generate_desugared_py = repair_generator
-compiler.generate_files = generate_and_describe
+compiler.generate_desugared_c = generate_file
+compiler.generate_files = generate_files
 compiler.main()

@@ -1,101 +1,190 @@
-"""What our C and the agent need to know of a program, beyond its P4Info."""
+"""Goes through a program once: finds what t4p4s cannot do, and prepares the repairs of what it can."""
 
 from __future__ import annotations
 
 import json
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
-from calculations import width_of
+from expressions import Expressions
+from statements import Statements
+from tables import Table
+from tree import Node, Tree, Unsupported, arguments, descendants, items, kind, name_of, parameters, place_of
 
-_V1MODEL_STAGES = ("PARSER", "VERIFY_CHECKSUM", "INGRESS", "EGRESS", "COMPUTE_CHECKSUM", "DEPARSER")
-
-
-def _nodes_in(path: Path) -> list[dict[str, Any]]:
-    """p4c's own tree says what t4p4s's leaves out. There, a node's repeats hold only its id."""
-    nodes: dict[Any, Any] = {}
-
-    def in_full(node: dict[str, Any]) -> Any:
-        return nodes.setdefault(node["Node_ID"], node) if "Node_ID" in node else node
-
-    json.loads(path.read_bytes(), object_hook=in_full)
-    return list(nodes.values())
-
-
-def _is_egress_port(node: dict[str, Any]) -> bool:
-    if node["Node_Type"] == "Slice":
-        return _is_egress_port(node["e0"])
-    return node.get("member") == "egress_port" and node["expr"]["type"].get("name") == "standard_metadata_t"
+_STAGES = {  # With what each parameter of its block is.
+    "PARSER": ["packet", "headers", "meta", "standard"],
+    "VERIFY_CHECKSUM": ["headers", "meta"],
+    "INGRESS": ["headers", "meta", "standard"],
+    "EGRESS": ["headers", "meta", "standard"],
+    "COMPUTE_CHECKSUM": ["headers", "meta"],
+    "DEPARSER": ["packet", "headers"],
+}
+_TYPES = {"Type_Stack": "a header stack", "Type_Varbits": "varbit", "Type_HeaderUnion": "a header_union"}
+# Known to go wrong in a program that keeps t4p4s's own code.
+_UNREPAIRED = {"Slice": "a slice", "AddSat": "|+|", "SubSat": "|-|", "Mask": "&&&", "Range": "a range"}
+_UNREPAIRED_NAMES = ("mcast_grp", "hash", "verify_checksum", "verify", "parser_error")
 
 
-def _written_by(node: dict[str, Any]) -> list[dict[str, Any]]:
-    if node["Node_Type"] == "AssignmentStatement":
-        return [node["left"]]
-    if node["Node_Type"] != "MethodCallExpression":
-        return []
-    parameters = node["method"]["type"].get("parameters", {"parameters": {"vec": []}})["parameters"]["vec"]
-    return [
-        argument["expression"]
-        for argument, parameter in zip(node["arguments"]["vec"], parameters)  # noqa: B905 - Python 3.8.
-        if "out" in parameter["direction"].lower()
-    ]
-
-
-def _number(expression: Any) -> int:
-    if expression.node_type == "Member":  # Of an enum, or an error.
-        return [each.name for each in expression.type.members].index(expression.member)
-    return int(expression.value)
-
-
-def _p4info_name(declaration: Any) -> Any:
-    return declaration.canonical_name.lstrip(".")
+def _assigns_egress_port(node: Node) -> bool:
+    written = [node["left"]] if kind(node) == "AssignmentStatement" else []
+    if kind(node) == "MethodCallExpression" and "parameters" in node["method"]["type"]:
+        directions = (each["direction"].lower() for each in parameters(node["method"]["type"]))
+        written = [each for each in arguments(node) if "out" in next(directions, "")]
+    return any(
+        each.get("member") == "egress_port"
+        and each["expr"]["type"].get("name") in ("standard_metadata_t", "psa_ingress_output_metadata_t")
+        for target in written
+        for each in descendants(target)
+    )
 
 
 class Program:
-    def __init__(self, hlir: Any, p4c_tree: Path) -> None:
-        self._hlir = hlir
-        self._nodes = _nodes_in(p4c_tree)
+    def __init__(self, tree: Tree) -> None:
+        self.written_for_t4p4s = any(map(_assigns_egress_port, tree.nodes))
+        self.is_repaired = tree.architecture == "V1Switch" and not self.written_for_t4p4s
+        self.findings: list[dict[str, str]] = []
+        self.code: dict[int, str] = {}  # For statements and selects, by their id in the tree.
+        self.key_functions = ""
+        self.tables = [
+            Table(tree, control, each)
+            for control in tree.declared.values()
+            if kind(control) == "P4Control"
+            for each in items(control["controlLocals"])
+            if kind(each) == "P4Table"
+        ]
+        self._tree = tree
+        self._variables: dict[str, str] = {}
+        self._registers: dict[str, str] = {}
+        self._emitted_bytes = 0
+        if tree.architecture != "V1Switch":
+            self._report(f"the architecture {tree.architecture}", tree.main)
+            return
+        for block, roles in zip(tree.blocks(), _STAGES.values()):  # noqa: B905 - Python 3.9.
+            self._check_types(block)
+            self._prepare(block, roles)
+            if not self.is_repaired:
+                self._check_unrepaired(block)
 
-    def header(self) -> str:
-        tables = " ".join(f"X({table.name})" for table in self._hlir.tables)
-        lines = [f"#define FOR_EACH_TABLE(X) {tables}"]
-        assigns_egress_port = any(_is_egress_port(each) for node in self._nodes for each in _written_by(node))
-        if self._hlir.news.model == "V1Switch" and not assigns_egress_port:
-            lines += ["#define STANDARD_V1MODEL", *self._stages()]
+    def _report(self, what: str, node: Node) -> None:
+        self.findings.append({"what": what, "place": place_of(node)})
+
+    @contextmanager
+    def _reporting(self, node: Node) -> Iterator[None]:
+        try:
+            yield
+        except Unsupported as error:
+            self._report(str(error), node)
+
+    def _check_types(self, block: Node) -> None:
+        declared = [*items(block["type"]["applyParams"]["parameters"]), *_locals_of(block)]
+        for each in declared:
+            type_ = (
+                self._tree.type_of(each)
+                if kind(each) in ("Parameter", "Declaration_Variable", "StructField")
+                else each
+            )
+            if kind(type_) in _TYPES:
+                self._report(_TYPES[kind(type_)], each)
+            fields = items(type_["fields"]) if "fields" in type_ else []
+            if kind(type_) == "Type_Header" and sum(_size(self._tree.type_of(field)) for field in fields) % 8:
+                self._report("a header that is no whole number of bytes", each)
+            declared += fields
+
+    def _check_unrepaired(self, block: Node) -> None:
+        for node in descendants(block):
+            name = node.get("member") or (name_of(node) if kind(node) == "PathExpression" else "")
+            if what := _UNREPAIRED.get(kind(node)) or (name if name in _UNREPAIRED_NAMES else ""):
+                self._report(f"{what} in a program that assigns egress_port", node)
+
+    def _prepare(self, block: Node, roles: list[str]) -> None:
+        expressions = Expressions(self._tree, block, roles, self._variables)
+        statements = Statements(expressions, block, self._report)
+
+        def keep(nodes: list[Node]) -> None:
+            for node in nodes:
+                code = statements.render(node)
+                # Of all repairs, only this one is made for a program that is written for t4p4s.
+                if self.is_repaired or (_calls(node, "update_checksum") and "variables." not in code):
+                    self.code[node["Node_ID"]] = code
+
+        for state in items(block["states"]) if "states" in block else ():
+            body, onward = items(state["components"]), state.get("selectExpression")
+            keep([*body, *([onward] if onward and kind(onward) == "SelectExpression" else [])])
+            rejects = any(
+                kind(each) == "PathExpression" and name_of(each) == "reject" for each in descendants(onward)
+            )
+            if rejects and not (
+                body and _calls(body[-1], "verify")
+            ):  # As in the state that p4c adds for no match.
+                self._report("a transition to reject", state)
+        keep(items(block["body"]["components"]) if "body" in block else [])
+        for local in _locals_of(block):
+            if kind(local) == "P4Action":
+                expressions.action_parameters = [each["name"] for each in parameters(local)]
+                keep(items(local["body"]["components"]))
+                expressions.action_parameters = []
+        for table in self.tables:
+            if any(table.node is each for each in _locals_of(block)):
+                with self._reporting(table.node):
+                    self.key_functions += table.key_function(expressions)
+                    table.check()
+                    table.layout(self.is_repaired)
+        self._registers |= statements.registers
+        self._emitted_bytes += statements.emitted_bytes
+
+    def verdict(self) -> str:
+        return json.dumps({"findings": self.findings, "writtenForIt": self.written_for_t4p4s})
+
+    def layout(self, hlir: Any) -> str:
+        """A table that cannot be described takes no entries."""
+        symbols = {
+            action.name: action.canonical_name
+            for table in hlir.tables
+            for action in table.actions.map("action_object")
+        }
+        tables = []
+        for table in self.tables:
+            with self._reporting(table.node):
+                if not table.is_hidden or table.key_bytes:
+                    tables.append(table.layout(self.is_repaired))
+        for action in (action for table in tables for action in table["actions"].values()):
+            action["symbol"] = symbols[action["symbol"]]
+        return json.dumps({"repaired": self.is_repaired, "tables": tables})
+
+    def header(self, hlir: Any) -> str:
+        lines = [
+            "#pragma once",
+            f"#define FOR_EACH_TABLE(X) {' '.join(f'X({each.name})' for each in hlir.tables)}",
+        ]
+        if self.is_repaired:
+            lines += ["#define REPAIRED", f"#define EMITTED_BYTES {self._emitted_bytes}"]
+            if any(kind(each) == "Annotation" and each["name"] == "atomic" for each in self._tree.nodes):
+                lines.append("#define ATOMIC")
+            for stage, block in zip(_STAGES, self._tree.blocks()):  # noqa: B905
+                # t4p4s makes no function for an empty control.
+                control = (
+                    f"control_{block['name']}"
+                    if "body" in block and items(block["body"]["components"])
+                    else "skip_stage"
+                )
+                parser = f"parser_state_{block['name']}_start"
+                lines.append(f"#define {stage} {parser if 'states' in block else control}")
+        for name, members in (("variables", self._variables), ("registers", self._registers)):
+            lines.append(
+                f"struct {name} {{ {''.join(f'{each}; ' for _, each in sorted(members.items()))}char end; }};"
+            )
         return "".join(f"{line}\n" for line in lines)
 
-    def _stages(self) -> list[str]:
-        hlir, lines = self._hlir, []
-        main = hlir.decl_instances.filter("urtype.name", hlir.news.model)[0]
-        for index, stage in enumerate(_V1MODEL_STAGES):
-            name = main.arguments[index].expression.urtype.name
-            if stage == "PARSER":
-                function = f"parser_state_{name}_start"
-            else:  # t4p4s makes no function for an empty control.
-                function = f"control_{name}" if len(hlir.controls.get(name).body.components) else "skip_stage"
-            lines.append(f"#define {stage} {function}")
-        return lines
 
-    def layout(self) -> str:
-        return json.dumps({"tables": [self._table(each) for each in self._hlir.tables if not each.is_hidden]})
+def _locals_of(block: Node) -> list[Node]:
+    return items(block.get("controlLocals") or block["parserLocals"])
 
-    @staticmethod
-    def _table(table: Any) -> dict[str, Any]:
-        default = table.default_action.expression
-        return {
-            "name": _p4info_name(table),
-            "symbol": table.name,
-            "plainKeys": all(
-                key.expression.node_type in ("Member", "PathExpression") for key in table.key.keyElements
-            ),
-            "hasEntries": "entries" in table,
-            "actions": {
-                _p4info_name(action): {
-                    "symbol": action.canonical_name,
-                    "params": [[each.name, width_of(each)] for each in action.parameters.parameters],
-                }
-                for action in table.actions.map("action_object")
-            },
-            "defaultAction": _p4info_name(default.method.action_ref),
-            "defaultParams": [hex(_number(each.expression)) for each in default.arguments],
-        }
+
+def _size(type_: Node) -> int:
+    return int(type_["size"]) if kind(type_) in ("Type_Bits", "Type_Varbits") else 1
+
+
+def _calls(statement: Node, function: str) -> bool:
+    method = statement.get("methodCall", {}).get("method", {})
+    return "path" in method and name_of(method).startswith(function)

@@ -2,13 +2,12 @@
  *
  * A changed table is filled anew in the copy that no core uses, and the cores then turn to that. So
  * a refusal changes nothing. A line is "TABLE PREFIX KEY ACTION PARAMETER...", the key and the
- * parameters in hex, as t4p4s holds them in memory. A default has "-" for a key.
+ * parameters in hex, as t4p4s holds them in memory. A default has "-" for a key. In a ternary table
+ * the mask follows the key at once, and PREFIX is the row's number, padded so that lines sort by it.
  */
 #include <rte_hash.h>
-#include <rte_lpm.h>
-#include <rte_lpm6.h>
 
-enum { MAX_KEY = 255, MAX_PARAMETERS = 64, MAX_EXACT_ENTRIES = 100000 };
+enum { MAX_KEY = 128, MAX_PARAMETERS = 64, MAX_EXACT_ENTRIES = 100000 };
 
 extern struct socket_state state[NB_SOCKETS];
 extern struct lcore_conf lcore_conf[RTE_MAX_LCORE];
@@ -57,21 +56,24 @@ static void clear(lookup_table_t *table)
 		rte_hash_reset(held->rte_table);
 	else if (has_short_prefixes(table))
 		rte_lpm_delete_all(held->rte_table);
-	else
+	else if (table->type == LOOKUP_lpm)
 		rte_lpm6_delete_all(held->rte_table);
 }
 
 static bool insert(lookup_table_t *table, const char *hex_key, unsigned prefix, const void *entry)
 {
 	extended_table_t *held = table->table;
-	union { uint8_t bytes[MAX_KEY]; uint32_t number; } key = {0};
-	void *copy = held->size < table->max_size ? rte_malloc_socket(NULL, table->entry.action_size, 0, table->socketid) : NULL;
+	union { uint8_t bytes[2 * MAX_KEY]; uint32_t number; } key = {0};
+	unsigned beside = table->type == LOOKUP_ternary ? 2 * table->entry.key_size : 0;
+	uint8_t *copy = held->size < table->max_size ? rte_malloc_socket(NULL, table->entry.action_size + beside, 0, table->socketid) : NULL;
 
 	if (!copy)
 		return false;
 	unsigned index = held->size++;
 	held->content[index] = memcpy(copy, entry, table->entry.action_size);
 	from_hex(hex_key, key.bytes, sizeof(key.bytes));
+	if (table->type == LOOKUP_ternary)
+		return memcpy(copy + table->entry.action_size, key.bytes, beside);
 	if (table->type == LOOKUP_exact) /* A hash that has seen no deletion numbers its keys in order. */
 		return rte_hash_add_key(held->rte_table, key.bytes) == index;
 	if (has_short_prefixes(table))
@@ -100,13 +102,13 @@ static bool add(lookup_table_t *table, const char *line)
 	return added;
 }
 
-static struct lines lines_of(const lookup_table_t *table, struct lines all)
+static struct lines lines_of(const char *name, struct lines all)
 {
 	struct lines own = {0};
-	size_t length = strlen(table->name);
+	size_t length = strlen(name);
 
 	for (size_t i = 0; i < all.count; i++)
-		if (!strncmp(all.line[i], table->name, length) && all.line[i][length] == ' ' && !own.count++)
+		if (!strncmp(all.line[i], name, length) && all.line[i][length] == ' ' && !own.count++)
 			own.line = &all.line[i];
 	return own;
 }
@@ -156,8 +158,8 @@ const char *replace_entries(struct lines old, struct lines wanted)
 	bool changed[NB_TABLES + 1];
 
 	for (int table = 0; table < NB_TABLES; table++) {
-		struct lines lines = lines_of(&table_config[table], wanted);
-		changed[table] = differ(lines_of(&table_config[table], old), lines);
+		struct lines lines = lines_of(table_config[table].name, wanted);
+		changed[table] = differ(lines_of(table_config[table].name, old), lines);
 		if (changed[table] && !fill_spare_copies(table, lines)) {
 			snprintf(failure, sizeof(failure), "they do not fit table %s; give the program more memory, or the table a larger size",
 				 table_config[table].canonical_name);
@@ -167,6 +169,8 @@ const char *replace_entries(struct lines old, struct lines wanted)
 	for (int table = 0; table < NB_TABLES; table++)
 		if (changed[table])
 			turn_to_spare_copies(table);
+	struct groups *old_groups = replace_groups(lines_of("+", wanted));
 	wait_for_cores();
+	free_groups(old_groups);
 	return NULL;
 }

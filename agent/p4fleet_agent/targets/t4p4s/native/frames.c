@@ -58,31 +58,32 @@ static void discard(packet *frame, enum drop reason)
 	rte_pktmbuf_free(frame);
 }
 
+/* t4p4s takes the port as an index into an array, unchecked. */
+static void send_to(unsigned port, packet *frame, packet_descriptor_t *pd)
+{
+	debug(" " T4LIT(<<<<,outgoing) " Emitting packet on port " T4LIT(%d,port) "\n", port);
+	if (likely(port - first < device_count))
+		send_single_packet(frame, port - first, 0, false, NULL, pd);
+	else
+		discard(frame, DROP_NO_SUCH_PORT);
+}
+
+#ifndef REPAIRED
 void free_packet(LCPARAMS)
 {
 	discard(pd->wrapper, DROP_PROGRAM);
 }
 
-static void flood(unsigned ingress_port, LCPARAMS)
+void send_packet(int egress_port, int ingress_port, LCPARAMS)
 {
-	for (unsigned device = 0; device < device_count; device++) {
-		if (first + device != ingress_port) {
+	if (likely(egress_port != T4P4S_BROADCAST_PORT) || device_count == 1)
+		return send_to(egress_port, pd->wrapper, pd);
+	for (unsigned port = first; port < first + device_count; port++) {
+		if (port != ingress_port) {
 			rte_pktmbuf_refcnt_update(pd->wrapper, 1);
-			send_single_packet(pd->wrapper, device, ingress_port, false, LCPARAMS_IN);
+			send_to(port, pd->wrapper, pd);
 		}
 	}
 	rte_pktmbuf_free(pd->wrapper);
 }
-
-/* t4p4s takes the port as an index into an array, unchecked. */
-void send_packet(int egress_port, int ingress_port, LCPARAMS)
-{
-	debug(" " T4LIT(<<<<,outgoing) " Emitting packet on port " T4LIT(%d,port) "\n", egress_port);
-	if (likely(egress_port - first < device_count))
-		return send_single_packet(pd->wrapper, egress_port - first, ingress_port, false, LCPARAMS_IN);
-#ifndef STANDARD_V1MODEL
-	if (egress_port == T4P4S_BROADCAST_PORT && device_count > 1)
-		return flood(ingress_port, LCPARAMS_IN);
 #endif
-	discard(pd->wrapper, DROP_NO_SUCH_PORT);
-}

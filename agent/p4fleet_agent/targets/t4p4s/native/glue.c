@@ -7,7 +7,7 @@
 #include "dataplane_impl.h"
 #include "dpdk_lib.h"
 #include "dpdk_nicon.h"
-#include "p4fleet_program.h" /* From describe.py. */
+#include "values.h"
 
 #include "../../dpdk/native/channel.h"
 #include "../../dpdk/native/cores.h"
@@ -16,7 +16,11 @@
 #include "calculations.c"
 #include "fields.c"
 #include "frames.c"
-#include "entries.c"
-#ifdef STANDARD_V1MODEL
+#include "groups.c"
+#include "lookups.c"
+#ifdef REPAIRED
+#include "headers.c"
 #include "v1model.c"
 #endif
+
+#include "entries.c"

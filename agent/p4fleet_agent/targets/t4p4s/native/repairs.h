@@ -7,19 +7,20 @@
 
 #pragma weak core_is_working
 #pragma weak free_packet
+#pragma weak GET32
 #pragma weak get_portid
 #pragma weak hash_create
 #pragma weak init_storage
+#pragma weak lpm_lookup
 #pragma weak main_loop_rx_group
 #pragma weak MODIFY32_T4P4S_ORDER
 #pragma weak send_packet
 #pragma weak t4p4s_pre_launch
 
-/* These only for a program that is written for standard v1model. */
+/* These only for a program that is repaired: one for v1model that does not assign egress_port. */
 #pragma weak drop_packet
-#pragma weak externimpl_mark_to_drop
 #pragma weak is_packet_dropped
 #pragma weak mark_to_drop
 #pragma weak process_packet
-
-#include "calculations.h"
+#pragma weak ternary_create
+#pragma weak ternary_lookup
