@@ -45,6 +45,16 @@ configure_once() {
     cp build/build.ninja "$plan" || true # A part of it would fail its checksum.
 }
 
+# Each file parses the same headers, so those whose path matches are compiled as one: join_files NAME PATTERN.
+join_files() {
+    local lines first
+    lines=$(grep -E "^build \S+: c_COMPILER $2" quick.ninja)
+    awk '{ print "#undef T4P4S_MULTI_IDX\n#include \"" $4 "\"" }' <<<"$lines" >"$1.c"
+    first=$(awk '{ print $2; exit }' <<<"$lines")
+    sed -i -E "\#^build $first #s#c_COMPILER \S+#c_COMPILER $1.c#" quick.ninja
+    awk 'NR > 1 { sub(":", "", $2); print "/: c_LINKER /s# " $2 "##" }' <<<"$lines" | sed -i -f - quick.ninja
+}
+
 # Parsing DPDK's headers is most of the work, so t4p4s's files get them precompiled.
 build() {
     local flags header
@@ -58,6 +68,8 @@ build() {
             s|^ ARGS =|& -include $header|
         }" build.ninja
     } >quick.ninja
+    join_files generated '\.\./srcgen/(multi/[^c]|[^m])' # multi/controlplane contradicts its own header.
+    join_files runtime '\S+/hardware_dep/(dpdk|shared/[^c])'
     command sudo ninja -f quick.ninja &>quick.log && cat quick.log && return
 
     # Whatever made that fail, the plain build decides. If it works, the fault was in /scratch.
