@@ -70,18 +70,23 @@ def repair_tables() -> None:
             own.remove_attr("entries")
 
 
+def repaired(name: str, text: str) -> str:
+    text = text.replace("extern char* action_", "extern const char* action_")  # For compiling as one unit.
+    if program.is_repaired and name == "multi_dataplane.c.py":
+        # For t4p4s, an entry with NoAction is a miss, and a table without a key always hits.
+        text = re.sub(r"is_hit = entry->id != \w+;", "is_hit = true;", text)
+        text = text.replace("is_hit = true; // empty key", "is_hit = false; // empty key")
+    return f'#include "{Path(__file__).parent}/values.h"\n{text}' if name in _WITH_OUR_CODE else text
+
+
 def generate_file(name: str, path: str, generate: Any = compiler.generate_desugared_c) -> None:
     output = Path(compiler.args["generated_dir"], name.removesuffix(".py"))
     if program.is_repaired and name == "dataplane_key.c.py":
         output.write_text(f'#include "gen_include.h"\n#include "dataplane_impl.h"\n{program.key_functions}')
     else:
         generate(name, path)
-    if name in _WITH_OUR_CODE:
-        output.write_text(f'#include "{Path(__file__).parent}/values.h"\n{output.read_text()}')
-    if program.is_repaired and name == "multi_dataplane.c.py":
-        # For t4p4s, an entry with NoAction is a miss, and a table without a key always hits.
-        text = re.sub(r"is_hit = entry->id != \w+;", "is_hit = true;", output.read_text())
-        output.write_text(text.replace("is_hit = true; // empty key", "is_hit = false; // empty key"))
+    if output.exists():
+        output.write_text(repaired(name, output.read_text()))
 
 
 def generate_files(generate: Any = compiler.generate_files) -> None:

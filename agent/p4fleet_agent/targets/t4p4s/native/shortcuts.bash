@@ -69,7 +69,7 @@ build() {
         }" build.ninja
     } >quick.ninja
     join_files generated '\.\./srcgen/(multi/[^c]|[^m])' # multi/controlplane contradicts its own header.
-    join_files runtime '\S+/hardware_dep/(dpdk|shared/[^c])'
+    join_files runtime '\S+/hardware_dep/(dpdk/d|shared/[^c])' # So does main.c.
     command sudo ninja -f quick.ninja &>quick.log && cat quick.log && return
 
     # Whatever made that fail, the plain build decides. If it works, the fault was in /scratch.
