@@ -42,7 +42,8 @@ lint: .venv/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/mypy agent/p4fleet_agent/targets/t4p4s/native/*.py --scripts-are-modules --cache-dir .mypy_cache/t4p4s
+	cd agent/p4fleet_agent/targets/t4p4s/native && $(CURDIR)/$(BIN)/mypy --config-file $(CURDIR)/pyproject.toml \
+		--no-namespace-packages --cache-dir $(CURDIR)/.mypy_cache/t4p4s *.py
 	$(BIN)/lint-imports
 
 crds: .venv/.installed

@@ -4,8 +4,9 @@ import pytest
 
 from p4fleet_agent.control.entries import resolve
 from p4fleet_agent.control.p4info import Action, Field, Table
-from p4fleet_agent.control.written import WrittenEntry
+from p4fleet_agent.control.written import Copies, WrittenEntry
 from p4fleet_agent.errors import InvalidEntry
+from p4fleet_agent.targets.base import Contents
 from p4fleet_agent.targets.t4p4s.tables import Layout
 
 GO = Action(name="In.go", params=(Field(name="dstAddr", bits=48), Field(name="port", bits=9)))
@@ -15,17 +16,30 @@ LAYOUT = {
     "plainKeys": True,
     "hasEntries": False,
     "actions": {"In.go": {"symbol": "In.go", "params": [["dstAddr_1", 48], ["port", 9]]}},
-    "defaultAction": "In.go",
-    "defaultParams": ["0x5", "0x101"],
+    "default": {"action": "In.go", "params": ["0x5", "0x101"]},
 }
 
 
-def lines(keys, *matches, params=(0x020000000001, 0x102), size=1000):
-    layout = Layout.model_validate({"tables": [LAYOUT]})
+def lines(keys, *matches, params=(0x020000000001, 0x102), size=1000, repaired=True, const=(), groups=()):
+    """Where the table has priorities, they rise with the order of the matches."""
+    kinds = [kind for _, kind in keys]
+    lookup = "exact" if set(kinds) <= {"exact"} else "lpm" if kinds == ["lpm"] else "ternary"
+    entries = [LAYOUT["default"] | {"match": match} for match in const]
+    table = LAYOUT | {"keys": keys, "lookup": lookup, "size": size, "entries": entries}
+    layout = Layout.model_validate({"repaired": repaired, "tables": [table]})
     fields = tuple(Field(name=f"k{n}", bits=bits, match=kind) for n, (bits, kind) in enumerate(keys))
     tables = layout.fitted([Table(name="In.t", keys=fields, actions=(GO,), size=size)])
-    written = [WrittenEntry("here", "t", "go", match, params, default=not match) for match in matches]
-    return layout.encode(resolve(tables, written))
+    written = [
+        WrittenEntry(
+            "here", "t", "go", match, params, n if tables[0].has_priorities else None, default=not match
+        )
+        for n, match in enumerate(matches)
+    ]
+    return layout.encode(Contents(resolve(tables, written), groups), has_controller=False)
+
+
+def keys_of(encoded):
+    return [" ".join(line.split()[1:3]) for line in encoded[1:]]
 
 
 def test_the_programs_default_keeps_its_parameters_until_an_entry_replaces_it():
@@ -44,7 +58,38 @@ def test_the_programs_default_keeps_its_parameters_until_an_entry_replaces_it():
     ],
 )
 def test_up_to_32_bits_a_value_is_little_endian_and_a_prefix_counts_from_bit_32(keys, match, expected):
-    assert [" ".join(line.split()[1:3]) for line in lines(keys, match)[1:]] == expected
+    assert keys_of(lines(keys, match)) == expected
+
+
+def test_ternary_rows_go_by_priority_and_a_range_becomes_prefixes():
+    assert keys_of(lines([(8, "ternary"), (8, "range")], ["*", "*"], ["0x10&&&0xf0", "3->8"])) == [
+        "00001 1003f0ff",
+        "00002 1004f0fc",
+        "00003 1008f0ff",
+        "00004 00000000",
+    ]
+
+
+def test_beside_an_exact_key_the_longest_prefix_comes_first():
+    assert keys_of(lines([(8, "exact"), (8, "lpm")], [1, "0/1"], [1, "0/4"])) == [
+        "00001 0100fff0",
+        "00002 0100ff80",
+    ]
+
+
+def test_const_entries_keep_their_order_and_of_two_with_one_key_the_first_counts():
+    assert keys_of(lines([(8, "ternary")], const=[[["0x0", "0x0"]], [["0x1", "0xff"]]])) == [
+        "00001 0000",
+        "00002 01ff",
+    ]
+    assert keys_of(lines([(8, "exact")], const=[[["0x1", "0xff"]]] * 2)) == ["0 01"]
+
+
+def test_groups_are_only_for_a_repaired_program():
+    group = Copies("here", 7, ((1, 0), (2, 9)))
+    assert lines([], groups=[group])[0] == "+ 7 1:0 2:9"
+    with pytest.raises(InvalidEntry, match="assigns egress_port"):
+        lines([], groups=[group], repaired=False)
 
 
 def test_a_parameter_has_the_sources_name_and_the_compilers_still_works():
@@ -66,4 +111,4 @@ def test_a_parameter_has_the_sources_name_and_the_compilers_still_works():
 )
 def test_what_t4p4s_would_silently_not_match_is_refused(keys, matches, size, said):
     with pytest.raises(InvalidEntry, match=said):
-        lines(keys, *matches, size=size)
+        lines(keys, *matches, size=size, repaired=False)

@@ -165,7 +165,7 @@ class Deploy:
         """Returns what to add to Compiled's message."""
         if not verdict.findings:
             return ""
-        said = verdict.describe(compiler.name, compiler.alternative)
+        said = self._with_own_name(verdict.describe(compiler.name, compiler.alternative))
         if verdict.refuses(despite_findings):
             raise DeployError(Reason.UNSUPPORTED, said)
         self.report.event(Reason.UNSUPPORTED, said, warning=True)
@@ -212,9 +212,12 @@ class Deploy:
             self._set(False, Reason.COMPILING, f"compiling on {self.machine.name}")
 
     def _fail(self, error: DeployError) -> None:
-        self._set(False, error.reason, str(error).replace(fetch.INLINE, self.program.metadata.name))
+        self._set(False, error.reason, self._with_own_name(str(error)))
         if not self.program.spec.suspend:
             self.supervisor.want_last_good()
+
+    def _with_own_name(self, message: str) -> str:
+        return message.replace(fetch.INLINE, self.program.metadata.name)
 
     def _set(self, holds: bool, reason: Reason, message: str) -> None:
         generation = self.program.metadata.generation

@@ -21,6 +21,14 @@ from tree import Tree
 
 OUTPUT = Path("/output")
 _WITH_OUR_CODE = ("dataplane_key.c.py", "multi_actions.c.py", "multi_dataplane.c.py", "parser.c.py")
+# What a repaired program has no use for. They fail on many programs that are otherwise fine.
+_UNUSED = (
+    "dataplane_deparse.c.py",
+    "dpdkx_gen_extern.c.py",
+    "dpdkx_gen_extern.h.py",
+    "dpdkx_v1model_log_tuple.c.py",
+    "parser_generate_states.c.py",
+)
 program: Program
 
 
@@ -83,6 +91,8 @@ def generate_file(name: str, path: str, generate: Any = compiler.generate_desuga
     output = Path(compiler.args["generated_dir"], name.removesuffix(".py"))
     if program.is_repaired and name == "dataplane_key.c.py":
         output.write_text(f'#include "gen_include.h"\n#include "dataplane_impl.h"\n{program.key_functions}')
+    elif program.is_repaired and name in _UNUSED:
+        output.write_text("")
     else:
         generate(name, path)
     if output.exists():

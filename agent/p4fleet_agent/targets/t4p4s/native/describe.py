@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -61,10 +62,11 @@ class Program:
             self._report(f"the architecture {tree.architecture}", tree.main)
             return
         for block, roles in zip(tree.blocks(), _STAGES.values()):  # noqa: B905 - Python 3.9.
-            self._check_types(block)
-            self._prepare(block, roles)
-            if not self.is_repaired:
-                self._check_unrepaired(block)
+            with self._reporting(block):
+                self._check_types(block)
+                self._prepare(block, roles)
+                if not self.is_repaired:
+                    self._check_unrepaired(block)
 
     def _report(self, what: str, node: Node) -> None:
         self.findings.append({"what": what, "place": place_of(node)})
@@ -75,6 +77,9 @@ class Program:
             yield
         except Unsupported as error:
             self._report(str(error), node)
+        except (LookupError, TypeError):  # Which must not stop a program that is written for t4p4s.
+            traceback.print_exc()
+            self._report("a construct that p4fleet cannot read", node)
 
     def _check_types(self, block: Node) -> None:
         declared = [*items(block["type"]["applyParams"]["parameters"]), *_locals_of(block)]

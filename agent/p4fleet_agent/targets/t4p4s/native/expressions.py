@@ -20,8 +20,9 @@ _FUNCTIONS = {
     "Mod": "modulo",
 }
 _STANDARD_FIELDS = (  # The rest are about queues and time, which t4p4s does not have.
-    "ingress_port egress_spec egress_port instance_type packet_length mcast_grp egress_rid checksum_error parser_error"
-).split()
+    *("ingress_port", "egress_spec", "egress_port", "mcast_grp", "egress_rid"),
+    *("instance_type", "packet_length", "checksum_error", "parser_error"),
+)
 
 
 def literal(value: int) -> str:

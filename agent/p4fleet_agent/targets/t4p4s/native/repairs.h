@@ -19,7 +19,6 @@
 
 /* These only for a program that is repaired: one for v1model that does not assign egress_port. */
 #pragma weak drop_packet
-#pragma weak is_packet_dropped
 #pragma weak mark_to_drop
 #pragma weak process_packet
 #pragma weak ternary_create

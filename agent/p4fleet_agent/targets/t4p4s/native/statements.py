@@ -33,7 +33,7 @@ class Statements:
     def render(self, node: Node) -> str:
         """One that is not supported does nothing, for a program that is run despite that."""
         try:
-            return getattr(self, f"_{kind(node)}", self._unknown)(node) + "\n"
+            return f"{getattr(self, f'_{kind(node)}', self._unknown)(node)}\n"
         except Unsupported as error:
             self._report(str(error), node)
             return ";\n"
@@ -123,8 +123,9 @@ class Statements:
         if name == "emit":
             self.emitted_bytes += self._bytes_of(given[0])
             return f"emit_header(pd, HDR({self._expressions.header(given[0])}), {self._bytes_of(given[0])});"
-        if name == "extract" and len(given) == 1:  # t4p4s does that itself.
-            return f"/* {self._expressions.header(given[0])} */"
+        if name == "extract" and len(given) == 1:
+            extracted = f"parser_extract_{self._expressions.header(given[0])}(0, STDPARAMS_IN)"
+            return f"if ({extracted} < 0) return end_parsing(pd, error_error_PacketTooShort);"
         if name == "advance" and kind(given[0]) == "Constant" and self._tree.constant(given[0]) % 8 == 0:
             return f"if (!advance(pd, {self._tree.constant(given[0]) // 8})) return false;"
         if extern == "register":

@@ -120,9 +120,7 @@ class Table:
         return {
             "name": control_plane_name(self.node).lstrip("."),
             "symbol": self.symbol,
-            "keys": [
-                [width, name_of(key["matchType"])] for width, key in zip(self._key_widths(), self._keys)
-            ],  # noqa: B905
+            "keys": [[self._tree.width(key["expression"]), name_of(key["matchType"])] for key in self._keys],
             "lookup": self.lookup,
             "size": self._tree.constant(size["expression"]) if size else _SIZE_IF_NONE,
             "plainKeys": plain,

@@ -24,6 +24,10 @@ void free_packet(LCPARAMS)
 {
 }
 
+void deparse_packet(SHORT_STDPARAMS)
+{
+}
+
 void mark_to_drop(SHORT_STDPARAMS)
 {
 	set_fld(pd, STANDARD(egress_spec), DROP_PORT);

@@ -1,0 +1,24 @@
+#include "head.p4"
+header data_t { bit<8> a; bit<16> b; bit<8> fixed; bit<8> added; bit<8> hit; }
+struct headers { start_t start; data_t d; }
+PARSER { state start { packet.extract(hdr.start); packet.extract(hdr.d); transition accept; } }
+CONTROL(In) {
+    action fix(bit<8> value) { hdr.d.fixed = value; }
+    action note(bit<8> value) { hdr.d.added = value; }
+    table fixed {
+        key = { hdr.d.a: ternary; hdr.d.b: range; }
+        actions = { fix; }
+        const entries = { (0x10 &&& 0xf0, 5 .. 300): fix(1); (_, 200 .. 999): fix(2); }
+        default_action = fix(9);
+    }
+    table added {
+        key = { hdr.d.a: exact; hdr.d.b: lpm; }
+        actions = { note; NoAction; }
+    }
+    apply {
+        std.egress_spec = 1;
+        fixed.apply();
+        if (added.apply().hit) { hdr.d.hit = 1; }
+    }
+}
+#include "tail.p4"
