@@ -2,12 +2,16 @@
 
 import os
 import random
+import re
+import struct
 from pathlib import Path
 
 import pytest
 
+from p4fleet_cli import frames
 from p4fleet_cli.local import hosts
-from tests.e2e.harness import T4P4S, needs_t4p4s
+from tests.e2e.harness import T4P4S, needs_bmv2, needs_t4p4s
+from tests.e2e.waiting import until
 
 EXERCISES = Path(os.environ.get("P4_TUTORIALS", "")) / "exercises"
 pytestmark = pytest.mark.skipif(not os.environ.get("P4_TUTORIALS"), reason="needs P4_TUTORIALS")
@@ -42,3 +46,128 @@ def test_basic_routes_ping_and_tcp(fleet):
     with host(wiring, 1) as one, host(wiring, 2) as two:
         assert "ttl=63" in one.run("ping", "-c", "1", "-w", "20", two.address).stdout
         assert hosts.arrives_whole(one, two, random.Random(1).randbytes(2 << 20))
+
+
+ENTRIES = {
+    "basic": "pod-topo/",
+    "firewall": "pod-topo/",
+    "link_monitor": "pod-topo/",
+    "multicast": "sig-topo/",
+}
+RUN_ON_T4P4S = ("basic", "basic_tunnel", "calc", "firewall", "load_balance", "multicast", "qos")
+REFUSED_BY_T4P4S = {
+    "ecn": "standard_metadata.enq_qdepth",
+    "flowcache": "clone",
+    "link_monitor": "a header stack",
+    "mri": "a header stack",
+    "source_routing": "a header stack",
+}
+
+
+def tcp(source, to, ports, flags):
+    return frames.ipv4(to, protocol=frames.TCP, source=source)[:34] + struct.pack("!HH9xB12x", *ports, flags)
+
+
+def bursts():
+    """For each solution some of these mean something, and the rest try its other paths. The port counts from 0."""
+    inside, outside, syn, ack = "10.0.1.1", "10.0.3.3", 0x02, 0x10
+    addresses = (inside, "10.0.2.2", outside, "10.0.4.4", "10.0.0.1", "10.0.2.22", "192.0.2.1")
+    routed = [
+        frames.ipv4(to, protocol=kind, ttl=ttl)
+        for to in addresses
+        for kind, ttl in ((6, 64), (17, 1), (1, 0))
+    ]
+    tunnelled = [
+        frames.ethernet(struct.pack("!HH", 0x800, n) + routed[0][14:], kind=0x1212) for n in range(5)
+    ]
+    sums = [
+        frames.ethernet(b"P4\x01" + bytes([each]) + struct.pack("!III", 7, 0xFFFFFFFE, 0), kind=0x1234)
+        for each in b"+-&|^*"
+    ]
+    switched = [
+        frames.ethernet(b"", to=to) for to in ("08:00:00:00:01:11", "08:00:00:00:02:22", "ff:ff:ff:ff:ff:ff")
+    ]
+    flows = [tcp(inside, "10.0.0.1", (port, 80), syn) for port in range(1000, 1016)]
+    replies = [tcp(outside, inside, (80, port), ack) for port in (5000, 5001)]
+    yield 2, replies + switched
+    yield (
+        0,
+        [
+            *routed,
+            routed[0][:24],
+            *tunnelled,
+            *sums,
+            *switched,
+            *flows,
+            tcp(inside, outside, (5000, 80), syn),
+        ],
+    )
+    yield 2, replies
+
+
+def what_comes_out(fleet, name):
+    program = fleet.get(name)
+    came, sent = [[] for _ in range(4)], 0
+
+    def counts():
+        text = fleet.fetch(f"agent/{program['status']['node']}", "/metrics").text
+        found = re.findall(rf'^p4fleet_frames_(in|out)_total.*program="{name}".* (\S+)$', text, re.MULTILINE)
+        return [sum(int(float(count)) for way, count in found if way == each) for each in ("in", "out")]
+
+    def is_settled():
+        before = counts()
+        for cable, frames_ in zip(cables, came, strict=True):
+            while (more := frames.waiting([cable], 0)) is not None:
+                frames_ += more
+        return before == counts() == [sent, sum(map(len, came))]
+
+    with fleet.cables(program) as cables:
+        for port, burst in bursts():
+            for frame in burst:
+                cables[port].send(frame)
+            sent += len(burst)
+            until(is_settled, what=counts)
+    return came
+
+
+def run(fleet, solution, name, command):
+    folder = EXERCISES / solution
+    entries = folder / f"{ENTRIES.get(solution, '')}s1-runtime.json"
+    return fleet.cli(
+        *(
+            "run",
+            str(folder / f"solution/{solution}.p4"),
+            "--name",
+            name,
+            "--command",
+            command,
+            "-n",
+            fleet.namespace,
+        ),
+        *(
+            "--ports",
+            "p0,p1,p2,p3",
+            "--first-port",
+            "1",
+            *(("--entries", str(entries)) if entries.exists() else ()),
+        ),
+        check=False,
+    )
+
+
+@needs_t4p4s
+@needs_bmv2
+@pytest.mark.parametrize("solution", RUN_ON_T4P4S)
+def test_a_solution_does_on_t4p4s_what_it_does_on_bmv2(fleet, solution):
+    for name, command in (("oracle", "p4c-bm2-ss"), ("subject", T4P4S)):
+        done = run(fleet, solution, name, command)
+        assert done.returncode == 0, done.stderr
+    expected = what_comes_out(fleet, "oracle")
+    assert any(expected) and what_comes_out(fleet, "subject") == expected
+
+
+@needs_t4p4s
+@pytest.mark.parametrize(("solution", "construct"), REFUSED_BY_T4P4S.items())
+def test_the_other_solutions_are_refused_by_construct(fleet, solution, construct):
+    assert run(fleet, solution, "subject", T4P4S).returncode == 1
+    assert f"{construct} ({solution}.p4:" in fleet.reason("subject", "Compiled", "Unsupported")
