@@ -78,8 +78,10 @@ def _read_entries(path: Path) -> tuple[str, str]:
         content = file.read(MIB + 1)
     if len(content) > MIB:
         raise Failure(f"{path} is over 1 MiB, which is the most that Kubernetes stores")
+    if not (text := text_of(content)).strip():
+        raise Failure(f"{path} is empty; to remove all entries, give a file that holds []")
     try:
-        formats.read_entries(name, text := text_of(content))
+        formats.read_entries(name, text)
     except InvalidEntry as error:
         raise Failure(str(error)) from None
     return name, text

@@ -43,7 +43,7 @@ FILES = {
 \t"target": "bmv2", "p4info": "build/x.txtpb", "bmv2_json": "build/x.json",
 \t"table_entries": [
 \t\t{"table": "In.routes", "default_action": true, "action_name": "In.drop", "action_params": {}},
-\t\t{"table": "In.routes", "match": {"hdr.ipv4.dstAddr": ["10.0.1.0", 24]},
+\t\t{"table": "In.routes", "match": {"hdr.ipv4.dstAddr": ["10.0.1.0", 24.0]},
 \t\t "action_name": "In.forward", "action_params": {"dstAddr": "10:00:00:00:01:11", "port": 1}}
 \t]
 }""",

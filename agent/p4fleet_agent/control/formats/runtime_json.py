@@ -50,11 +50,17 @@ class _Session(BaseModel):
     packet_length_bytes: int = Field(0, ge=0)
 
 
+def _number(text: str) -> float | int:
+    """Some tools write 1 as 1.0."""
+    value = float(text)
+    return int(value) if value.is_integer() and abs(value) < 2**53 else value
+
+
 class _Decoder(json.JSONDecoder):
     """Notes where each object begins. Only the scanner that is written in Python lets us."""
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(parse_float=_number)
         self.offsets: dict[int, int] = {}
         parse = vars(self)["parse_object"]
 

@@ -80,6 +80,10 @@ def repair_tables() -> None:
 
 def repaired(name: str, text: str) -> str:
     text = text.replace("extern char* action_", "extern const char* action_")  # For compiling as one unit.
+    if name == "controlplane.c.py":  # That call lacks the mask, and does not compile.
+        text = re.sub(
+            r"ternary_add_promote\(.*;", 'rte_exit(1, "no controller can fill a ternary table");', text
+        )
     if program.is_repaired and name == "multi_dataplane.c.py":
         # For t4p4s, an entry with NoAction is a miss, and a table without a key always hits.
         text = re.sub(r"is_hit = entry->id != \w+;", "is_hit = true;", text)
