@@ -6,9 +6,9 @@ CONTROL(In) {
     action fix(bit<8> value) { hdr.d.fixed = value; }
     action note(bit<8> value) { hdr.d.added = value; }
     table fixed {
-        key = { hdr.d.a: ternary; hdr.d.b: range; }
+        key = { hdr.d.a: ternary; hdr.d.b: range; hdr.start.which: optional; }
         actions = { fix; }
-        const entries = { (0x10 &&& 0xf0, 5 .. 300): fix(1); (_, 200 .. 999): fix(2); }
+        const entries = { (0x10 &&& 0xf0, 5 .. 300, _): fix(1); (_, 200 .. 999, 0): fix(2); }
         default_action = fix(9);
     }
     table added {

@@ -16,6 +16,7 @@ sys.path.insert(1, "src")
 
 import compiler
 import hlir16.hlir
+import hlir16.hlir_attrs
 from describe import Program
 from tree import Tree
 
@@ -68,6 +69,14 @@ def repair_generator(generate: Any = compiler.generate_desugared_py) -> None:
     codegen.format_expr = ours_or(codegen.format_expr) if program.is_repaired else codegen.format_expr
 
 
+def check_headers() -> None:
+    """t4p4s extracts them, and our code reads them."""
+    for name, size in program.extracted_bytes.items():
+        if compiler.hlir.header_instances.get(name).urtype.size != 8 * size:
+            print(f"error: t4p4s takes the header {name} to have another size than {size} bytes", flush=True)
+            os._exit(1)
+
+
 def repair_tables() -> None:
     """Their const entries come with the others, from the agent."""
     for table in program.tables:
@@ -80,7 +89,8 @@ def repair_tables() -> None:
 
 def repaired(name: str, text: str) -> str:
     text = text.replace("extern char* action_", "extern const char* action_")  # For compiling as one unit.
-    if name == "controlplane.c.py":  # That call lacks the mask, and does not compile.
+    if name == "controlplane.c.py":  # Its code for ternary tables does not compile.
+        text = re.sub(r"(_setup_key\(p4_field_match_ternary_t.*\{\n)(?:.*\n)*?\}", r"\1}", text)
         text = re.sub(
             r"ternary_add_promote\(.*;", 'rte_exit(1, "no controller can fill a ternary table");', text
         )
@@ -105,12 +115,14 @@ def generate_file(name: str, path: str, generate: Any = compiler.generate_desuga
 
 def generate_files(generate: Any = compiler.generate_files) -> None:
     if program.is_repaired:
+        check_headers()
         repair_tables()
     generate()
     Path(compiler.args["generated_dir"], "p4fleet_program.h").write_text(program.header(compiler.hlir))
     (OUTPUT / "layout.json").write_text(program.layout(compiler.hlir))
 
 
+hlir16.hlir_attrs.table_key_match_order.append("optional")
 hlir16.hlir.subprocess = P4Test
 compiler.generate_desugared_py = repair_generator
 compiler.generate_desugared_c = generate_file

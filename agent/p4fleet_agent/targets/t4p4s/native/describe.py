@@ -47,6 +47,7 @@ class Program:
         self.findings: list[dict[str, str]] = []
         self.code: dict[int, str] = {}  # For statements and selects, by their id in the tree.
         self.key_functions = ""
+        self.extracted_bytes: dict[str, int] = {}
         self.tables = [
             Table(tree, control, each)
             for control in tree.declared.values()
@@ -136,6 +137,7 @@ class Program:
                     table.check()
                     table.layout(self.is_repaired)
         self._registers |= statements.registers
+        self.extracted_bytes |= statements.extracted_bytes
         self._emitted_bytes += statements.emitted_bytes
 
     def verdict(self) -> str:
@@ -151,7 +153,7 @@ class Program:
         tables = []
         for table in self.tables:
             with self._reporting(table.node):
-                if not table.is_hidden or table.key_bytes:
+                if table.needs_entries:
                     tables.append(table.layout(self.is_repaired))
         for action in (action for table in tables for action in table["actions"].values()):
             action["symbol"] = symbols[action["symbol"]]

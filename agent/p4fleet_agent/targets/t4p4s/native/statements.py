@@ -28,6 +28,7 @@ class Statements:
         self._block = block
         self._report = report
         self.registers: dict[str, str] = {}  # Their C declarations, by name.
+        self.extracted_bytes: dict[str, int] = {}  # By header.
         self.emitted_bytes = 0
 
     def render(self, node: Node) -> str:
@@ -125,6 +126,7 @@ class Statements:
             return f"emit_header(pd, HDR({self._expressions.header(given[0])}), {self._bytes_of(given[0])});"
         if name == "extract" and len(given) == 1:
             extracted = f"parser_extract_{self._expressions.header(given[0])}(0, STDPARAMS_IN)"
+            self.extracted_bytes[self._expressions.header(given[0])] = self._bytes_of(given[0])
             return f"if ({extracted} < 0) return end_parsing(pd, error_error_PacketTooShort);"
         if name == "advance" and kind(given[0]) == "Constant" and self._tree.constant(given[0]) % 8 == 0:
             return f"if (!advance(pd, {self._tree.constant(given[0]) // 8})) return false;"

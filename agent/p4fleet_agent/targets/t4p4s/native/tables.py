@@ -20,7 +20,11 @@ class Table:
         self._locals = {each["name"]: each for each in items(control["controlLocals"])}
         self._properties = {each["name"]: each["value"] for each in items(node["properties"]["properties"])}
         self._keys = items(self._properties["key"]["keyElements"]) if "key" in self._properties else []
-        self.is_hidden = any(each["name"] == "hidden" for each in items(node["annotations"]["annotations"]))
+        is_hidden = any(each["name"] == "hidden" for each in items(node["annotations"]["annotations"]))
+        # Of a table that p4c has made, t4p4s sets the default right unless it has parameters.
+        self.needs_entries = (
+            not is_hidden or self._keys or arguments(self._properties["default_action"]["expression"])
+        )
 
     def _key_widths(self) -> list[int]:
         return [self._tree.width(each["expression"]) for each in self._keys]
