@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+import orjson
 import yaml
-from kubernetes.config.config_exception import ConfigException
-from kubernetes.config.kube_config import KUBE_CONFIG_DEFAULT_LOCATION, list_kube_config_contexts
+from pydantic import ValidationError
 
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api, ApiError, connect
@@ -23,6 +23,15 @@ from p4fleet_cli.terminal import Failure
 T = TypeVar("T")
 
 
+def read_program(raw: Json) -> P4Program:
+    try:
+        return P4Program.model_validate(raw)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        field = ".".join(map(str, fault["loc"]))
+        raise Failure(f"cannot read P4Program {Key.of(raw)}; mend its {field}: {fault['msg']}") from None
+
+
 @dataclass(frozen=True)
 class Cluster:
     api: Api
@@ -33,7 +42,7 @@ class Cluster:
         raw = await self.api.find(kinds.PROGRAM, self.namespace, name)
         if raw is None:
             raise Failure(f'there is no P4Program "{name}" in namespace {self.namespace}')
-        return P4Program.model_validate(raw)
+        return read_program(raw)
 
     async def follow(self, kind: kinds.Kind, raw: Json, outcome: Callable[[Json], T | None]) -> T:
         """Shows `outcome` each state of the object, from this one on, until it returns something."""
@@ -80,15 +89,7 @@ class Target(NamedTuple):
 @asynccontextmanager
 async def open_cluster(target: Target) -> AsyncIterator[Cluster]:
     async with connect(target.kubeconfig, target.context) as api:
-        yield Cluster(api, target.namespace or _default_namespace(target.kubeconfig, target.context))
-
-
-def _default_namespace(kubeconfig: str | None, context: str | None) -> str:
-    with suppress(ConfigException):  # A pod has no contexts.
-        contexts, current = list_kube_config_contexts(kubeconfig or KUBE_CONFIG_DEFAULT_LOCATION)
-        chosen = next((each for each in contexts if each["name"] == context), current)
-        return str(chosen["context"].get("namespace") or "default")
-    return "default"
+        yield Cluster(api, target.namespace or api.default_namespace)
 
 
 def read_yaml(path: Path) -> list[Any]:
@@ -98,6 +99,8 @@ def read_yaml(path: Path) -> list[Any]:
         return [document for document in documents if document is not None]
     except yaml.YAMLError as error:
         raise Failure(f"{path} is not YAML: {error}") from None
+    except RecursionError:
+        raise Failure(f"{path} is nested too deeply to be a manifest") from None
 
 
 def read_manifests(path: Path) -> list[Json]:
@@ -106,10 +109,14 @@ def read_manifests(path: Path) -> list[Json]:
         each
         for document in documents
         if isinstance(document, dict)
-        for each in document.get("items") or [document]
+        for each in (document["items"] if isinstance(document.get("items"), list) else [document])
     ]
     if not objects or not all(map(_is_named, objects)):
         raise Failure(f"{path} is no Kubernetes manifest: each object needs kind and metadata.name, as text")
+    try:
+        orjson.dumps(objects)
+    except TypeError as error:
+        raise Failure(f"{path} has something that JSON cannot hold ({error}); put it in quotes") from None
     return objects
 
 

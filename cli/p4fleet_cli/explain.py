@@ -30,6 +30,8 @@ def about_live(target: str) -> ExplainQuestion:
 def object_in(path: Path) -> Json:
     """The file's first pod or program. Of a Deployment or the like, its first member."""
     for raw in read_manifests(path):
+        if not isinstance(raw["metadata"].get("namespace") or "", str):
+            raise Failure(f"{path}: metadata.namespace must be text; put it in quotes")
         if raw["kind"].lower() in _KINDS:
             return raw
         if raw["kind"] in ("Deployment", "StatefulSet", "ReplicaSet", "Job", kinds.SET.name):
@@ -39,7 +41,9 @@ def object_in(path: Path) -> Json:
 
 def _first_member(owner: Json, path: Path) -> Json:
     match owner:
-        case {"spec": {"template": {"spec": spec} as template}}:
+        case {"spec": {"template": {"spec": spec} as template}} if isinstance(
+            template.get("metadata") or {}, dict
+        ):
             own = {"name": f"{_name_of(owner)}-0", "namespace": owner["metadata"].get("namespace")}
             kind = kinds.PROGRAM if owner["kind"] == kinds.SET.name else kinds.POD
             return {"kind": kind.name, "metadata": (template.get("metadata") or {}) | own, "spec": spec}

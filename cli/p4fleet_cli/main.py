@@ -4,6 +4,7 @@ import asyncio
 import signal
 import sys
 from collections.abc import Awaitable, Callable
+from http import HTTPStatus
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -231,6 +232,10 @@ def _message_for(error: Exception) -> str | None:
         return f"no cluster to talk to ({error}); set KUBECONFIG, or start one with `p4fleet local up`"
     if isinstance(error, ApiError) and str(error).startswith("404 page not found"):
         return "p4fleet is not installed in this cluster; see docs/install.md"
+    if isinstance(error, ApiError) and error.status == HTTPStatus.UNAUTHORIZED:
+        return "the cluster does not accept your kubeconfig's login; renew its token or certificate"
+    if "surrogates not allowed" in str(error):  # How Python keeps the bytes of such an argument.
+        return "an argument is not UTF-8 text, which is all that Kubernetes takes"
     return str(error) if isinstance(error, Failure | ApiError | OSError) else None
 
 

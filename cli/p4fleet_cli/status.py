@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from http import HTTPStatus
 
@@ -10,12 +11,13 @@ from rich.text import Text
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import ApiError, ignoring
 from p4fleet_api.kube.mirror import Key
+from p4fleet_api.model import Json
 from p4fleet_api.resources.node import P4Node
 from p4fleet_api.resources.program import P4Program
 from p4fleet_api.resources.request import RequestSpec, Traffic
-from p4fleet_cli.cluster import Cluster
+from p4fleet_cli.cluster import Cluster, read_program
 from p4fleet_cli.table import Table
-from p4fleet_cli.terminal import Failure, Format, out, print_json
+from p4fleet_cli.terminal import Failure, Format, out, print_json, progress
 
 _COLOURS = {"Running": "green", "Failed": "red", "Pending": "yellow"}
 _TRAFFIC_SECONDS = 3
@@ -45,9 +47,17 @@ def _key(program: P4Program) -> Key:
     return Key(program.metadata.namespace, program.metadata.name)
 
 
+def _readable(listed: list[Json]) -> Iterator[P4Program]:
+    for raw in listed:
+        try:
+            yield read_program(raw)
+        except Failure as error:
+            progress.print(f"warning: {error}", style="yellow")
+
+
 async def show(cluster: Cluster, all_namespaces: bool, output: Format) -> None:
     raw = await cluster.api.list(kinds.PROGRAM, "" if all_namespaces else cluster.namespace)
-    programs, nodes = [P4Program.model_validate(each) for each in raw], []
+    programs, nodes = list(_readable(raw)), []
     with ignoring(HTTPStatus.FORBIDDEN):  # Not everyone may see the nodes.
         nodes = [P4Node.model_validate(each) for each in await cluster.api.list(kinds.P4NODE)]
     traffic = await _traffic(cluster, programs)

@@ -38,7 +38,7 @@ class Results(BaseModel):
     @classmethod
     def load(cls, folder: Path) -> "Results":
         try:
-            return cls.model_validate_json((folder / "runs.json").read_text("utf-8-sig"))
+            return cls.model_validate_json((folder / "runs.json").read_text("utf-8-sig", "replace"))
         except (FileNotFoundError, NotADirectoryError):
             raise Failure(
                 f"there is no runs.json in {folder}; give a folder that `p4fleet bench` wrote"

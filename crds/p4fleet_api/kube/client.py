@@ -1,19 +1,19 @@
-"""Requests to the API server. The official client finds the credentials; its models are too slow."""
+"""Requests to the API server. The official client's models are too slow."""
 
 import asyncio
-import os
-import ssl
+import time
 from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from http import HTTPStatus
 
 import aiohttp
 import orjson
-from kubernetes.aio import config
-from kubernetes.aio.client.configuration import Configuration
+from kubernetes.aio.config.config_exception import ConfigException
 from yarl import URL
 
 from p4fleet_api.kube.kinds import Kind
+from p4fleet_api.kube.login import Credentials, Login
+from p4fleet_api.kube.replies import read_reply
 from p4fleet_api.model import Json, Metadata, Model
 
 MERGE = "application/merge-patch+json"
@@ -46,43 +46,53 @@ def ignoring(*statuses: int) -> Iterator[None]:
 
 
 class Api:
-    def __init__(self, configuration: Configuration) -> None:
-        self._configuration = configuration
-        self.server: str = configuration.host
+    def __init__(self, login: Login) -> None:
+        self._login = login
+        self.server = login.server
+        self.default_namespace = login.namespace
         self._session = self._new_session()
 
     def signing_session(self) -> aiohttp.ClientSession:
-        """For a library that makes its own requests."""
+        """For a library that makes its own requests. After a 401 it should ask for a new one."""
 
         async def sign(
             request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
         ) -> aiohttp.ClientResponse:
-            request.headers.update(await self._credentials())
-            request.server_hostname = self._configuration.tls_server_name
-            return await send(request)
+            try:
+                credentials = await self._credentials()
+                for name, _ in credentials.headers:  # It may be signed already, if this is a second try.
+                    request.headers.popall(name, None)
+                request.headers.extend(credentials.headers)
+                request.server_hostname = self._login.server_name
+                response = await send(request)
+                if response.status == HTTPStatus.UNAUTHORIZED:
+                    await asyncio.sleep(1)  # kopf tries again at once.
+                    await self._login.renew(credentials)
+            except ConfigException as error:
+                raise aiohttp.ClientConnectionError(str(error)) from None
+            return response
 
         return self._new_session(sign)
 
     def _new_session(self, *middlewares: aiohttp.ClientMiddlewareType) -> aiohttp.ClientSession:
-        settings = self._configuration
-        tls = ssl.create_default_context(cafile=settings.ssl_ca_cert)
-        if settings.cert_file:
-            tls.load_cert_chain(settings.cert_file, settings.key_file)
-        if not settings.verify_ssl:
-            tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
         return aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(ssl=tls, limit=0, keepalive_timeout=60),
+            connector=aiohttp.TCPConnector(ssl=self._login.credentials.tls, limit=0, keepalive_timeout=60),
             headers={"User-Agent": "p4fleet", "Accept-Encoding": "identity"},
             cookie_jar=aiohttp.DummyCookieJar(),
             middlewares=middlewares,
-            proxy=settings.proxy,
+            proxy=self._login.proxy,
             timeout=_REQUEST_TIMEOUT,
         )
 
-    async def _credentials(self) -> dict[str, str]:
-        """Asked for each time, as tokens rotate."""
-        token = (await self._configuration.auth_settings()).get("BearerToken")
-        return {"Authorization": str(token["value"])} if token else {}
+    async def _credentials(self) -> Credentials:
+        held = self._login.credentials
+        return held if time.time() < held.good_until else await self._login.renew(held)
+
+    def _read(self, text: bytes) -> Json:
+        try:
+            return read_reply(text)
+        except ValueError:
+            raise ApiError(0, f"{self.server} does not answer as an API server does: {text[:80]!r}") from None
 
     async def close(self) -> None:
         await self._session.close()
@@ -98,25 +108,36 @@ class Api:
         timeout: aiohttp.ClientTimeout = _REQUEST_TIMEOUT,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         data = None if body is None else orjson.dumps(body)
+        may_renew = True
         try:
             while True:
+                credentials = await self._credentials()
                 async with self._session.request(
                     method,
                     URL(self.server + path, encoded=True),
                     data=data,
                     params=query,
-                    headers={"Content-Type": content_type, **await self._credentials()},
-                    server_hostname=self._configuration.tls_server_name,
+                    headers=(("Content-Type", content_type), *credentials.headers),
+                    ssl=credentials.tls,
+                    server_hostname=self._login.server_name,
                     timeout=timeout,
                 ) as response:
                     if response.ok:
                         yield response
                         return
-                    if response.status != HTTPStatus.TOO_MANY_REQUESTS:
-                        raise ApiError(response.status, await _message_of(response))
-                await asyncio.sleep(float(response.headers.get("Retry-After", 1)))
+                    refusal = ApiError(response.status, _message_in(await response.read()))
+                if refusal.status == HTTPStatus.TOO_MANY_REQUESTS:
+                    pause = response.headers.get("Retry-After", "")
+                    await asyncio.sleep(int(pause) if pause.isdecimal() else 1)
+                elif refusal.status == HTTPStatus.UNAUTHORIZED and may_renew:
+                    may_renew = False
+                    await self._login.renew(credentials)
+                else:
+                    raise refusal
         except (aiohttp.ClientError, TimeoutError) as error:
             raise ApiError(0, f"cannot reach the API server at {self.server}: {error!s}") from error
+        except ConfigException as error:
+            raise ApiError(0, f"cannot log in to {self.server} again: {error}") from None
 
     async def request(
         self,
@@ -127,8 +148,7 @@ class Api:
         **query: str,
     ) -> Json:
         async with self._send(method, path, body, query, content_type) as response:
-            answer: Json = orjson.loads(await response.read())
-        return answer
+            return self._read(await response.read())
 
     async def get(self, kind: Kind, namespace: str, name: str) -> Json:
         return await self.request("GET", kind.path(namespace, name))
@@ -142,8 +162,9 @@ class Api:
         query["limit"] = str(_PAGE)
         while True:
             page = await self.request("GET", kind.path(namespace), None, **query)
+            page["items"] = page.get("items") or []  # An aggregated API may write null.
             yield page
-            if not page["metadata"].get("continue"):
+            if not (page.get("metadata") or {}).get("continue"):
                 return
             query["continue"] = page["metadata"]["continue"]
 
@@ -190,28 +211,24 @@ class Api:
             async for chunk in response.content.iter_any():
                 *lines, rest = (rest + chunk).split(b"\n")
                 for line in lines:
-                    event = orjson.loads(line)
+                    event = self._read(line)
                     if event["type"] == "ERROR":
-                        raise ApiError(event["object"]["code"], event["object"]["message"])
+                        raise ApiError(event["object"].get("code", 0), event["object"].get("message", ""))
                     yield event["type"], event["object"]
 
 
-async def _message_of(response: aiohttp.ClientResponse) -> str:
-    if response.content_type == "application/json":
-        return str((await response.json())["message"])
-    return (await response.text()).strip()
+def _message_in(body: bytes) -> str:
+    with suppress(ValueError, KeyError):
+        return str(read_reply(body)["message"])
+    return body.decode(errors="replace").strip()
 
 
 @asynccontextmanager
 async def connect(kubeconfig: str | None = None, context: str | None = None) -> AsyncIterator[Api]:
     """Finds the cluster as kubectl does: the given file, KUBECONFIG, or else the pod's own account."""
-    configuration = Configuration()
-    kubeconfig = kubeconfig or os.environ.get("KUBECONFIG")
-    if not kubeconfig and "KUBERNETES_SERVICE_HOST" in os.environ:
-        config.load_incluster_config(configuration)
-    else:
-        await config.load_kube_config(kubeconfig, context, configuration, persist_config=False)
-    api = Api(configuration)
+    login = Login(kubeconfig, context)
+    await login.log_in()
+    api = Api(login)
     try:
         yield api
     finally:
