@@ -22,7 +22,7 @@ from p4fleet_agent.switches.traffic import traffic_of
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api, ApiError, ignoring
 from p4fleet_api.kube.events import Events
-from p4fleet_api.kube.mirror import Key, Mirror
+from p4fleet_api.kube.mirror import Key, Mirror, Unreadable
 from p4fleet_api.resources.node import P4Node
 from p4fleet_api.resources.program import P4Program
 from p4fleet_api.resources.request import Traffic
@@ -58,6 +58,7 @@ class Agent:
         self._retired: dict[str, asyncio.Event] = {}
         self._nodes = Workers(self._drive)
         self.programs.listeners.append(self._on_program)
+        self.programs.unreadable_listeners.append(self._on_unreadable)
         self.own_node.listeners.append(self._on_p4node)
         self.ssh_hosts.listeners.append(self._on_p4node)
 
@@ -150,26 +151,35 @@ class Agent:
             try:
                 for key, program in self.programs.items():
                     self._on_program(key, None, program)
-                await machine.opened.wait()
-                while True:
-                    with suppress(HostError):
-                        await self._clear_strays(machine)
-                        break
-                    await machine.looked.wait()
+                await self._keep_clearing(machine)
                 await asyncio.Future()
             finally:
                 del self._groups[machine.name]
+
+    async def _keep_clearing(self, machine: Machine) -> None:
+        await machine.opened.wait()
+        while True:
+            with suppress(HostError):
+                return await self._clear_strays(machine)
+            await machine.looked.wait()
 
     async def _clear_strays(self, machine: Machine) -> None:
         """Clears away the programs that were deleted or moved while no agent ran."""
         script = 'ls "$1/programs" 2>/dev/null; true'
         filed = (await machine.host.script(script, machine.root)).split()
-        for uid in {*(switch.process.record.uid for switch in machine.switches), *filed}:
+        unreadable = {each.uid for each in self.programs.unreadable.values()}  # Their switches forward on.
+        for uid in {*(switch.process.record.uid for switch in machine.switches), *filed} - unreadable:
             if (machine.name, uid) not in self._workers:
                 for switch in machine.switches.of(uid):
                     await launch.stop(machine, switch)
                 await machine.panel.give_back(uid)
                 await machine.host.run("rm", "-rf", machine.logs(uid).folder)
+
+    def _on_unreadable(self, key: Key, old: Unreadable | None, new: Unreadable | None) -> None:
+        """One that goes without ever being read has no worker to stop its switch."""
+        node = old.raw.get("status", {}).get("node") if old and not new else None
+        if node in self._groups and self.programs.get(key) is None:
+            self._groups[node].create_task(self._keep_clearing(self.machines[node]))
 
     def _on_program(self, key: Key, old: P4Program | None, new: P4Program | None) -> None:
         leaving = self._workers.get((old.status.node or "", old.metadata.uid)) if old else None

@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Callable, Iterable
-from datetime import datetime
 
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api, ApiError
@@ -36,7 +35,7 @@ class Liveness:
         if self._agent_of(new.node) not in (None, new.agent):  # One agent cannot vouch for another's node.
             return
         self._heard[new.node] = time.monotonic()
-        stale = not old and (now() - datetime.fromisoformat(new.renewed)).total_seconds() > self._grace
+        stale = not old and (now() - new.renewed).total_seconds() > self._grace
         if not stale and new.node not in self.alive:
             self.alive.add(new.node)
             self.lost.discard(new.node)

@@ -15,6 +15,7 @@ from p4fleet_controller.sets.keeper import SetKeeper
 from p4fleet_controller.settings import Settings
 from p4fleet_controller.sweeper import sweep_requests
 from p4fleet_controller.unknown_annotations import warn_of_unknown_annotations
+from p4fleet_controller.unreadable import UnreadableWarnings
 from p4fleet_controller.usage import UsageMonitor
 from p4fleet_controller.watches import Watches
 
@@ -33,10 +34,12 @@ async def serve(api: Api, settings: Settings) -> None:
         Explainer(context),
     )
     warn_of_unknown_annotations(context)
+    unreadable = UnreadableWarnings(context)
     _LEADER.set_function(lambda: leadership.held)
 
     async def lead() -> None:
         await watches.catch_up()
+        unreadable.repeat()
         try:
             await until_first_ends(*(job.run() for job in jobs), sweep_requests(api))
         finally:
@@ -52,7 +55,7 @@ async def serve(api: Api, settings: Settings) -> None:
         watches.run(),
         campaign(),
         context.events.run(),
-        UsageMonitor(api, watches, settings.load_window_seconds).run(),
+        UsageMonitor(api, watches, settings.load_window_seconds, unreadable.warn).run(),
         service.serve_http(app, settings.http_host, settings.http_port),
         serve_webhook(api, settings, webhook.app(watches)),
     )

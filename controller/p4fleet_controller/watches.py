@@ -7,7 +7,7 @@ from typing import Any
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api
 from p4fleet_api.kube.index import Index
-from p4fleet_api.kube.mirror import Key, Mirror
+from p4fleet_api.kube.mirror import Key, Mirror, Unreadable
 from p4fleet_api.kube.operator import feed
 from p4fleet_api.resources.node import P4Node
 from p4fleet_api.resources.program import P4Program
@@ -17,6 +17,7 @@ from p4fleet_api.server.tasks import until_first_ends
 from p4fleet_controller.ledger import Ledger
 from p4fleet_controller.liveness import Liveness
 from p4fleet_controller.parsing.nodes import combine, parse_node
+from p4fleet_controller.parsing.unreadable import assumed_placement
 from p4fleet_controller.parsing.volumes import parse_claim, parse_volume
 from p4fleet_controller.parsing.workloads import Pod, parse_pod, program_workload, room_held
 from p4fleet_controller.placement.workload import Placement, Workload
@@ -55,7 +56,10 @@ class Watches:
             # These too come by the thousand, and kopf takes milliseconds for each event.
             *(self.programs, self.p4nodes),
         ]
+        self.mirrors = (*self._raw, *self._through_kopf)
 
+        self.pods.unreadable_listeners.append(self._on_unreadable)
+        self.programs.unreadable_listeners.append(self._on_unreadable)
         self.pods.listeners.append(self._on_pod)
         self.programs.listeners.append(self._on_program)
         self.nodes.listeners.append(lambda key, *_: self._on_node(key.name))
@@ -67,10 +71,10 @@ class Watches:
 
     @property
     def synced(self) -> bool:
-        return all(mirror.synced.is_set() for mirror in (*self._raw, *self._through_kopf))
+        return all(mirror.synced.is_set() for mirror in self.mirrors)
 
     async def until_synced(self) -> None:
-        for mirror in (*self._raw, *self._through_kopf):
+        for mirror in self.mirrors:
             await mirror.synced.wait()
 
     async def catch_up(self) -> None:
@@ -108,6 +112,12 @@ class Watches:
             name, combine(self.nodes.get(key), self.p4nodes.get(key), name in self.liveness.alive)
         )
 
+    def _on_unreadable(self, key: Key, old: Unreadable | None, new: Unreadable | None) -> None:
+        if old:
+            self.ledger.unconfirm(old.uid)
+        if new and (placement := assumed_placement(new.raw)):
+            self.ledger.confirm(placement)
+
     def _on_pod(self, key: Key, old: Pod | None, new: Pod | None) -> None:
         if new is None or new.finished:
             if old:
@@ -116,6 +126,8 @@ class Watches:
             pass  # Its program is counted.
         elif new.node:
             self.ledger.confirm(Placement(new.workload, new.node, since=_arrival(self.pods)))
+        elif old and old.node:  # etcd was restored to before its binding.
+            self.ledger.remove(old.workload.uid)
         elif new.nominated_node:  # Another scheduler has preempted for it.
             self.ledger.reserve(Placement(new.workload, new.nominated_node))
         elif old and old.nominated_node:

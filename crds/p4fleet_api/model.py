@@ -2,7 +2,6 @@
 
 import hashlib
 from datetime import UTC, datetime
-from decimal import Decimal
 from functools import lru_cache
 from math import ceil
 from typing import Annotated, Any, Self
@@ -14,6 +13,7 @@ from pydantic.alias_generators import to_camel
 
 Json = dict[str, Any]
 MIB = 1 << 20
+MAX_AMOUNT = 1 << 50  # Thousands of them still add up within 64 bits.
 
 Quantity = Annotated[
     int | str,
@@ -65,8 +65,15 @@ def rules(*pairs: tuple[str, str]) -> Json:
 
 @lru_cache(maxsize=4096)
 def amount(quantity: int | str, scale: int = 1) -> int:
-    """A Kubernetes quantity such as `512Mi` as a whole number, rounded up. Scale 1000 gives millicores."""
-    return min(ceil(Decimal(parse_quantity(quantity)) * scale), 1 << 56)  # Sums must fit 64 bits.
+    """A Kubernetes quantity such as `512Mi` as a whole number, rounded up. Scale 1000 gives millicores.
+
+    It is kept between 0 and MAX_AMOUNT. Raises ValueError for what is no quantity.
+    """
+    value = parse_quantity(quantity)
+    if not value.is_finite():
+        raise ValueError(f"{quantity} is no quantity")
+    # The bound comes first, as 1e900001 takes seconds to write out.
+    return 0 if value <= 0 else min(ceil(min(value, MAX_AMOUNT) * scale) or 1, MAX_AMOUNT)
 
 
 def digest(*parts: object) -> str:

@@ -6,7 +6,7 @@ START = datetime(2026, 1, 1, tzinfo=UTC)
 
 
 def feed(window, clock, taken=None, cpu=0):
-    samples = {} if taken is None else {"n": Sample((START + timedelta(seconds=taken)).isoformat(), cpu, 0)}
+    samples = {} if taken is None else {"n": Sample(START + timedelta(seconds=taken), cpu, 0)}
     window.update(samples, clock, START + timedelta(seconds=clock))
     return window.averages().get("n", {}).get("cpu")
 

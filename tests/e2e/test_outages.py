@@ -159,3 +159,18 @@ def test_after_its_watches_go_silent_an_agent_catches_up(fleet):
     finally:
         kubeconfig.write_text(direct)
         fleet.kill("agent/node-1")
+
+
+def test_an_eviction_that_the_leader_dealt_with_is_not_acted_on_by_its_successor(fleet):
+    before = fleet.deploy(nodeName="node-1")["status"]["scheduledAt"]
+    fleet.reason("stamp", "Reserved", "PodCreated")
+    pod = fleet.list(kinds.POD)[0]["metadata"]
+    with second_controller(fleet):
+        eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod["name"]}}
+        fleet.call("POST", fleet.path(kinds.POD, pod["name"], "eviction"), eviction)
+        until(lambda: {each["metadata"]["uid"] for each in fleet.list(kinds.POD)} - {pod["uid"]})
+        placed = fleet.ready(check=lambda each: each["status"]["scheduledAt"] != before)["status"]
+        fleet.local("stop", "controller")
+        fleet.deploy("later", nodeName="node-1")  # By then the successor has looked at every program.
+        assert fleet.get("stamp")["status"]["scheduledAt"] == placed["scheduledAt"]
+    fleet.local("start", "controller")

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from p4fleet_api.model import Json
+from p4fleet_api.model import MAX_AMOUNT, Json
 from p4fleet_api.resources.node import P4Node
 from p4fleet_controller.parsing.resources import amounts
 from p4fleet_controller.placement.node import Node, SwitchOffer
@@ -27,16 +27,19 @@ def combine(node: Node | None, p4node: P4Node | None, alive: bool) -> Node | Non
     if p4node is None:
         return node
     report = p4node.status
+    cores, memory, hugepages = (
+        min(max(each, 0), MAX_AMOUNT) for each in (report.cores, report.memory, report.hugepages)
+    )
     if node is None and p4node.spec.ssh:
         name = p4node.metadata.name
         node = Node(
             name=name,
             labels={"kubernetes.io/hostname": name, **p4node.metadata.labels},
             allocatable={
-                "cpu": report.cores * 1000,
-                "memory": report.memory,
-                "hugepages-2Mi": report.hugepages,
-                "pods": report.cores,
+                "cpu": cores * 1000,
+                "memory": memory,
+                "hugepages-2Mi": hugepages,
+                "pods": cores,
             },
             taints=tuple(Taint(each.key, each.value, each.effect) for each in p4node.spec.taints or ()),
             runs_pods=False,
@@ -45,7 +48,7 @@ def combine(node: Node | None, p4node: P4Node | None, alive: bool) -> Node | Non
         return None
     return replace(
         node,
-        allocatable={**node.allocatable, CORES: report.cores, PORTS: len(report.ports)},
+        allocatable={**node.allocatable, CORES: cores, PORTS: len(report.ports)},
         offer=SwitchOffer(
             p4node.agent, alive, frozenset(report.compilers), tuple(report.ports), frozenset(report.cached)
         ),

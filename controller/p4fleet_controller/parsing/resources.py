@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import orjson
 
-from p4fleet_api.model import Json, amount
+from p4fleet_api.model import MAX_AMOUNT, Json, amount
 from p4fleet_controller.placement.workload import ANY_ADDRESS, HostPort
 
 
@@ -42,7 +42,8 @@ def _add_up(fields: bytes) -> Mapping[str, int]:
     for requests in containers:
         running += Counter(amounts(requests))
     total = Counter({**(running | peak), **amounts(pod_level)})
-    return dict(Counter(pods=1) + total + Counter(amounts(overhead)))
+    total = Counter(pods=1) + total + Counter(amounts(overhead))
+    return {name: min(value, MAX_AMOUNT) for name, value in total.items()}
 
 
 def host_ports_of(spec: Json) -> tuple[HostPort, ...]:

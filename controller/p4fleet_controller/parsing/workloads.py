@@ -123,13 +123,21 @@ def parse_pod(raw: Json) -> Pod:
     )
 
 
+def _bytes(quantity: int | str) -> int | None:
+    """None for what an earlier release's CRD let in, such as a bare "Mi"."""
+    try:
+        return amount(quantity)
+    except ValueError:
+        return None
+
+
 def switch_requests(resources: Resources, ports: int) -> dict[str, int]:
     requests = {
         PORTS: ports,
         CORES: resources.cores,
         "cpu": resources.cores * 1000,
-        "memory": amount(resources.memory),
-        "hugepages-2Mi": amount(resources.hugepages),
+        "memory": _bytes(resources.memory),
+        "hugepages-2Mi": _bytes(resources.hugepages),
         "pods": 1,
     }
     return {name: value for name, value in requests.items() if value}
@@ -154,6 +162,9 @@ def program_workload(program: P4Program, priority: int | None) -> Workload:
         compiler = CompilerCommand.parse(spec.compiler_command).compiler
     except ValueError as error:
         problem = str(error)
+    for field, quantity in (("memory", spec.resources.memory), ("hugepages", spec.resources.hugepages)):
+        if _bytes(quantity) is None:
+            problem = f'resources.{field} is "{quantity}"; write a quantity such as 512Mi'
     if priority is None:
         problem = (
             f'there is no PriorityClass "{spec.priority_class_name}"; create it or change priorityClassName'

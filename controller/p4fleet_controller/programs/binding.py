@@ -47,6 +47,7 @@ class ProgramBinder:
         watches.nodes.listeners.append(self._on_node)
 
     async def run(self) -> None:
+        self._reservations.start_term()
         await until_first_ends(
             self._refusals.run(),
             self._reservation_writes.run(),
@@ -77,6 +78,8 @@ class ProgramBinder:
     async def _reconcile(self, subject: Subject) -> None:
         self._refusals.drop(subject)
         self._reservation_writes.drop(subject)
+        if Key(subject.namespace, subject.name) in self._watches.programs.unreadable:
+            return None  # Any write from what was last read would be refused.
         program = self._current(subject)
         host = self._ledger.nodes.get(program.status.node or "") if program else None
         # Its P4Node may name another agent in spec.ssh.via.

@@ -26,6 +26,7 @@ class Reservations:
         self._watches = context.watches
         self._image = context.settings.reservation_image
         self._poke = poke
+        self._leadership = context.leadership
         self._pods: defaultdict[str, dict[str, Pod]] = defaultdict(dict)  # By program UID, then name.
         self._disrupted: dict[str, str | None] = {}  # Program UID to node.
         self._watches.pods.listeners.append(self._on_pod)
@@ -33,7 +34,6 @@ class Reservations:
     def _on_pod(self, key: Key, old: Pod | None, new: Pod | None) -> None:
         pod = new or old
         owner = pod.reserves_for if pod else None
-        program = self._watches.programs.get(Key(key.namespace, owner.name)) if owner else None
         if not pod or not owner:
             return
         if new:
@@ -42,10 +42,24 @@ class Reservations:
             self._pods[owner.uid].pop(key.name, None)
             if not self._pods[owner.uid]:
                 del self._pods[owner.uid]
-        if program and program.metadata.uid == owner.uid:
-            if new and new.disrupted and not (old and old.disrupted):
+        if self._owner_of(pod):
+            if new and new.disrupted and not (old and old.disrupted) and self._leadership.held:
                 self._disrupted[owner.uid] = new.node
             self._poke(Subject(kinds.PROGRAM, key.namespace, owner.name, owner.uid))
+
+    def start_term(self) -> None:
+        """Earlier evictions were another leader's to act on. Only those still under way count."""
+        self._disrupted = {
+            uid: pod.node
+            for uid, pods in self._pods.items()
+            for pod in pods.values()
+            if pod.disrupted and self._owner_of(pod)
+        }
+
+    def _owner_of(self, pod: Pod) -> P4Program | None:
+        owner = pod.reserves_for
+        program = self._watches.programs.get(Key(pod.workload.namespace, owner.name)) if owner else None
+        return program if program and owner and program.metadata.uid == owner.uid else None
 
     def _pods_of(self, program: P4Program) -> list[Pod]:
         pods = self._pods.get(program.metadata.uid, {}).values()

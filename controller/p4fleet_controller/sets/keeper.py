@@ -52,7 +52,10 @@ class SetKeeper:
             for each in self._watches.programs_owned_by[program_set.metadata.uid]
             if each.metadata.namespace == key.namespace
         }
-        steps = plan(program_set, self._wanted(program_set, members), members)
+        try:
+            steps = plan(program_set, self._wanted(program_set, members), members)
+        except (ValueError, TypeError) as error:  # Such as a value that is nested too deeply to write.
+            return await self._halt(program_set, f"cannot make members from this template; mend it: {error}")
         status = steps.status
         try:
             for body in steps.create:  # One by one, so that they are placed in order.
@@ -73,6 +76,13 @@ class SetKeeper:
             if status != program_set.status:
                 self._watches.sets.put(await self._api.put_status(kinds.SET, program_set.metadata, status))
         await asyncio.sleep(_PAUSE_PER_MEMBER * len(members))
+
+    async def _halt(self, program_set: P4ProgramSet, message: str) -> None:
+        old, generation = program_set.status, program_set.metadata.generation
+        halted = with_condition(old.conditions, READY, False, Reason.HALTED, message, generation)
+        if halted != old.conditions:
+            status = old.but(conditions=halted, observed_generation=generation)
+            self._watches.sets.put(await self._api.put_status(kinds.SET, program_set.metadata, status))
 
     def _wanted(self, program_set: P4ProgramSet, members: Mapping[str, P4Program]) -> dict[str, str | None]:
         name = program_set.metadata.name

@@ -65,6 +65,6 @@ class Events:
                 "reportingInstance": self._instance[:128],
             }
             try:
-                await self._api.create(kinds.EVENT, subject.namespace, event)
+                await self._api.create(kinds.EVENT, subject.namespace or "default", event)
             except ApiError as error:
                 log.info("dropped event %s for %s: %s", reason, subject.name, error)

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
 from http import HTTPStatus
 from typing import Generic, NamedTuple, TypeVar
@@ -14,6 +14,7 @@ from p4fleet_api.model import Json
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
+V = TypeVar("V")
 _MAX_TOMBSTONES = 1024
 
 
@@ -29,10 +30,19 @@ class Key(NamedTuple):
         return f"{self.namespace}/{self.name}".removeprefix("/")
 
 
+class Unreadable(NamedTuple):
+    raw: Json
+    why: str
+
+    @property
+    def uid(self) -> str:
+        return str(self.raw["metadata"]["uid"])
+
+
 class _Entry(NamedTuple, Generic[T]):
     version: int
     uid: str
-    value: T
+    value: T | None  # None if no state of it could be read yet.
 
 
 class Mirror(Generic[T]):
@@ -40,6 +50,9 @@ class Mirror(Generic[T]):
 
     The highest resourceVersion wins, so the copy never goes back in time. Listeners get the key and
     the old and new value, with None for "not there". A new object of an old name is a deletion first.
+    Only a listing can take the copy back, as it must once etcd is restored from a backup.
+
+    An object that cannot be read keeps the value that it last had, and is in `unreadable` meanwhile.
     """
 
     def __init__(
@@ -49,6 +62,9 @@ class Mirror(Generic[T]):
         self.selectors = selectors
         self.synced = asyncio.Event()
         self.listeners: list[Callable[[Key, T | None, T | None], None]] = []
+        self.unreadable: dict[Key, Unreadable] = {}
+        self.unreadable_listeners: list[Callable[[Key, Unreadable | None, Unreadable | None], None]] = []
+        self.went_back = asyncio.Event()
         self._api = api
         self._parse = parse
         self._namespace = namespace
@@ -63,7 +79,7 @@ class Mirror(Generic[T]):
         return entry.value if entry else None
 
     def items(self) -> Iterator[tuple[Key, T]]:
-        return ((key, entry.value) for key, entry in list(self._entries.items()))
+        return ((key, entry.value) for key, entry in list(self._entries.items()) if entry.value is not None)
 
     @contextmanager
     def expecting(self, key: Key) -> Iterator[asyncio.Event]:
@@ -75,23 +91,50 @@ class Mirror(Generic[T]):
             self._expected.pop(key, None)
 
     def put(self, raw: Json) -> None:
-        key, version, uid = Key.of(raw), int(raw["metadata"]["resourceVersion"]), raw["metadata"]["uid"]
+        key, version = Key.of(raw), int(raw["metadata"]["resourceVersion"])
         old = self._entries.get(key)
-        if version <= (old.version if old else max(self._listed, self._tombstones.get(key, 0))):
-            return
-        try:
-            value = self._parse(raw)
-        except (ValueError, KeyError):
-            log.exception("skipping %s %s, which cannot be read", self.kind.name, key)
-            return
+        if version > (old.version if old else max(self._listed, self._tombstones.get(key, 0))):
+            self._take(key, version, raw, old)
+
+    def _take(self, key: Key, version: int, raw: Json, old: _Entry[T] | None) -> None:
+        uid = raw["metadata"]["uid"]
         if old and old.uid != uid:
             self._drop(key, old.version)
             old = None
+        before = old.value if old else None
+        try:
+            value = self._parse(raw)
+        except Exception as error:
+            self._entries[key] = _Entry(version, uid, before)
+            why = " ".join(str(error).split()) if isinstance(error, ValueError) else repr(error)
+            log.warning("cannot read %s %s: %s", self.kind.name, key, why)
+            return self._set_unreadable(key, Unreadable(raw, why))
         self._entries[key] = _Entry(version, uid, value)
+        if self.unreadable:
+            self._set_unreadable(key, None)
         if arrived := self._expected.get(key):
             arrived.set()
-        for listener in self.listeners:
-            listener(key, old.value if old else None, value)
+        self._tell(self.listeners, key, before, value)
+
+    def _set_unreadable(self, key: Key, new: Unreadable | None) -> None:
+        old = self.unreadable.pop(key, None)
+        if new:
+            self.unreadable[key] = new
+        if old or new:
+            self._tell(self.unreadable_listeners, key, old, new)
+
+    def _tell(
+        self,
+        listeners: list[Callable[[Key, V | None, V | None], None]],
+        key: Key,
+        old: V | None,
+        new: V | None,
+    ) -> None:
+        for listener in listeners:
+            try:
+                listener(key, old, new)
+            except Exception:  # A fault of ours, which must not end the watch for all other objects.
+                log.exception("taking in %s %s", self.kind.name, key)
 
     def remove(self, raw: Json) -> None:
         self._drop(Key.of(raw), int(raw["metadata"]["resourceVersion"]))
@@ -105,21 +148,48 @@ class Mirror(Generic[T]):
             del self._tombstones[next(iter(self._tombstones))]
         if old:
             del self._entries[key]
-            for listener in self.listeners:
-                listener(key, old.value, None)
+            self._set_unreadable(key, None)
+            if old.value is not None:
+                self._tell(self.listeners, key, old.value, None)
 
     async def relist(self) -> int:
         """Catches up with the server, deletions included."""
+        return await self.take_listing(self._api.pages(self.kind, self._namespace, **self.selectors))
+
+    async def take_listing(self, pages: AsyncIterator[Json]) -> int:
+        """It is newer than all that was heard before it was asked for, whatever the versions say."""
+        entries, tombstones, listed_at = dict(self._entries), dict(self._tombstones), self.listed_at
+        newest = max([self._listed, *tombstones.values(), *(each.version for each in entries.values())])
+
+        def has_no_news(key: Key) -> bool:
+            same = self._entries.get(key) is entries.get(key) and self._tombstones.get(key) == tombstones.get(
+                key
+            )
+            return same and self.listed_at == listed_at
+
         present: set[Key] = set()
         version = 0
-        async for page in self._api.pages(self.kind, self._namespace, **self.selectors):
+        async for page in pages:
             version = int(page["metadata"]["resourceVersion"])
             for raw in page["items"]:
-                present.add(Key.of(raw))
-                self.put(raw)
+                present.add(key := Key.of(raw))
+                old, own = entries.get(key), int(raw["metadata"]["resourceVersion"])
+                if not has_no_news(key):
+                    self.put(raw)
+                elif old is None or old.version != own or version < newest:
+                    self._take(key, own, raw, old)
         for key in self._entries.keys() - present:
+            if has_no_news(key):
+                self._entries[key] = self._entries[key]._replace(version=0)
             self._drop(key, version)
-        self._listed, self.listed_at = version, time.monotonic()
+        if version < newest:
+            log.warning(
+                "the API server's %s went back from version %d to %d", self.kind.plural, newest, version
+            )
+            self._tombstones = {key: each for key, each in self._tombstones.items() if each <= version}
+            self.went_back.set()
+        self._listed = version if self.listed_at == listed_at else max(version, self._listed)
+        self.listed_at = time.monotonic()
         self.synced.set()
         return version
 

@@ -52,7 +52,7 @@ async def feed(api: Api, *mirrors: Mirror[Any]) -> None:
     tasks = await kopf.spawn_tasks(
         identity=identity, registry=registry, settings=settings, standalone=True, clusterwide=True
     )
-    await until_first_ends(_resync(mirrors), *tasks)
+    await until_first_ends(_resync(mirrors), *map(_watch_after_restore, mirrors), *tasks)
 
 
 async def _resync(mirrors: tuple[Mirror[Any], ...]) -> None:
@@ -60,3 +60,9 @@ async def _resync(mirrors: tuple[Mirror[Any], ...]) -> None:
         await asyncio.sleep(_RESYNC_SECONDS)
         for mirror in mirrors:
             await mirror.relist_until_done()
+
+
+async def _watch_after_restore(mirror: Mirror[Any]) -> None:
+    """kopf goes on asking for what follows a version that the server no longer has, and hears nothing."""
+    await mirror.went_back.wait()
+    await mirror.watch()

@@ -161,9 +161,11 @@ spec:
                         type: object
                         x-kubernetes-validations:
                         - message: memory must be a quantity of at least 64Mi, such as 512Mi or 2Gi
-                          rule: self.memory == '512Mi' || isQuantity(string(self.memory)) && !quantity(string(self.memory)).isLessThan(quantity('64Mi'))
+                          rule: self.memory == '512Mi' || string(self.memory).matches('^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$')
+                            && isQuantity(string(self.memory)) && !quantity(string(self.memory)).isLessThan(quantity('64Mi'))
                         - message: hugepages is in bytes, not pages, and must be a multiple of 2Mi, such as 512Mi
-                          rule: self.hugepages == '0' || isQuantity(string(self.hugepages)) && quantity(string(self.hugepages)).isInteger()
+                          rule: self.hugepages == '0' || string(self.hugepages).matches('^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$')
+                            && isQuantity(string(self.hugepages)) && quantity(string(self.hugepages)).isInteger()
                             && quantity(string(self.hugepages)).asInteger() >= 0 && quantity(string(self.hugepages)).asInteger()
                             % 2097152 == 0
                         default:

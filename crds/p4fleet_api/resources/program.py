@@ -24,6 +24,8 @@ MAX_FIRST_PORT = 511 - MAX_PORTS  # In v1model, port 511 drops.
 MAX_ENTRIES = 10_000
 MAX_PRIORITY = 65535
 _DEFAULT_MEMORY, _DEFAULT_HUGEPAGES = "512Mi", "0"
+# Kubernetes's own parser reads a bare "Mi" as 0, and takes minutes over a long exponent.
+_QUANTITY = "^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$"
 Written = Annotated[Any, WithJsonSchema({"x-kubernetes-preserve-unknown-fields": True})]
 PortName = Annotated[str, Field(min_length=1, max_length=32)]
 
@@ -31,7 +33,7 @@ PortName = Annotated[str, Field(min_length=1, max_length=32)]
 def _quantity_rule(field: str, default: str, test: str, message: str) -> tuple[str, str]:
     """The API server runs each rule on every write, of the status too, so the default gets a short way."""
     text = f"string(self.{field})"
-    checked = f"isQuantity({text}) && {test.format(q=f'quantity({text})')}"
+    checked = f"{text}.matches('{_QUANTITY}') && isQuantity({text}) && {test.format(q=f'quantity({text})')}"
     return f"self.{field} == '{default}' || {checked}", message
 
 

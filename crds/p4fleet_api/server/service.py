@@ -18,6 +18,8 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from p4fleet_api import names
 from p4fleet_api.kube.client import Api, connect
 
+_DEEPEST_JSON = 10_000  # That the API server stores.
+
 
 class ServiceSettings(BaseSettings):
     model_config = SettingsConfigDict(
@@ -45,6 +47,7 @@ def start(settings_type: type[S], serve: Callable[[Api, S], Awaitable[None]]) ->
     logging.basicConfig(level=settings.log_level.upper(), format="%(asctime)s %(levelname)s %(message)s")
     for chatty in ("kopf", "paramiko"):
         logging.getLogger(chatty).setLevel(logging.WARNING)
+    sys.setrecursionlimit(_DEEPEST_JSON + 1000)  # Or one such object would end kopf's watch.
     gc.freeze()  # Or each full collection walks every imported module, in the middle of a deploy.
     gc.set_threshold(10_000)  # In a burst, young objects die by themselves once their request is answered.
 
