@@ -3,6 +3,7 @@
 import asyncio
 import shutil
 import subprocess
+import sys
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
@@ -75,6 +76,11 @@ async def _start_all(folder: Folder, state: State, nodes: int, mtu: int) -> None
     for name in (f"node-{n}" for n in range(1, nodes + 1)):
         state.nodes[name] = network.create(folder.log("network"))
         network.lay_cables(state.nodes[name], mtu)
+    if nodes:
+        folder.save(state)
+        keeper = [sys.executable, "-m", "p4fleet_cli.local.cable_keeper", str(folder.path)]
+        state.cable_keeper = Daemon(argv=keeper)
+        state.cable_keeper.start(folder.log("network"))
     await until_healthy(folder, state, "kube-apiserver")
 
     progress.print(f"Starting the controllers, the scheduler and {nodes} agent{'' if nodes == 1 else 's'}")
@@ -179,7 +185,7 @@ def _record(folder: Folder, name: str, daemon: Daemon) -> None:
 async def down(folder: Folder) -> None:
     """Leaves only the logs."""
     state = folder.load()
-    for daemon in reversed(state.components.values()):
+    for daemon in filter(None, [state.cable_keeper, *reversed(state.components.values())]):
         daemon.stop(gently=False)
     for name, wiring in state.nodes.items():
         for process in await Processes(

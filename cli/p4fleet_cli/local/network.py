@@ -63,6 +63,13 @@ def lay_cables(network: Network, mtu: int) -> None:
         ip(holder, [*commands, "link set lo up", *ends])
 
 
+def lay_cable(network: Network, port: str, mtu: int) -> None:
+    end = cable_of(port)
+    pair = f"link add {port} mtu {mtu} type veth peer name {end} mtu {mtu} netns {network.cables.pid}"
+    ip(network.ports, [pair, *quietly_up(port)])
+    ip(network.cables, quietly_up(end))
+
+
 def ip(holder: Daemon, commands: list[str]) -> None:
     batch = [*inside(holder), "ip", "-batch", "-"]
     done = subprocess.run(

@@ -68,6 +68,7 @@ class State(BaseModel):
     version: Literal[1] = 1
     components: dict[str, Daemon] = {}
     nodes: dict[str, Network] = {}
+    cable_keeper: Daemon | None = None
 
 
 class Folder:
@@ -87,7 +88,12 @@ class Folder:
     def load(self) -> State:
         if not self.state_file.exists():
             raise Failure(f"there is no local cluster in {self.path}; start one with `p4fleet local up`")
-        return State.model_validate_json(self.state_file.read_bytes())
+        try:
+            return State.model_validate_json(self.state_file.read_bytes())
+        except ValueError:
+            raise Failure(
+                f"{self.state_file} is damaged, or from a later p4fleet; choose another --dir"
+            ) from None
 
     def save(self, state: State) -> None:
         fresh = self.state_file.with_suffix(".new")
