@@ -13,6 +13,7 @@ _TRANSIENT = {
     Reason.COMPILER_MISSING,
     Reason.PORT_MISSING,
     Reason.INTERNAL_ERROR,
+    Reason.STALLED,
 }
 
 
@@ -20,7 +21,7 @@ class DeployError(Exception):
     """Its reason and message go into a condition as they are."""
 
     def __init__(self, reason: Reason, message: str) -> None:
-        super().__init__(message)
+        super().__init__(message.encode(errors="replace").decode())  # JSON can name half a character.
         self.reason = reason
 
     @property

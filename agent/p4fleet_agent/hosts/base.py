@@ -37,8 +37,8 @@ class Host(ABC):
         """Makes the folders above it. Unless appending, replaces the file in one step."""
 
     @abstractmethod
-    async def ask_socket(self, path: str, request: bytes) -> bytes:
-        """All that a Unix socket answers; nothing if nobody listens, or it takes over ANSWER_SECONDS.
+    async def ask_socket(self, path: str, request: bytes, seconds: float = ANSWER_SECONDS) -> bytes:
+        """All that a Unix socket answers; nothing if nobody listens, or it takes over `seconds`.
 
         The path is in a sandbox, which could put a link to one of the host's sockets there. None is followed.
         """
@@ -67,11 +67,13 @@ class Host(ABC):
             'renice -n "$2" -g "$1"; echo "$2" >"/proc/$1/autogroup"; true', str(leader), str(nice)
         )
 
-    async def until_gone(self, pid: int, is_alive: Callable[[], Awaitable[bool]]) -> None:
+    async def until_gone(
+        self, pid: int, is_alive: Callable[[], Awaitable[bool]], longest_pause: float
+    ) -> None:
         delay = self.poll_seconds
         while await is_alive():
             await asyncio.sleep(delay)
-            delay = min(delay * 1.2, 1)
+            delay = min(delay * 1.2, longest_pause)
 
     def close(self) -> None:  # noqa: B027 - Most hosts hold nothing.
         pass

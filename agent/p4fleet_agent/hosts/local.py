@@ -87,7 +87,7 @@ class LocalHost(Host):
         except OSError as error:
             raise HostError(str(error)) from None
 
-    async def ask_socket(self, path: str, request: bytes) -> bytes:
+    async def ask_socket(self, path: str, request: bytes, seconds: float = ANSWER_SECONDS) -> bytes:
         loop, answer = asyncio.get_running_loop(), bytearray()
         with suppress(OSError), ExitStack() as stack:  # A timeout is an OSError too.
             handle = os.open(path, os.O_PATH | os.O_NOFOLLOW)
@@ -96,7 +96,7 @@ class LocalHost(Host):
                 socket.socket(socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
             )
             connection.connect(f"/proc/self/fd/{handle}")
-            async with asyncio.timeout(ANSWER_SECONDS):
+            async with asyncio.timeout(seconds):
                 await loop.sock_sendall(connection, request)
                 while len(answer) < MAX_ANSWER and (part := await loop.sock_recv(connection, 1 << 16)):
                     answer += part
@@ -108,7 +108,9 @@ class LocalHost(Host):
     async def renice(self, leader: int, nice: int) -> None:
         renice(leader, nice)  # With no command to start, which would queue behind the very switch.
 
-    async def until_gone(self, pid: int, is_alive: Callable[[], Awaitable[bool]]) -> None:
+    async def until_gone(
+        self, pid: int, is_alive: Callable[[], Awaitable[bool]], longest_pause: float
+    ) -> None:
         try:
             handle = os.pidfd_open(pid)
         except ProcessLookupError:

@@ -4,10 +4,16 @@ import asyncio
 import io
 import shlex
 import socket
+import threading
 from collections.abc import Awaitable, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from typing import TypeVar
 
 import paramiko
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 from paramiko.hostkeys import HostKeyEntry, InvalidHostKey
 
 from p4fleet_agent.errors import HostError
@@ -15,17 +21,20 @@ from p4fleet_agent.hosts.base import ANSWER_SECONDS, MAX_ANSWER, MAX_READ, Host,
 from p4fleet_agent.sandbox import SYSTEM_PATH
 from p4fleet_api.resources.node import Ssh
 
+T = TypeVar("T")
 _CONNECT_SECONDS = 5
 _COMMAND_SECONDS = 15
+_CURVES = ("secp256r1", "secp384r1", "secp521r1")
 _SESSIONS = 6  # sshd allows ten on a connection, and counts one until it has closed it.
 # Perl is the one thing that every Debian and Ubuntu has that can reach a Unix socket. 010000000 is O_PATH.
 _ASK_SOCKET = """
 use Socket; use Fcntl; use POSIX ();
 my ($path, $seconds, $limit) = @ARGV; my $request = do { local $/; <STDIN> };
-$SIG{$_} = sub { exit } for qw(ALRM PIPE); alarm $seconds;
+$SIG{$_} = sub { exit } for qw(ALRM PIPE); alarm POSIX::ceil($seconds);
 my $handle = POSIX::open($path, 010000000 | O_NOFOLLOW) // exit;
 socket(S, AF_UNIX, SOCK_STREAM, 0) && connect(S, pack_sockaddr_un("/proc/self/fd/$handle")) or exit;
-select S; $| = 1; print $request; read(S, my $answer, $limit); print STDOUT $answer;
+select S; $| = 1; print $request; vec(my $set, fileno S, 1) = 1; select($set, undef, undef, $seconds) or exit;
+read(S, my $answer, $limit); print STDOUT $answer;
 """
 
 
@@ -38,7 +47,9 @@ class SshHost(Host):
         self._private_key = private_key
         self._name = f"{settings.user}@{settings.host}"
         self._transport: paramiko.Transport | None = None
-        self._connecting = asyncio.Lock()
+        self._login: asyncio.Future[paramiko.Transport] | None = None
+        # Its own, so that a host that hangs holds none that other hosts or the agent's own node need.
+        self._threads = ThreadPoolExecutor(_SESSIONS + 1)
         self._sessions = asyncio.Semaphore(_SESSIONS)
 
     async def execute(self, argv: Sequence[str], stdin: bytes = b"") -> Result:
@@ -48,20 +59,37 @@ class SshHost(Host):
         )
 
     async def _send(self, command: str, stdin: bytes = b"") -> Result:
-        async with self._connecting:
-            if self._transport is None or not self._transport.is_active():
-                self._transport = await asyncio.to_thread(self._connect, await self._private_key())
-            transport = self._transport
+        transport = await self._connected()
         await self._sessions.acquire()
-        job = asyncio.ensure_future(asyncio.to_thread(self._exchange, transport, command, stdin))
+        job = asyncio.get_running_loop().run_in_executor(
+            self._threads, self._exchange, transport, command, stdin
+        )
         job.add_done_callback(lambda _: self._sessions.release())
-        return await asyncio.shield(job)  # A thread cannot be cancelled, and holds its session to the end.
+        return await _outlasting_its_caller(
+            job
+        )  # A thread cannot be cancelled, and holds its session to the end.
+
+    async def _connected(self) -> paramiko.Transport:
+        """All who wait share one try, and its failure."""
+
+        async def log_in() -> paramiko.Transport:
+            key = await self._private_key()
+            self._transport = await asyncio.get_running_loop().run_in_executor(
+                self._threads, self._connect, key
+            )
+            return self._transport
+
+        if self._transport and self._transport.is_active():
+            return self._transport
+        if self._login is None or self._login.done():
+            self._login = asyncio.ensure_future(log_in())
+        return await _outlasting_its_caller(self._login)
 
     def _connect(self, private_key: str) -> paramiko.Transport:
-        settings, expected, key = self._settings, _host_key(self._settings.host_key), _login_key(private_key)
+        settings, expected, key = self._settings, _host_key(self._settings.host_key), login_key(private_key)
         try:
             connection = socket.create_connection((settings.host, settings.port), _CONNECT_SECONDS)
-        except OSError as error:
+        except (OSError, UnicodeError) as error:  # The latter for a malformed name.
             raise HostError(f"cannot reach {settings.host} on port {settings.port}: {error}") from None
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         transport = paramiko.Transport(connection)
@@ -89,8 +117,13 @@ class SshHost(Host):
         try:
             with transport.open_session(timeout=_CONNECT_SECONDS) as channel:
                 channel.settimeout(_COMMAND_SECONDS)
-                # If a command ends at once, paramiko may send our EOF after its own close, and sshd hangs up.
-                channel.exec_command(command if stdin else f"{command} </dev/null")
+                give_up = threading.Timer(_COMMAND_SECONDS, transport.close)  # This one call has no timeout.
+                give_up.start()
+                try:
+                    # If a command ends at once, paramiko may send our EOF after its own close, and sshd hangs up.
+                    channel.exec_command(command if stdin else f"{command} </dev/null")
+                finally:
+                    give_up.cancel()
                 if stdin:
                     channel.sendall(stdin)
                     channel.shutdown_write()
@@ -112,8 +145,8 @@ class SshHost(Host):
         script = 'mkdir -p "${1%/*}" && ' + ('cat >>"$1"' if append else replace)
         self._checked(await self.execute(["sh", "-c", script, "p4fleet", path, str(len(data))], data))
 
-    async def ask_socket(self, path: str, request: bytes) -> bytes:
-        argv = ["perl", "-e", _ASK_SOCKET, path, str(ANSWER_SECONDS), str(MAX_ANSWER)]
+    async def ask_socket(self, path: str, request: bytes, seconds: float = ANSWER_SECONDS) -> bytes:
+        argv = ["perl", "-e", _ASK_SOCKET, path, str(seconds), str(MAX_ANSWER)]
         return self._checked(await self.execute(argv, request))
 
     def _checked(self, result: Result) -> bytes:
@@ -127,20 +160,38 @@ class SshHost(Host):
     def close(self) -> None:
         if self._transport:
             self._transport.close()
+        if self._login and not self._login.done():
+            self._login.add_done_callback(lambda _: self.close())
+
+
+def _outlasting_its_caller(job: asyncio.Future[T]) -> asyncio.Future[T]:
+    job.add_done_callback(lambda _: job.cancelled() or job.exception())  # Or asyncio logs it as never seen.
+    return asyncio.shield(job)
 
 
 def _host_key(text: str) -> paramiko.PKey:
     """From a line of a .pub file, or of ssh-keyscan, which puts the host's name first."""
     words = text.split()
-    with suppress(InvalidHostKey, paramiko.SSHException, StopIteration):
+    with suppress(InvalidHostKey, paramiko.SSHException, StopIteration, ValueError):
         start = next(index for index, word in enumerate(words) if word.startswith("AAAA"))
         if entry := HostKeyEntry.from_line(" ".join(["host", *words[start - 1 : start + 1]])):
             return entry.key
     raise HostError("spec.ssh.hostKey is no public key; copy the host's /etc/ssh/ssh_host_ed25519_key.pub")
 
 
-def _login_key(text: str) -> paramiko.PKey:
-    for kind in (paramiko.Ed25519Key, paramiko.ECDSAKey, paramiko.RSAKey):
-        with suppress(paramiko.SSHException, ValueError):
-            return kind.from_private_key(io.StringIO(text))
+def login_key(text: str) -> paramiko.PKey:
+    """In any form that ssh reads. paramiko's own readers know no PKCS#8."""
+    for load in (serialization.load_ssh_private_key, serialization.load_pem_private_key):
+        with suppress(ValueError, TypeError, UnsupportedAlgorithm):
+            match load(text.encode(), None):
+                case rsa.RSAPrivateKey() as key:
+                    return paramiko.RSAKey(key=key)
+                case ec.EllipticCurvePrivateKey() as key if key.curve.name in _CURVES:
+                    return paramiko.ECDSAKey(vals=(key, key.public_key()))
+                case ed25519.Ed25519PrivateKey() as key:  # paramiko takes this one only as OpenSSH writes it.
+                    form = serialization.PrivateFormat.OpenSSH
+                    written = key.private_bytes(
+                        serialization.Encoding.PEM, form, serialization.NoEncryption()
+                    )
+                    return paramiko.Ed25519Key.from_private_key(io.StringIO(written.decode()))
     raise HostError("the Secret's ssh-privatekey is no Ed25519, ECDSA or RSA key without a passphrase")

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from p4fleet_agent.build.cache import Artifact, Pin
 from p4fleet_agent.errors import DeployError, HostError, InvalidEntry, only_deploy_errors
 from p4fleet_agent.machine.machine import Machine
-from p4fleet_agent.program import steps
+from p4fleet_agent.program import steps, watchdog
 from p4fleet_agent.program.latency import Stopwatch
 from p4fleet_agent.program.report import Report
 from p4fleet_agent.program.steps import Halt, History, Step
@@ -176,7 +176,10 @@ class Supervisor:
             case steps.Stop() if switch:
                 await uninterrupted(launch.stop(machine, switch))
             case steps.Adopt() if switch:
-                await self._adopt(switch)
+                await watchdog.beside(switch, self._adopt(switch))
+            case steps.Write() if switch and switch.state == State.FORWARDING:
+                with machine.launches.urgent():
+                    await watchdog.beside(switch, self._bring_up(step, switch), asking=False)
             case _:
                 with machine.launches.urgent():
                     await self._bring_up(step, switch)
@@ -252,7 +255,7 @@ class Supervisor:
             self._remember(self._history.after_forwarding(release))
             source_hash, cpus = release.source_hash, list(switch.cpus)
             self._report.set(cpus=cpus, last_good=release, source_hash=source_hash)
-            await until_first_ends(switch.process.wait(), self._follow_ports(switch, release))
+            await watchdog.beside(switch, self._follow_ports(switch, release))
         switch.state = State.ENDED
 
     async def _follow_ports(self, switch: Switch, release: Release) -> None:
@@ -296,7 +299,7 @@ class Supervisor:
 
         async def record() -> None:
             await launch.stop(self._machine, switch)
-            self._fail(switch.release, ended, time.monotonic() - since if since else 0)
+            self._fail(switch.release, ended, switch.forwarded_for)
 
         await uninterrupted(record())
 
@@ -313,7 +316,7 @@ class Supervisor:
             self._on_files_lost()
         if switch and not (switch.state == State.FORWARDING and isinstance(error, InvalidEntry | FilesLost)):
             switch.state = State.DRAINING
-        self._fail(release, error)
+        self._fail(release, error, switch.forwarded_for if switch and switch.state == State.DRAINING else 0)
 
     async def _wait_for_host(self, error: DeployError, release: Release | None) -> None:
         """The host failed us, which says nothing about a switch that runs there."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from p4fleet_agent.errors import DeployError, InvalidEntry
-from p4fleet_agent.hosts.base import Host
+from p4fleet_agent.hosts.base import ANSWER_SECONDS, Host
 from p4fleet_agent.targets.base import CHANNEL
 from p4fleet_api.resources.conditions import Reason
 
@@ -37,18 +37,20 @@ class Channel:
     host: Host
     pid: int
 
-    async def _ask(self, request: str, lines: Sequence[str] = ()) -> tuple[list[str], str | None]:
+    async def _ask(
+        self, request: str, lines: Sequence[str] = (), seconds: float = ANSWER_SECONDS
+    ) -> tuple[list[str], str | None]:
         """The answer's lines, and why the request was refused, if it was."""
         sent = "".join(f"{line}\n" for line in (request, *lines, "end"))
-        answer = await self.host.ask_socket(f"/proc/{self.pid}/root{CHANNEL}", sent.encode())
+        answer = await self.host.ask_socket(f"/proc/{self.pid}/root{CHANNEL}", sent.encode(), seconds)
         *said, verdict = answer.decode(errors="replace").splitlines() or [""]
         if verdict != "ok" and not verdict.startswith("refused: "):
             raise NoAnswer(request)
         return said, None if verdict == "ok" else verdict.removeprefix("refused: ")
 
-    async def is_open(self) -> bool:
+    async def is_open(self, seconds: float = ANSWER_SECONDS) -> bool:
         """It answers once each of its cores has gone round."""
-        return (await self._ask("alive"))[0] == ["open"]
+        return (await self._ask("alive", seconds=seconds))[0] == ["open"]
 
     async def write(self, entries: Sequence[str]) -> None:
         if refusal := (await self._ask("write", entries))[1]:

@@ -83,8 +83,9 @@ class Process:
         fields = stat_fields((await self.host.read(f"/proc/{self.pid}/stat")).decode(errors="replace"))
         return bool(fields) and fields[_START_TIME] == self.started and fields[0] not in "ZX"
 
-    async def wait(self) -> None:
-        await self.host.until_gone(self.pid, self.is_alive)
+    async def wait(self, longest_pause: float = 1) -> None:
+        """The pause is between two looks, on a host that cannot tell us."""
+        await self.host.until_gone(self.pid, self.is_alive, longest_pause)
 
     async def lineage(self) -> list[int]:
         """As much as exists of the chain drawn above."""

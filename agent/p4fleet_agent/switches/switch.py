@@ -5,6 +5,7 @@ starting ──> standing by ──> forwarding ──> draining ──> ended
     └────────── found ───────────┘      (left by an earlier agent)
 """
 
+import time
 from dataclasses import dataclass, field
 from enum import Enum
 
@@ -47,6 +48,10 @@ class Switch:
     @property
     def cpus(self) -> tuple[int, ...]:
         return self.process.record.cpus
+
+    @property
+    def forwarded_for(self) -> float:
+        return time.monotonic() - self.forwarding_since if self.forwarding_since else 0
 
     @property
     def has_channel(self) -> bool:

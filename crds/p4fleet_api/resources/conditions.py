@@ -54,6 +54,7 @@ class Reason(StrEnum):
     PORT_MISSING = "PortMissing"
     PORT_ORDER = "PortOrder"
     SWITCH_EXITED = "SwitchExited"
+    STALLED = "Stalled"
     START_TIMEOUT = "StartTimeout"
     SUSPENDED = "Suspended"
     STOPPED = "Stopped"
