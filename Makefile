@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: setup demo test test-cluster test-package soak conformance lint crds examples pins
+.PHONY: setup demo check unit test test-cluster test-package soak conformance fuzz lint crds examples pins
 
 setup: .venv/.installed
 	$(BIN)/p4fleet doctor --fix
@@ -17,6 +17,13 @@ setup: .venv/.installed
 demo: setup
 	$(BIN)/p4fleet demo
 
+# All that needs no cluster, side by side.
+check: .venv/.installed
+	@$(MAKE) --no-print-directory --jobs 2 --output-sync lint unit
+
+unit: .venv/.installed
+	$(BIN)/pytest --quiet --ignore tests/e2e
+
 test: setup lint
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
@@ -28,8 +35,8 @@ test-cluster: setup
 test-package: setup
 	$(BIN)/pytest tests/package
 
-MINUTES ?= 20
 SEED ?= 1
+soak: MINUTES ?= 20
 soak: setup
 	$(BIN)/python -m tests.soak.soak --minutes $(MINUTES) --seed $(SEED)
 
@@ -37,6 +44,10 @@ soak: setup
 conformance: setup
 	$(if $(STF_DIR),,$(error set STF_DIR to a folder of NAME.p4 and NAME.stf files))
 	$(BIN)/python -m p4fleet_cli.stf.conformance "$(STF_DIR)" --switches "$(SWITCHES)" --tests "$(TESTS)"
+
+fuzz: MINUTES ?= 60
+fuzz: .venv/.installed
+	$(BIN)/python -m tests.fuzz.fuzz --minutes $(MINUTES) --seed $(SEED)
 
 lint: .venv/.installed
 	$(BIN)/ruff check .

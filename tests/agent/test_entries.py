@@ -121,3 +121,24 @@ def test_p4c_dpdks_p4info_has_the_names_and_those_of_the_spec_still_work():
         assert resolved(tables, released) == resolved(tables, ROUTE)
     with pytest.raises(DeployError, match=re.escape("it has In.routes")):
         resolved(tables, ROUTE | {"table": "Out.route"})
+
+
+@pytest.mark.parametrize(("size", "entries"), [("0x10", 16), ("010", 8), ("10", 10)])
+def test_a_key_or_a_parameter_may_be_named_size(size, entries):
+    text = f"""
+        struct metadata_t {{
+            bit<16> size
+        }}
+        metadata instanceof metadata_t
+        table sizes {{
+            key {{
+                m.size exact
+            }}
+            actions {{
+                cut
+            }}
+            default_action cut args size 5
+            size {size}
+        }}"""
+    (table,) = spec.read_tables(text)
+    assert (table.size, [(str(each), each.bits) for each in table.keys]) == (entries, [("size", 16)])

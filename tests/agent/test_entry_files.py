@@ -138,3 +138,8 @@ def test_groups_and_sessions_are_the_same_in_both_formats():
 def test_a_mistake_is_named_by_file_and_line(kind, good, bad, said):
     with pytest.raises(InvalidEntry, match=re.escape(said)):
         applied(FILES[kind].replace(good, bad))
+
+
+def test_a_number_of_over_64_bits_needs_no_quotes():
+    (entry,) = read_entries("f", f"- {{table: t, action: a, params: {{address: {2**127:#x}}}}}").entries
+    assert entry.params == {"address": str(2**127)}

@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+import reprlib
 from contextlib import suppress
 
 from p4fleet_agent.control.p4info import Field
@@ -10,8 +11,10 @@ _MAC_BITS = 48
 _MAC = re.compile(r"([0-9a-f]{1,2})" + r"[-: ]([0-9a-f]{1,2})" * 5)
 _BARE_MAC = re.compile(r"[0-9a-f]{12}|[0-9a-f]{4}([-.][0-9a-f]{4}){2}")
 _NUMBER = re.compile(r"(?:\d+w)?(0x[0-9a-f_]+|0b[01_]+|[0-9_]+)")  # With P4's width, as in 16w0x800.
-_TWO_PARTS = re.compile(r"(.*?)\s*(/|&&&|->)\s*(.*)")
+_TWO_PARTS = re.compile(r"(.*?)(/|&&&|->)(.*)", re.DOTALL)
 _ANYTHING = ("*", "_")
+_SHORT = reprlib.Repr()
+_SHORT.maxstring = 80
 
 
 def number(written: object, bits: int) -> int:
@@ -32,7 +35,7 @@ def _read(written: object, bits: int) -> int:
             return int(digits[1], 0 if digits[1].startswith(("0x", "0b")) else 10)
         return int(ipaddress.ip_address(text))
     raise ValueError(
-        f"{written!r} is no whole number, MAC address or IP address; put a very large number in quotes"
+        f"{_SHORT.repr(written)} is no whole number, MAC address or IP address; put a very large number in quotes"
     )
 
 
@@ -74,12 +77,12 @@ def _parts(written: object, field: Field) -> tuple[object, str, object]:
         case [first, second]:
             return first, {"lpm": "/", "range": "->"}.get(field.match, "&&&"), second
         case str() if found := _TWO_PARTS.fullmatch(written.strip()):
-            return found[1], found[2], found[3]
+            return found[1].strip(), found[2], found[3].strip()
     return written, "", None
 
 
 def _mask(operator: str, written: object, field: Field) -> int:
-    if operator != "/" or not str(written).isdecimal():
+    if operator != "/" or not (isinstance(written, int | str) and str(written).isdecimal()):
         return number(written, field.bits)
     length, everything = int(str(written)), (1 << field.bits) - 1
     if length > field.bits:

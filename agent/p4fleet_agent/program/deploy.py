@@ -196,7 +196,12 @@ class Deploy:
         }
         compiled = Compiled(artifact.manifest.options, texts)
         files, good = self.machine.entries(self.program.metadata.uid), self.supervisor.last_good
-        name = await files.store(lines_for(driver, compiled, self.program.spec, source.entries))
+        spec = self.program.spec
+        encode = partial(lines_for, driver, compiled, spec, source.entries)
+        # Thousands take seconds, in which other programs and the heartbeat must go on.
+        name = await files.store(
+            await asyncio.to_thread(encode) if source.entries or spec.table_entries else encode()
+        )
         if good and good.entries != name:
             await files.prune(name, good.entries)
         return name

@@ -24,7 +24,8 @@ _USAGE = {
 def read(name: str, text: str) -> Written:
     switch = _Switch()
     for number, line in enumerate(text.split("\n"), 1):
-        words = re.sub(r"\s*(&&&|->|/)\s*", r"\1", _COMMENT.sub("", line)).replace("=>", " => ").split()
+        spaced = " ".join(_COMMENT.sub("", line).split())
+        words = re.sub(" ?(&&&|->|/) ?", r"\1", spaced).replace("=>", " => ").split()
         try:
             if words:
                 switch.run(f"{name}:{number}", words)

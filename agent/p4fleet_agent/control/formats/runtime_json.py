@@ -79,6 +79,8 @@ def read(name: str, text: str) -> Written:
         whole = checked(_File, decoder.decode(text), name)
     except json.JSONDecodeError as error:
         raise InvalidEntry(f"{name}:{error.lineno}: this is not valid JSON: {error.msg}") from None
+    except ValueError:
+        raise InvalidEntry(f"{name} has a number that is malformed or far too long") from None
 
     def each_of(model: type[M], items: list[Any]) -> Iterator[tuple[str, M]]:
         for item in items:

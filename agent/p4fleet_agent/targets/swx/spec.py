@@ -21,6 +21,21 @@ _METADATA_PREFIX = re.compile(
 )
 
 
+def _plain(spec: str) -> str:
+    """Without comments and runs of white space, over which the patterns here would take quadratic time."""
+    return "\n".join(filter(None, (" ".join(line.split()) for line in _COMMENT.sub("", spec).split("\n"))))
+
+
+def _size(body: str) -> int:
+    """As C reads a number. A key, an action or a parameter may be named `size` too."""
+    found = re.search(
+        r"^size (0[xX][0-9a-fA-F]+|(0[0-7]*)|[1-9][0-9]{0,19})$",
+        re.sub(r"\{[^{}]*\}", "", body),
+        re.MULTILINE,
+    )
+    return int(found[1], 8 if found[2] else 0) if found else 0
+
+
 def _block(name: str, body: str) -> list[list[str]]:
     found = re.search(rf"\b{name}\s+\{{(.*?)\}}", body, re.DOTALL)
     return [line.split() for line in found[1].splitlines() if line.strip()] if found else []
@@ -33,9 +48,9 @@ def _unnumbered(name: str, siblings: Sequence[str]) -> str:
 
 
 def read_tables(spec: str) -> list[Table]:
-    spec = _COMMENT.sub("", spec)
+    spec = _plain(spec)
     structs = {
-        name: {field: int(bits) for bits, field in re.findall(r"bit<(\d+)>\s+(\S+)", body)}
+        name: {field: int(bits) for bits, field in re.findall(r"bit<(\d{1,9})>\s+(\S+)", body)}
         for name, body in _STRUCT.findall(spec)
     }
     widths = {
@@ -43,7 +58,7 @@ def read_tables(spec: str) -> list[Table]:
         for header, struct in re.findall(
             r"^\s*(?:header\s+(\S+)|metadata)\s+instanceof\s+(\S+)", spec, re.MULTILINE
         )
-        for field, bits in structs[struct].items()
+        for field, bits in structs.get(struct, {}).items()
     }
     params = dict(re.findall(r"^\s*action\s+(\S+)\s+args\s+instanceof\s+(\S+)", spec, re.MULTILINE))
     sources = defaultdict(set)
@@ -71,13 +86,12 @@ def read_tables(spec: str) -> list[Table]:
 
     def table(name: str, body: str) -> Table:
         actions, default = [line[0] for line in _block("actions", body)], _DEFAULT.search(body)
-        size = re.search(r"\bsize\s+(\w+)", body)
         return Table(
             name=f"*.{name}",
             symbol=name,
-            keys=tuple(key(name, *line[:2]) for line in _block("key", body)),
+            keys=tuple(key(name, *line[:2]) for line in _block("key", body) if line[1:]),
             actions=tuple(action(each, actions) for each in actions),
-            size=int(size[1], 0) if size else 0,
+            size=_size(body),
             fixed_default=bool(default and default[3]),
         )
 
@@ -86,7 +100,7 @@ def read_tables(spec: str) -> list[Table]:
 
 def changeable_defaults(spec: str) -> dict[str, str]:
     """By table, the default action with its arguments."""
-    defaults = {name: _DEFAULT.search(body) for name, body in _TABLE.findall(_COMMENT.sub("", spec))}
+    defaults = {name: _DEFAULT.search(body) for name, body in _TABLE.findall(_plain(spec))}
     return {name: f"{each[1]} {each[2]}".strip() for name, each in defaults.items() if each and not each[3]}
 
 
