@@ -16,8 +16,21 @@ import psutil
 
 from p4fleet_api.kube import kinds
 from tests.e2e.conftest import clear, running_cluster
-from tests.e2e.harness import SPEC, T4P4S, V1MODEL, Fleet, Refused, condition, is_ready, stamping
+from tests.e2e.harness import (
+    BMV2,
+    BMV2_STAMP,
+    SPEC,
+    T4P4S,
+    V1MODEL,
+    Fleet,
+    Refused,
+    condition,
+    is_ready,
+    needs_bmv2,
+    stamping,
+)
 from tests.e2e.waiting import until
+from tests.soak.faults import FAULTS
 
 NAMES = [f"p{n}" for n in range(4)]
 NODES = ["node-1", "node-2", "node-3"]
@@ -32,6 +45,7 @@ class Soak:
         self.toolchains = [
             ("p4fleet-swxc", SPEC),
             *([(T4P4S, V1MODEL)] if os.environ.get("T4P4S_DIR") else []),
+            *([] if needs_bmv2.args[0] else [(BMV2, BMV2_STAMP)]),
         ]
         self.wanted = {}  # Each program's stamp, or None while its source is broken.
         self.stamp_by_hash = {}
@@ -49,7 +63,8 @@ class Soak:
     def act(self):
         fleet, draw, name = self.fleet, self.draw, self.draw.choice(NAMES)
         actions = ["edit", "broken edit", "new ports", "delete", "kill switch", "kill component", "lose node"]
-        action = draw.choices(actions, [8, 2, 2, 3, 3, 2, 0.5])[0] if name in self.wanted else "apply"
+        weights = [8, 2, 2, 3, 3, 2, 0.5, *(weight for weight, _ in FAULTS.values())]
+        action = draw.choices([*actions, *FAULTS], weights)[0] if name in self.wanted else "apply"
         match action:
             case "apply":
                 fleet.apply(name, **self.source(name))
@@ -80,6 +95,9 @@ class Soak:
                         )
                     )
                 fleet.local("start", component)
+            case _:
+                if FAULTS[action][1](fleet, draw, draw.choice(NODES)) is False:
+                    return
         self.counts[action] += 1
 
     def running(self, node):
