@@ -56,13 +56,15 @@ class Statements:
         if node["expression"].get("member") != "action_run":
             raise Unsupported("a switch on a value")
         cases = ""
-        for case in items(node["cases"]):  # One without a statement falls through.
-            cases += (
-                "default:"
+        for case in items(node["cases"]):
+            if not case.get("statement"):
+                raise Unsupported("a switch case that falls through")
+            label = (
+                "default"
                 if kind(case["label"]) == "DefaultExpression"
-                else f"case action_{name_of(case['label'])}:"
+                else f"case action_{name_of(case['label'])}"
             )
-            cases += f" {self.render(case['statement'])}break;\n" if case.get("statement") else ";\n"
+            cases += f"{label}: {self.render(case['statement'])}break;\n"
         return f"switch ({self._value(node['expression'])}) {{\n{cases}}}"
 
     def _SelectExpression(self, node: Node) -> str:
