@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import shutil
 import socket
 import subprocess
 from contextlib import ExitStack, contextmanager
@@ -18,7 +19,7 @@ from p4fleet_cli.local.control_plane import ControlPlane
 from p4fleet_cli.local.state import Daemon, Folder, Network, State
 from tests.cluster.prepare import CACHE, IMAGES, PAUSE, ROOT
 from tests.e2e import real_traffic
-from tests.e2e.harness import Fleet
+from tests.e2e.harness import BMV2, Fleet
 from tests.e2e.waiting import until
 
 NODE_ADDRESS = "10.99.0.1"
@@ -68,6 +69,14 @@ def lay_cable(port, end, inside=()):
     ip(f"link set {end} up", inside)
 
 
+def offer_tools(*names):
+    """A node has only the system's PATH. The mount is in our own namespace."""
+    paths = [Path(path).resolve() for path in map(shutil.which, names) if path]
+    subprocess.run(["mount", "-t", "tmpfs", "tmpfs", "/usr/local/sbin"], check=True)
+    for path in paths:
+        Path("/usr/local/sbin", path.name).symlink_to(path)
+
+
 class RealNode(Fleet):
     def check_real_traffic(self, program):
         with self.cables(program) as cables:
@@ -77,7 +86,10 @@ class RealNode(Fleet):
             Network(ports=here, cables=here), *(f"{port}-end" for port in program["status"]["ports"])
         )
         shown = json.loads(self.cli("status", "-n", self.namespace, "-o", "json"))["programs"][0]["traffic"]
-        assert shown["drops"]["program"] == 0 and all(each["sent"] > 10 for each in shown["ports"].values())
+        by_the_program = "pipeline" if program["spec"]["compilerCommand"] == BMV2 else "program"
+        assert shown["drops"][by_the_program] == 0 and all(
+            each["sent"] > 10 for each in shown["ports"].values()
+        )
 
     @contextmanager
     def cables(self, program):
@@ -159,6 +171,7 @@ def node(tmp_path_factory, overlay):
     assert "isolate.sh" in Path("/proc/1/cmdline").read_text(), (
         "this would change the machine; run `make test-cluster`"
     )
+    offer_tools(BMV2, "simple_switch", "simple_switch_CLI")
     lay_cable("eth0", "uplink")
     ip(f"address add {NODE_ADDRESS}/24 dev eth0\nlink set eth0 up")
     ip("route add default via 10.99.0.2\naddress add 10.96.0.1/32 dev lo")

@@ -6,12 +6,23 @@ import pytest
 
 from p4fleet_api.kube import kinds
 from tests.cluster.prepare import CACHE, IMAGES
-from tests.e2e.harness import SPEC, STAMP, T4P4S, V1MODEL, named, needs_t4p4s, stamping
+from tests.e2e.harness import (
+    BMV2,
+    BMV2_STAMP,
+    SPEC,
+    STAMP,
+    T4P4S,
+    V1MODEL,
+    named,
+    needs_bmv2,
+    needs_t4p4s,
+    stamping,
+)
 from tests.e2e.waiting import until
 
 
 def only_switch():
-    (switch,) = named("switch", "p4fleet-swx")
+    (switch,) = named("switch", "p4fleet-swx", "simple_switch")
     return switch
 
 
@@ -30,6 +41,7 @@ def test_an_admin_names_the_ports_and_the_nodes_own_is_left_alone(node):
     [
         pytest.param("p4fleet-swxc", SPEC, id="swx"),
         pytest.param(T4P4S, V1MODEL, id="t4p4s", marks=needs_t4p4s),
+        pytest.param(BMV2, BMV2_STAMP, id="bmv2", marks=needs_bmv2),
     ],
 )
 def test_a_switch_forwards_through_a_rollout_and_the_new_pod_adopts_it(node, t4p4s_paths, command, source):
@@ -45,7 +57,8 @@ def test_a_switch_forwards_through_a_rollout_and_the_new_pod_adopts_it(node, t4p
         node.kubectl("-n", "p4fleet-system", "rollout", "restart", "daemonset/p4fleet-agent")
         node.rollout("daemonset/p4fleet-agent")
         assert node.agent_pod()["metadata"]["uid"] != pod["metadata"]["uid"]
-        assert "main loop" in (log := node.cli("logs", "stamp")) or "forwarding on lcore" in log
+        log = node.cli("logs", "stamp")
+        assert any(said in log for said in ("main loop", "forwarding on lcore", "Thrift server was started"))
         assert (traffic.stamp(), traffic.gaps(), only_switch()) == (STAMP, [], switch)
 
         node.patch("stamp", spec={"source": {"inline": stamping(1, source)}})

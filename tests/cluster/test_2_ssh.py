@@ -15,13 +15,27 @@ from p4fleet_api.kube import kinds
 from p4fleet_api.resources.node import Ssh
 from tests.cluster.conftest import ip, lay_cable
 from tests.cluster.prepare import OPENSSH
-from tests.e2e.harness import SPEC, STAMP, T4P4S, V1MODEL, Kube, named, needs_t4p4s, stamping
+from tests.e2e.harness import (
+    BMV2,
+    BMV2_STAMP,
+    SPEC,
+    STAMP,
+    T4P4S,
+    V1MODEL,
+    Kube,
+    named,
+    needs_bmv2,
+    needs_t4p4s,
+    stamping,
+)
 from tests.e2e.waiting import until
 
 ADDRESS = "10.97.0.2"
 TOLERANT = {"tolerations": [{"key": "lab", "operator": "Exists"}], "nodeSelector": {"kind": "board"}}
 _BOOT = """
+tools=$(realpath /usr/local/sbin/*)
 mount -t tmpfs tmpfs /usr/local/sbin && ln -s "$1/p4fleet-swxc" /usr/local/sbin/
+for tool in $tools; do [ ! -e "$tool" ] || ln -s "$tool" /usr/local/sbin/; done
 mount -t tmpfs tmpfs /var && mkdir /var/empty /var/lib
 printf 'root:x:0:0::/:/bin/sh\\nsshd:x:74:74::/:/bin/false\\n' >/var/passwd && mount --bind /var/passwd /etc/passwd
 printf 'root:*:::::::\\n' >/var/shadow && mount --bind /var/shadow /etc/shadow
@@ -100,7 +114,7 @@ def board(node, tmp_path_factory):
 
 def switches(machine):
     inside = machine.children(recursive=True)
-    return [each for each in named("switch", "p4fleet-swx") if each in inside]
+    return [each for each in named("switch", "p4fleet-swx", "simple_switch") if each in inside]
 
 
 def problem(node, said):
@@ -112,6 +126,7 @@ def problem(node, said):
     [
         pytest.param("p4fleet-swxc", SPEC, id="swx"),
         pytest.param(T4P4S, V1MODEL, id="t4p4s", marks=needs_t4p4s),
+        pytest.param(BMV2, BMV2_STAMP, id="bmv2", marks=needs_bmv2),
     ],
 )
 def test_a_program_forwards_on_it_over_one_connection(node, board, t4p4s_paths, command, source):
@@ -126,7 +141,8 @@ def test_a_program_forwards_on_it_over_one_connection(node, board, t4p4s_paths, 
         "node-1",
         STAMP,
     )
-    assert "net_null0" in node.cli("logs", "stamp") and node.list(kinds.POD) == []
+    assert ("simple_switch" if command == BMV2 else "net_null0") in node.cli("logs", "stamp")
+    assert node.list(kinds.POD) == []
     node.check_real_traffic(program)
     assert (folder / "log").read_text().count("Accepted publickey") == 1
     node.delete("stamp")

@@ -267,7 +267,7 @@ class Fleet(Kube):
         found = []
         for shell in self.processes(node):
             with suppress(psutil.Error):
-                for child in shell.children(recursive=True)[2:3]:
+                for child in shell.children(recursive=True)[2:3] if shell.name() == "sh" else ():
                     found += [child] if "P4FLEET_CHANNEL" in child.environ() else []
         return found
 

@@ -1,4 +1,4 @@
-"""Table entries and the examples, with real frames on both switches."""
+"""Table entries and the examples, with real frames on each switch."""
 
 import json
 from pathlib import Path
@@ -10,16 +10,22 @@ from p4fleet_api.kube import kinds
 from p4fleet_cli import frames
 from p4fleet_cli.frames import TCP, UDP, ethernet, ipv4
 from p4fleet_cli.terminal import EXAMPLES
-from tests.e2e.harness import PSA, SPEC, STAMP, T4P4S, needs_p4c_dpdk, needs_t4p4s, stamping
+from tests.e2e.harness import BMV2, PSA, SPEC, STAMP, T4P4S, needs_bmv2, needs_p4c_dpdk, needs_t4p4s, stamping
 from tests.e2e.waiting import until
 from tests.e2e.wire import exchange
 
-SWITCHES = pytest.mark.parametrize("switch", ["swx", pytest.param("t4p4s", marks=needs_t4p4s)])
+SWITCHES = pytest.mark.parametrize(
+    "switch", ["swx", pytest.param("t4p4s", marks=needs_t4p4s), pytest.param("bmv2", marks=needs_bmv2)]
+)
 A, B = "02:00:00:00:00:01", "02:00:00:00:00:02"
 
 
 def example(fleet, name, switch):
-    fleet.kubectl("apply", "-f", EXAMPLES / name / f"{switch}.yaml")
+    if switch == "bmv2":  # It takes the very program that t4p4s does.
+        manifest = (EXAMPLES / name / "t4p4s.yaml").read_text().replace(T4P4S, BMV2)
+    else:
+        manifest = (EXAMPLES / name / f"{switch}.yaml").read_text()
+    fleet.kubectl("apply", "-f", "-", stdin=manifest)
     return fleet.ready(name)
 
 
@@ -160,14 +166,8 @@ def test_the_firewall_and_its_counters_before_and_after_a_move(fleet, switch):
     assert shown["traffic"] == {
         "ports": {"p0": {"received": 11, "sent": 1}, "p1": {"received": 1, "sent": 6}},
         "dropped": 5,
-        "drops": {
-            "program": 5,
-            "noSuchPort": 0,
-            "ringFull": 0,
-            "tooLong": 0,
-            "tooShort": 0,
-            "portRefused": 0,
-        },
+        "drops": ({"pipeline": 5} if switch == "bmv2" else {"program": 5, "noSuchPort": 0})
+        | {"ringFull": 0, "tooLong": 0, "tooShort": 0, "portRefused": 0},
     }
     metrics = fleet.fetch(f"agent/{shown['node']}", "/metrics").text
     assert f'p4fleet_frames_dropped{{namespace="{fleet.namespace}",program="firewall"}} 5.0' in metrics

@@ -10,7 +10,7 @@ import pytest
 
 from p4fleet_cli import frames
 from p4fleet_cli.local import hosts
-from tests.e2e.harness import T4P4S, needs_bmv2, needs_t4p4s
+from tests.e2e.harness import BMV2, T4P4S, needs_bmv2, needs_t4p4s
 from tests.e2e.waiting import until
 
 EXERCISES = Path(os.environ.get("P4_TUTORIALS", "")) / "exercises"
@@ -28,11 +28,13 @@ def host(wiring, n):
     return hosts.plugged_in(wiring, cable, f"10.0.{n}.{n}/24", commands)
 
 
-@needs_t4p4s
-def test_basic_routes_ping_and_tcp(fleet):
+@pytest.mark.parametrize(
+    "command", [pytest.param(T4P4S, marks=needs_t4p4s), pytest.param(BMV2, marks=needs_bmv2)]
+)
+def test_basic_routes_ping_and_tcp(fleet, command):
     basic = EXERCISES / "basic"
     fleet.cli(
-        *("run", str(basic / "solution/basic.p4"), "--command", T4P4S, "-n", fleet.namespace),
+        *("run", str(basic / "solution/basic.p4"), "--command", command, "-n", fleet.namespace),
         *(
             "--entries",
             str(basic / "pod-topo/s1-runtime.json"),

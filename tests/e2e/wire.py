@@ -1,12 +1,15 @@
 """Frames through a switch, as proof that it forwards."""
 
 import select
+import socket
 import threading
 import time
 import uuid
 
 from p4fleet_cli import frames
 from tests.e2e.waiting import until
+
+_NONE_SECONDS, _NO_MORE_SECONDS = 2, 0.3
 
 
 def exchange(into, frame, exits, seconds=10):
@@ -21,6 +24,24 @@ def exchange(into, frame, exits, seconds=10):
         if received and received.endswith(tail):
             return received.removesuffix(tail), exits.index(ready[0])
     return None
+
+
+def copies_of(into, frame, exits):
+    """All that comes out for this frame, each with its exit, until the exits have been silent for a while.
+
+    Copies take different queues, so no later frame can prove that the last of them is out.
+    """
+    tail, came = uuid.uuid4().bytes, []
+    while frames.waiting(exits, 0) is not None:
+        pass
+    into.send(frame + tail)
+    deadline = time.monotonic() + _NONE_SECONDS
+    while ready := select.select(exits, [], [], max(deadline - time.monotonic(), 0))[0]:
+        received, address = ready[0].recvfrom(10_000)
+        if received.endswith(tail) and address[2] != socket.PACKET_OUTGOING:
+            came.append((received.removesuffix(tail), exits.index(ready[0])))
+            deadline = time.monotonic() + _NO_MORE_SECONDS
+    return came
 
 
 def stamp_through(into, out_of):
