@@ -44,8 +44,13 @@ control ingress { apply(ports); }
 """
 
 
-def probe(exactly=1, prefix=0, masked=0, ranged=0, maybe=0, kind=0x88B5):
-    fields = bytes([exactly]) + prefix.to_bytes(16) + (masked << 12 | ranged).to_bytes(3) + bytes([maybe])
+def probe(nibble=1, around=0, prefix=0, masked=0, ranged=0, maybe=0, kind=0x88B5):
+    fields = (
+        bytes([nibble << 2 | around])
+        + prefix.to_bytes(16)
+        + (masked << 12 | ranged).to_bytes(3)
+        + bytes([maybe])
+    )
     return ethernet(fields, kind=kind)
 
 
@@ -92,9 +97,9 @@ def test_every_kind_of_match_and_the_highest_priority_wins(fleet):
     ]
     cases = [
         ({}, 0),
-        ({"exactly": 0xF1}, 0),
-        ({"exactly": 3}, 1),
-        ({"exactly": 2}, 1),
+        ({"around": 0xC3}, 0),
+        ({"nibble": 3}, 1),
+        ({"nibble": 2}, 1),
         ({"prefix": network_of + 5}, 2),
         ({"prefix": network_of + (1 << 95)}, 0),
         ({"prefix": network_of, "masked": 0xFF1}, 3),
@@ -207,9 +212,10 @@ def test_each_drop_that_can_be_told_is_counted(fleet):
                 until(lambda: all(thread_state(switch, each.id) == "T" for each in switch.threads()))
                 for _ in range(600):
                     into.send(ethernet(b"", kind=1))
-        drops = {"pipeline": 2, "ringFull": 88, "tooLong": 1, "tooShort": 1, "portRefused": 1}
-        ports = {"p0": {"received": 606, "sent": 0}, "p1": {"received": 0, "sent": 513}}
-        expected = {"ports": ports, "dropped": 93, "drops": drops}
+        # libpcap rounds the ring up to 514 frames.
+        drops = {"pipeline": 2, "ringFull": 86, "tooLong": 1, "tooShort": 1, "portRefused": 1}
+        ports = {"p0": {"received": 606, "sent": 0}, "p1": {"received": 0, "sent": 515}}
+        expected = {"ports": ports, "dropped": 91, "drops": drops}
         until(lambda: traffic_of(fleet) == expected, what=lambda: traffic_of(fleet))
 
 
@@ -239,7 +245,7 @@ def test_a_new_agent_adopts_it_and_it_ends_with_its_channel(fleet):
 def test_its_log_has_what_the_program_says_and_nothing_for_other_frames(fleet):
     with fleet.cables(deploy_copies(fleet)) as cables:
         before = fleet.cli("logs", "stamp", "-n", fleet.namespace)
-        assert exchange(cables[0], probe(), cables) and exchange(cables[0], probe(42, kind=0x10), cables)
+        assert exchange(cables[0], probe(), cables) and exchange(cables[0], probe(10, 2, kind=0x10), cables)
     (line,) = fleet.cli("logs", "stamp", "-n", fleet.namespace).removeprefix(before).splitlines()
     assert "p4c-bm2-ss" in before and "the program saw 42" in line
 

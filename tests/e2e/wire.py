@@ -1,7 +1,6 @@
 """Frames through a switch, as proof that it forwards."""
 
 import select
-import socket
 import threading
 import time
 import uuid
@@ -37,8 +36,8 @@ def copies_of(into, frame, exits):
     into.send(frame + tail)
     deadline = time.monotonic() + _NONE_SECONDS
     while ready := select.select(exits, [], [], max(deadline - time.monotonic(), 0))[0]:
-        received, address = ready[0].recvfrom(10_000)
-        if received.endswith(tail) and address[2] != socket.PACKET_OUTGOING:
+        received = frames.receive(ready[0])
+        if received and received.endswith(tail):
             came.append((received.removesuffix(tail), exits.index(ready[0])))
             deadline = time.monotonic() + _NO_MORE_SECONDS
     return came

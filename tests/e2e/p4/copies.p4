@@ -25,7 +25,7 @@ control In(inout headers hdr, inout metadata meta, inout standard_metadata_t std
     table rules {
         key = {
             hdr.probe.isValid(): exact;
-            hdr.probe.exactly[3:0]: exact @name("nibble");
+            hdr.probe.exactly[5:2]: exact @name("nibble");
             hdr.probe.prefix: lpm;
             hdr.probe.masked: ternary;
             hdr.probe.ranged: range;

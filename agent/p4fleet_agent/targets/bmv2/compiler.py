@@ -67,14 +67,8 @@ class P4cBm2(Compiler):
         return options.checked(self.name, words, self.extra_options)
 
     def plan(self, job: Job) -> Plan:
-        argv = (
-            "sh",
-            f"{TOOLS}/bmv2/native/compile.sh",
-            OUTPUT,
-            self.path,
-            *job.options,
-            f"{SOURCES}/{job.main}",
-        )
+        words = [*job.options, *(("--std", "p4-14") if job.main.endswith(".p4_14") else ())]
+        argv = ("sh", f"{TOOLS}/bmv2/native/compile.sh", OUTPUT, self.path, *words, f"{SOURCES}/{job.main}")
         return Plan([Sandboxed(argv, cwd=SOURCES, readable=in_place(*self._files), on_node=True)])
 
     def judge(self, evidence: Mapping[str, str]) -> Verdict | None:

@@ -37,6 +37,11 @@ def _steps(program: _Node) -> list[_Node]:
     return [step for action in program["actions"] for step in action["primitives"]]
 
 
+def _parser_steps(program: _Node) -> list[_Node]:
+    states = (state for parser in program["parsers"] for state in parser["parse_states"])
+    return [step for state in states for step in state["parser_ops"] if step["op"] == "set"]
+
+
 def _externs(program: _Node) -> Iterator[Finding]:
     """A program's own externs need a plugin, and p4fleet loads none."""
     instances = program.get("extern_instances", [])
@@ -58,7 +63,7 @@ def _written_for_t4p4s(program: _Node) -> Iterator[Finding]:
     """BMv2 would send every frame of such a program to port 0."""
     setters = {
         str(step["parameters"][0]["value"][1]): step
-        for step in _steps(program)
+        for step in _parser_steps(program) + _steps(program)
         if step["parameters"]
         and step["parameters"][0]["type"] == "field"
         and step["parameters"][0]["value"][0] == "standard_metadata"

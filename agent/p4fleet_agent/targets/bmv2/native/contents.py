@@ -38,24 +38,31 @@ class Contents:
 
     def _become(self, lines: list[str]) -> None:
         wanted = {json.dumps(key): value for key, value in map(json.loads, lines)}
-        stale = sorted((key for key in self._held if key not in wanted), key=_rank)
+        stale: dict[str, list[str]] = {}  # By what holds them.
+        for key in sorted((key for key in self._held if key not in wanted), key=_rank, reverse=True):
+            stale.setdefault(_holder(key), []).append(key)
+        full: set[str] = set()
         for key in sorted((key for key in wanted if self._held.get(key) != wanted[key]), key=_rank):
-            self._put_making_room(key, wanted[key], stale)
-        for key in reversed(stale):
-            self._remove(key)
+            holder = _holder(key)
+            rivals = stale.get(holder, [])
+            if holder in full and rivals and key not in self._held:  # It spares a call that would fail.
+                self._remove(rivals.pop())
+            while reason := self._try_to_put(key, wanted[key]):
+                if reason != "TABLE_FULL" or not rivals:
+                    raise Refused(f"{holder}: {reason}")
+                full.add(holder)
+                self._remove(rivals.pop())
+        for keys in stale.values():
+            for key in keys:
+                self._remove(key)
 
-    def _put_making_room(self, key: str, value: Any, stale: list[str]) -> None:
-        while True:
-            try:
-                self._put(key, value)
-                return
-            except thrift_api.REFUSALS as refusal:
-                reason, holder = thrift_api.reason_of(refusal), _holder(key)
-                rival = next((each for each in reversed(stale) if _holder(each) == holder), None)
-                if reason != "TABLE_FULL" or rival is None:
-                    raise Refused(f"{holder}: {reason}") from None
-                stale.remove(rival)
-                self._remove(rival)
+    def _try_to_put(self, key: str, value: Any) -> str:
+        """Returns why the switch refused, if it did."""
+        try:
+            self._put(key, value)
+        except thrift_api.REFUSALS as refusal:
+            return str(thrift_api.reason_of(refusal))
+        return ""
 
     def _put(self, key: str, value: Any) -> None:
         kind, name, *rest = json.loads(key)
