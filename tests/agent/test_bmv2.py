@@ -11,7 +11,7 @@ from p4fleet_agent.control.p4info import Action, Field, Table
 from p4fleet_agent.control.written import Copies
 from p4fleet_agent.errors import DeployError, InvalidEntry
 from p4fleet_agent.targets.base import Contents
-from p4fleet_agent.targets.bmv2 import lines, options
+from p4fleet_agent.targets.bmv2 import lines, options, tables
 
 
 def checked(line, *extra):
@@ -58,7 +58,7 @@ def test_an_admin_can_allow_more():
 
 def encoded(text, **kinds):
     keys = tuple(Field(name=name, bits=12, match=match) for name, match in kinds.items())
-    action = Action(name="go", symbol="In.go", params=(Field(name="port", bits=9),))
+    action = Action(name="go", symbol="In.go", params=(Field(name="port", symbol="port", bits=9),))
     table = Table(name="t", symbol="In.t", keys=keys, actions=(action,), size=9)
     written = read_entries("file", text)
     contents = Contents(resolve([table], written.entries), written.groups, written.sessions)
@@ -105,3 +105,20 @@ def test_a_session_of_several_ports_gets_a_group_that_no_program_can_name():
 def test_a_clone_that_is_to_be_cut_short_is_refused():
     with pytest.raises(InvalidEntry, match="s1:3: BMv2 cannot cut a clone short"):
         lines.encode(Contents([], [], [Copies("s1:3", 1, ((1, 0),), max_bytes=64)]))
+
+
+def test_widths_are_the_switchs_own_and_a_parameter_that_p4c_dropped_is_not_sent():
+    params = (Field(name="unread", bits=8), Field(name="port", bits=32))
+    described = Table(
+        name="t", keys=(Field(name="error", bits=0),), actions=(Action(name="go", params=params),), size=9
+    )
+    held = {"name": "t", "key": [{"target": ["meta", "error"]}], "action_ids": [7], "max_size": 9}
+    program = {
+        "headers": [{"name": "meta", "header_type": "meta_t"}],
+        "header_types": [{"name": "meta_t", "fields": [["error", 32, False]]}],
+        "actions": [{"id": 7, "name": "go", "runtime_data": [{"name": "port", "bitwidth": 9}]}],
+        "pipelines": [{"tables": [held]}],
+    }
+    written = read_entries("file", "table_add t go 2 => 3 4").entries
+    (line,) = lines.encode(Contents(resolve(tables.fitted([described], json.dumps(program)), written)))
+    assert json.loads(line) == [["entry", "t", 0, ["exact", "00000002"]], ["go", "0004"]]

@@ -55,7 +55,8 @@ def probe(nibble=1, around=0, prefix=0, masked=0, ranged=0, maybe=0, kind=0x88B5
 
 
 def rule(nibble, action, priority=1, match=None, **params):
-    match = {"$valid$": 1, "nibble": nibble} | (match or {})
+    """By default it matches a probe, but not the random bytes of other traffic."""
+    match = {"$valid$": 1, "nibble": nibble} | (match or {"prefix": "::/64"})
     return {"table": "rules", "match": match, "priority": priority, "action": action, "params": params}
 
 
@@ -88,7 +89,7 @@ def test_compile_lines_work_as_pasted_and_share_one_artifact(fleet):
 def test_every_kind_of_match_and_the_highest_priority_wins(fleet):
     network_of = 0x20010DB8 << 96
     entries = [
-        rule(1, "forward", 0, port=0),
+        rule(1, "forward", 0, {"prefix": "*"}, port=0),
         rule(1, "forward", 1, {"prefix": "2001:db8::/33"}, port=2),
         rule(1, "forward", 2, {"masked": "0x801 &&& 0x80f"}, port=3),
         rule(1, "forward", 3, {"ranged": "255->0x201"}, port=2),

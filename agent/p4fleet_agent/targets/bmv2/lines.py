@@ -34,7 +34,8 @@ def _hex(value: int, field: Field) -> str:
 
 def _entry(entry: Entry) -> str:
     table = entry.table
-    call = [entry.action.symbol, *map(_hex, entry.params, entry.action.params)]
+    params = zip(entry.params, entry.action.params, strict=True)
+    call = [entry.action.symbol, *(_hex(value, param) for value, param in params if param.symbol)]
     if entry.match is None:
         return _line(["default", table.symbol], call)
     # For BMv2 the lowest wins, and some releases never match an entry with the largest.

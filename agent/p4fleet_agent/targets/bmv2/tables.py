@@ -6,6 +6,7 @@ from typing import Any
 import orjson
 
 from p4fleet_agent.control.p4info import Action, Table
+from p4fleet_agent.errors import InvalidEntry
 
 _Node = dict[str, Any]
 
@@ -38,8 +39,14 @@ def _table(table: Table, held: _Node, program: _Node) -> Table:
 
 
 def _action(action: Action, held: _Node) -> Action:
-    pairs = zip(action.params, held["runtime_data"], strict=True)
-    params = tuple(replace(param, bits=compiled["bitwidth"]) for param, compiled in pairs)
+    """p4c may drop a parameter that is never read. Entries still give it, but it gets no symbol."""
+    widths = {each["name"]: each["bitwidth"] for each in held["runtime_data"]}
+    params = tuple(
+        replace(each, symbol=each.name, bits=widths[each.name]) if each.name in widths else each
+        for each in action.params
+    )
+    if [each.symbol for each in params if each.symbol] != list(widths):
+        raise InvalidEntry(f"p4c's P4Info and JSON disagree on the parameters of {action}; try another p4c")
     return replace(action, symbol=held["name"], params=params)
 
 
