@@ -155,6 +155,9 @@ class Builder:
             name: (await self._host.read(f"{output}/{name}", limit=_MAX_FILE)).decode(errors="replace")
             for name in compiler.evidence
         }
+        # What stays in the artifact is checksummed before every launch.
+        if spent := set(evidence) - {*compiler.artifact, *compiler.driver.reads}:
+            await self._host.run("rm", "-f", *(f"{output}/{name}" for name in spent))
         return await asyncio.to_thread(compiler.judge, evidence) if evidence else None
 
     async def _failure(self, request: Request, verdict: Verdict | None) -> DeployError:

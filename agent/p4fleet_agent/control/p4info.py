@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from p4fleet_api.model import Model
 
+CONST_ENTRIES = "its entries are const"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Named:
@@ -105,4 +107,4 @@ def read_p4info(text: str) -> list[Table]:
 def _why_no_entries(table: _Table) -> str | None:
     if table.implementation_id:
         return "it has an action profile, whose members p4fleet cannot set"
-    return "its entries are const" if table.is_const_table else None
+    return CONST_ENTRIES if table.is_const_table else None

@@ -1,5 +1,6 @@
 """Launches our SWX switch, and writes entries as DPDK's own parser reads them."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from p4fleet_agent.control.entries import Entry
@@ -8,7 +9,7 @@ from p4fleet_agent.errors import InvalidEntry
 from p4fleet_agent.sandbox import Sandboxed, in_place
 from p4fleet_agent.targets.base import ARTIFACT, P4INFO, Compiled, Contents, Driver, Launch
 from p4fleet_agent.targets.dpdk import eal
-from p4fleet_agent.targets.swx import spec
+from p4fleet_agent.targets.swx import const_entries, spec
 
 LIBRARY, SPEC = "pipeline.so", "pipeline.spec"
 
@@ -17,7 +18,7 @@ LIBRARY, SPEC = "pipeline.so", "pipeline.spec"
 class SwxDriver(Driver):
     kit: str
 
-    reads = (SPEC, P4INFO)
+    reads = (SPEC, P4INFO, const_entries.FILE)
 
     def command(self, launch: Launch) -> Sandboxed:
         argv = [f"{self.kit}/p4fleet-swx", f"{ARTIFACT}/{LIBRARY}", *eal.devices(launch)]
@@ -27,11 +28,22 @@ class SwxDriver(Driver):
         tables, p4info = spec.read_tables(compiled.files[SPEC]), compiled.files[P4INFO]
         return spec.with_source_names(tables, read_p4info(p4info)) if p4info else tables
 
+    def const_entries(self, compiled: Compiled) -> list[Entry]:
+        """Raises ValueError if the .spec has no place for them."""
+        text = compiled.files.get(const_entries.FILE, "")
+        return (
+            const_entries.read(text, compiled.files[P4INFO], self.tables(compiled))
+            if "updates" in text
+            else []
+        )
+
     def encode(self, contents: Contents, compiled: Compiled) -> list[str]:
         """With each default that is not given, so that removing a given one brings the program's back."""
         for copies in (*contents.groups, *contents.sessions):
             raise InvalidEntry(f"{copies.place}: the SWX pipeline copies no frames; p4c-bm2-ss does")
-        entries = contents.entries
+        entries = list(contents.entries)
+        with suppress(ValueError):  # The verdict has said so, and the user runs the program all the same.
+            entries += self.const_entries(compiled)
         given = {entry.table.symbol for entry in entries if entry.match is None}
         # For DPDK the lowest wins, and priorities have only 29 bits.
         ranks = {

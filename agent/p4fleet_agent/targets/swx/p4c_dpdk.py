@@ -1,21 +1,22 @@
-"""p4c-dpdk: P4 for the PSA becomes a .spec, and goes on from there as with p4fleet-swxc."""
+"""p4c-dpdk: P4 for the PSA becomes a .spec, is repaired, and goes on from there as with p4fleet-swxc."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import Self
 
 from p4fleet_agent.sandbox import Sandboxed, in_place
 from p4fleet_agent.targets import base
-from p4fleet_agent.targets.base import OUTPUT, P4INFO, SOURCES, Compiler, Job, Plan, Shell, Site
+from p4fleet_agent.targets.base import OUTPUT, SOURCES, TOOLS, Compiler, Job, Plan, Shell, Site
+from p4fleet_agent.targets.swx import judge
 from p4fleet_agent.targets.swx.driver import SPEC, SwxDriver
 from p4fleet_agent.targets.swx.swxc import Swxc
+from p4fleet_agent.targets.verdict import Verdict
 
 _WITH_VALUE = ("--arch", "--target", "--std", "--p4v", "--maxErrorCount", "-D", "-U")
 _FLAGS = ("--Wdisable", "--Wwarn", "--Werror", "--loopsUnroll", "--parser-inline-opt", "--ndebug")
-# P4Runtime cannot describe every valid program.
-_WITH_P4INFO = f'"$@" --p4runtime-files {OUTPUT}/{P4INFO} >/tmp/said 2>&1 && cat /tmp/said || exec "$@"'
+_NATIVE = f"{TOOLS}/swx/native"
 _PROBE = 'path=$(command -v "$1") || exit 0; realpath "$path"; "$path" --version 2>&1 | grep -i version'
 
 
@@ -28,6 +29,8 @@ class P4cDpdk(Compiler):
     extra_options: frozenset[str]
 
     artifact = Swxc.artifact
+    evidence = judge.EVIDENCE
+    alternative = "use p4c-bm2-ss, which takes programs for v1model"
 
     @property
     def driver(self) -> SwxDriver:
@@ -78,7 +81,10 @@ class P4cDpdk(Compiler):
         return tuple(words) if any(word.startswith("--arch") for word in words) else ("--arch", "psa", *words)
 
     def plan(self, job: Job) -> Plan:
-        spec = f"{OUTPUT}/{SPEC}"
-        argv = ("sh", "-c", _WITH_P4INFO, "p4c", self.path, *job.options, f"{SOURCES}/{job.main}", "-o", spec)
+        argv = (f"{_NATIVE}/translate.sh", self.path, *job.options, f"{SOURCES}/{job.main}")
         translate = Sandboxed(argv, cwd=SOURCES, readable=in_place(*self._files), on_node=True)
-        return Plan([translate, self.swx.step((), spec)])
+        build = self.swx.step(("-include", f"{_NATIVE}/repairs.h"), f"{OUTPUT}/{SPEC}")
+        return Plan([translate, replace(build, argv=(f"{_NATIVE}/repair.sh", *build.argv))])
+
+    def judge(self, evidence: Mapping[str, str]) -> Verdict | None:
+        return judge.judge(evidence, self.driver)

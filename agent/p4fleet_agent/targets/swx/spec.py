@@ -1,15 +1,16 @@
-"""Derives the P4Info's tables from a .spec."""
+"""Derives the P4Info's tables from a .spec, and tells whether DPDK can hold it."""
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
 from p4fleet_agent.control.entries import means
-from p4fleet_agent.control.p4info import Action, Field, Named, Table
+from p4fleet_agent.control.p4info import CONST_ENTRIES, Action, Field, Named, Table
 
 N = TypeVar("N", bound=Named)
+_MAX_OFFSET = 255  # An instruction has one byte for an offset, or for the size of a header.
 _COMMENT = re.compile(r"(//|[;#]).*")
 _STRUCT = re.compile(r"^\s*struct\s+(\S+)\s+\{(.*?)\}", re.MULTILINE | re.DOTALL)
 _TABLE = re.compile(r"^\s*table\s+(\S+)\s+\{((?:[^{}]|\{[^{}]*\})*)\}", re.MULTILINE)
@@ -98,6 +99,22 @@ def read_tables(spec: str) -> list[Table]:
     return [table(*found) for found in _TABLE.findall(spec)]
 
 
+def beyond_reach(spec: str) -> Iterator[str]:
+    """What DPDK's instructions cannot address. It takes such a .spec, and reads and writes other bytes."""
+    spec = _COMMENT.sub("", spec)
+    sizes = {
+        name: [int(bits) // 8 for bits in re.findall(r"\bbit<(\d+)>", body)]
+        for name, body in _STRUCT.findall(spec)
+    }
+    headers = re.findall(r"^\s*header\s+(\S+)\s+instanceof\s+(\S+)", spec, re.MULTILINE)
+    for struct in re.findall(r"^\s*metadata\s+instanceof\s+(\S+)", spec, re.MULTILINE):
+        if sum(sizes.get(struct, [])[:-1]) > _MAX_OFFSET:
+            yield f"{sum(sizes[struct])} bytes of metadata and intermediate values, where DPDK has {_MAX_OFFSET + 1}"
+    for name, struct in headers:
+        if sum(sizes.get(struct, [])) > _MAX_OFFSET:
+            yield f"a header of over {_MAX_OFFSET} bytes, as {name} is"
+
+
 def changeable_defaults(spec: str) -> dict[str, str]:
     """By table, the default action with its arguments."""
     defaults = {name: _DEFAULT.search(body) for name, body in _TABLE.findall(_plain(spec))}
@@ -110,9 +127,10 @@ def with_source_names(derived: Sequence[Table], p4info: Sequence[Table]) -> list
     def table(own: Table, source: Table | None) -> Table:
         if source is None:
             return own
-        keys = tuple(_renamed(each, _original_of(each, source.keys)) for each in own.keys)
-        actions = tuple(action(each, _original_of(each, source.actions)) for each in own.actions)
-        return replace(_renamed(own, source), keys=keys, actions=actions)
+        keys = tuple(map(_renamed, own.keys, _originals(own.keys, source.keys, source)))
+        actions = tuple(map(action, own.actions, _originals(own.actions, source.actions, source)))
+        const = source.unsupported if source.unsupported == CONST_ENTRIES else None
+        return replace(_renamed(own, source), keys=keys, actions=actions, unsupported=const)
 
     def action(own: Action, source: Action | None) -> Action:
         if source is None or len(source.params) != len(own.params):
@@ -122,8 +140,19 @@ def with_source_names(derived: Sequence[Table], p4info: Sequence[Table]) -> list
     return [table(each, _original_of(each, p4info)) for each in derived]
 
 
+def _originals(derived: Sequence[Named], choices: Sequence[N], table: Table) -> list[N | None]:
+    """By position, as p4c renumbers names such as set_1. A table with an action profile is rebuilt, though."""
+    if len(derived) == len(choices) and table.unsupported in (None, CONST_ENTRIES):
+        return list(choices)
+    return [_original_of(each, choices) for each in derived]
+
+
 def _original_of(derived: Named, choices: Sequence[N]) -> N | None:
     found = [each for each in choices if means(str(derived), each.name)]
+    if not found and not re.search(
+        r"_\d+$", str(derived)
+    ):  # What is inlined from a control is `instance_table`.
+        found = [each for each in choices if f"_{each.name}".replace(".", "_").endswith(f"_{derived}")]
     return found[0] if len(found) == 1 else None
 
 
