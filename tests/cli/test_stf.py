@@ -118,10 +118,10 @@ def test_ports_that_span_at_most_four_are_mapped(ports, first):
 
 
 def test_a_short_frame_is_not_padded_for_a_program_that_asks_for_its_length():
-    fit.check_padding(parse("t.stf", SEND), ["// packet_length"])
-    fit.check_padding(parse("t.stf", f"packet 0 {'00' * 14}"), ["x = meta.packet_length;"])
+    assert fit.padded(parse("t.stf", SEND), ["// packet_length"]).packets[0].padding
+    fit.padded(parse("t.stf", f"packet 0 {'00' * 14}"), ["x = meta.packet_length;"])
     with pytest.raises(CannotRun, match=r"t\.stf:1: .* packet_length"):
-        fit.check_padding(parse("t.stf", SEND), ["x = meta.packet_length;"])
+        fit.padded(parse("t.stf", SEND), ["x = meta.packet_length;"])
 
 
 def entry(line, **kinds):

@@ -53,6 +53,13 @@ def test_high_ports_tagged_frames_and_short_frames_pass_unchanged(fleet, tmp_pat
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+def test_a_frame_that_the_program_makes_too_short_for_a_veth_is_seen_all_the_same(fleet, tmp_path):
+    (tmp_path / "strip.spec").write_text(L2FWD.read_text().replace("\temit h.ethernet\n", ""))
+    text = f"setdefault dmac forward(port:1)\npacket 0 {FRAME} 88b5 c0ffee\nexpect 1 c0ffee $"
+    done = run(fleet, tmp_path, text, source=tmp_path / "strip.spec")
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
 def test_a_test_that_could_not_run_is_neither_right_nor_wrong(fleet, tmp_path):
     send = f"packet 0 {FRAME} 88b5\n"
     for text, options, said in [

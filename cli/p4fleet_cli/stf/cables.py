@@ -9,7 +9,6 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import suppress
 
 from p4fleet_api.resources.request import Traffic
-from p4fleet_cli.stf import fit
 from p4fleet_cli.stf.compare import Seen
 from p4fleet_cli.stf.script import CannotRun, Packet
 
@@ -40,7 +39,7 @@ class Cables:
     async def send(self, packet: Packet) -> None:
         """Returns once the switch is done with it, so that frames from different ports keep their order."""
         try:
-            self._ends[packet.port].send(packet.frame + fit.padding_for(packet.frame))
+            self._ends[packet.port].send(packet.frame + packet.padding)
         except OSError as error:
             if error.errno != errno.EMSGSIZE:
                 raise
@@ -75,7 +74,7 @@ class Cables:
         return received >= self._sent and not is_inside and sent <= len(self.seen)
 
     def _collect(self, cause: Packet) -> None:
-        padding = fit.padding_for(cause.frame)
+        padding = cause.padding
         for port, end in self._ends.items():
             self.seen += [Seen(port, frame.removesuffix(padding), cause.place) for frame in _waiting(end)]
 

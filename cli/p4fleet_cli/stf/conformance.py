@@ -12,8 +12,6 @@ from typing import Annotated
 import typer
 
 from p4fleet_agent.build.source import without_comments
-from p4fleet_api.kube import kinds
-from p4fleet_api.resources.node import P4Node
 from p4fleet_cli import manifests
 from p4fleet_cli.local.commands import DEFAULT_DIR, Dir
 from p4fleet_cli.stf import runner, script
@@ -57,7 +55,7 @@ def _programs(folder: Path, patterns: Sequence[str]) -> Iterator[tuple[Path, str
 
 
 async def _at_hand(local: runner.LocalCluster, wanted: Sequence[str]) -> list[str]:
-    nodes = [P4Node.model_validate(each).status for each in await local.cluster.api.list(kinds.P4NODE)]
+    nodes = await local.nodes()
     present = [name for name in SWITCHES if any(name in node.compilers for node in nodes)]
     for name in wanted or SWITCHES:
         if name not in present:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 
 from p4fleet_agent.build.source import without_comments
 from p4fleet_api.resources.program import MAX_FIRST_PORT
@@ -24,15 +25,20 @@ def first_port(script: Script) -> int:
     return first
 
 
-def padding_for(frame: bytes) -> bytes:
-    return PADDING if len(frame) < SHORTEST_FRAME else b""
-
-
-def check_padding(script: Script, sources: Iterable[str]) -> None:
-    """Padding would change what a program does that asks for a frame's length."""
-    short = next((each for each in script.packets if padding_for(each.frame)), None)
-    if short and (found := _SEES_LENGTH.search(without_comments("\n".join(sources)))):
+def padded(script: Script, sources: Iterable[str], everything: bool = False) -> Script:
+    """`everything` is for a program that makes frames shorter. Raises CannotRun if it would notice."""
+    packets = [
+        replace(each, padding=PADDING) if everything or len(each.frame) < SHORTEST_FRAME else each
+        for each in script.packets
+    ]
+    first = next((each for each in packets if each.padding), None)
+    if first and (found := _SEES_LENGTH.search(without_comments("\n".join(sources)))):
         raise CannotRun(
-            f"{short.place}: a veth takes no frame under {SHORTEST_FRAME} bytes, and padding could change "
+            f"{first.place}: a veth takes no frame under {SHORTEST_FRAME} bytes, and padding could change "
             f"the result, as the program uses {found[1] or 'length()'}"
         )
+    return replace(script, packets=packets)
+
+
+def expects_short_frames(script: Script) -> bool:
+    return any(len(each.digits) < 2 * SHORTEST_FRAME for each in script.expectations)

@@ -8,7 +8,9 @@ from enum import Enum
 from functools import partial
 from pathlib import Path
 
+from p4fleet_api.kube import kinds
 from p4fleet_api.resources.conditions import READY, Reason
+from p4fleet_api.resources.node import NodeStatus, P4Node
 from p4fleet_api.resources.program import P4Program
 from p4fleet_cli import manifests
 from p4fleet_cli.cluster import Cluster, Target, open_cluster
@@ -18,7 +20,7 @@ from p4fleet_cli.stf import fit
 from p4fleet_cli.stf.cables import Cables, Unsettled
 from p4fleet_cli.stf.compare import differences
 from p4fleet_cli.stf.deployment import Deployment, NotReady, deployed
-from p4fleet_cli.stf.script import CannotRun, Script
+from p4fleet_cli.stf.script import Script
 from p4fleet_cli.terminal import progress
 
 
@@ -35,6 +37,7 @@ class Result(Enum):
 class Outcome:
     result: Result
     details: str
+    lost_short_frames: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,17 +47,19 @@ class Test:
     first_port: int
 
     @classmethod
-    def of(cls, source: Path, script: Script) -> "Test":
+    def of(cls, source: Path, script: Script, pad_everything: bool = False) -> "Test":
         """Raises CannotRun."""
         first_port = fit.first_port(script)
-        fit.check_padding(script, manifests.gather(source).values())
-        return cls(source, script, first_port)
+        return cls(source, fit.padded(script, manifests.gather(source).values(), pad_everything), first_port)
 
 
 @dataclass(frozen=True)
 class LocalCluster:
     folder: Folder
     cluster: Cluster
+
+    async def nodes(self) -> list[NodeStatus]:
+        return [P4Node.model_validate(each).status for each in await self.cluster.api.list(kinds.P4NODE)]
 
 
 @asynccontextmanager
@@ -75,6 +80,13 @@ async def local_cluster(path: Path) -> AsyncIterator[LocalCluster]:
 
 async def run(local: LocalCluster, test: Test, command: str | None) -> Outcome:
     """Raises CannotRun."""
+    outcome = await _run_once(local, test, command)
+    if outcome.lost_short_frames and fit.expects_short_frames(test.script):
+        return await _run_once(local, Test.of(test.source, test.script, pad_everything=True), command)
+    return outcome
+
+
+async def _run_once(local: LocalCluster, test: Test, command: str | None) -> Outcome:
     made = manifests.make(
         test.source,
         f"test-{uuid.uuid4().hex[:8]}",
@@ -115,20 +127,14 @@ async def _play(folder: Folder, deployment: Deployment, test: Test) -> Outcome:
     found = differences(script, cables.seen)
     if not found:
         return Outcome(Result.RIGHT, f"{len(script.packets)} in, {len(cables.seen)} out")
-    if "tooShort" in drops and all(each.expected and _is_short(each.expected.digits) for each in found):
-        raise CannotRun(
-            f"{script.name} expects a frame under {fit.SHORTEST_FRAME} bytes, which no veth takes"
+    said = [str(each) for each in found]
+    if drops:
+        said.append(f"The switch dropped: {', '.join(f'{reason} {n}' for reason, n in drops.items())}.")
+    if any(each.padding for each in script.packets):
+        said.append(
+            f"Frames were sent with zeros after them, as a veth takes none under {fit.SHORTEST_FRAME} bytes."
         )
-    notes = [f"The switch dropped: {', '.join(f'{reason} {n}' for reason, n in drops.items())}."] * bool(
-        drops
-    )
-    if any(fit.padding_for(each.frame) for each in script.packets):
-        notes.append(f"Frames under {fit.SHORTEST_FRAME} bytes were sent with zeros after them.")
-    return Outcome(Result.WRONG, "\n".join([*map(str, found), *notes]))
-
-
-def _is_short(digits: str) -> bool:
-    return len(digits) < 2 * fit.SHORTEST_FRAME
+    return Outcome(Result.WRONG, "\n".join(said), "tooShort" in drops)
 
 
 def _crash_of(program: P4Program) -> str | None:

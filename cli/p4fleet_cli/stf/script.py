@@ -40,6 +40,7 @@ class Packet:
     port: int
     frame: bytes
     entries: str  # The commands that come before it, each on its own line of the file.
+    padding: bytes = b""  # Sent after it, and taken off what comes out.
 
 
 @dataclass(frozen=True)
