@@ -63,8 +63,7 @@ class Ports:
 
     def counters(self, has_had_copies: bool) -> list[str]:
         """BMv2 counts no drop. All that can be known is what went in and has not come out."""
-        if not has_had_copies:
-            self._settle()
+        self._settle()  # With copies too, so that a packet test can take the counts as final.
         ports = self._open.values()
         drops = {
             "pipeline": "unknown" if has_had_copies else self._ended_inside,
