@@ -12,7 +12,7 @@ from p4fleet_cli.stf.script import CannotRun, Script
 SHORTEST_FRAME = 14  # A veth takes nothing less than an Ethernet header.
 # As long as that, so that a frame can still leave when the program has removed all of the original.
 PADDING = bytes(SHORTEST_FRAME)
-_SEES_LENGTH = re.compile(r"\b(PacketTooShort|packet_length|parser_error)\b|\.\s*length\s*\(")
+_SEES_LENGTH = re.compile(r"\b(PacketTooShort|NoError|packet_length)\b|\.\s*length\s*\(")
 
 
 def first_port(script: Script) -> int:
