@@ -144,6 +144,17 @@ RIGHT = {
         # The pipeline takes turns among 16 sets of metadata.
         frames(*[("01 00 0000 0000", "01 02 0000 0007")] * 8, *[("00 00 0000 0000", "00 02 0000 0000")] * 24),
     ),
+    "masks and ranges in a select": (
+        program(
+            parse="""transition select(hdr.data.a[3:0], hdr.data.b) { (2 &&& 3, 4..9): found; default: accept; } }
+            state found { hdr.data.sum = 1;"""
+        ),
+        frames(
+            ("f6 09 0000 0000", "f6 09 0000 0001"),
+            ("f6 0a 0000 0000", "f6 0a 0000 0000"),
+            ("f7 04 0000 0000", "f7 04 0000 0000"),
+        ),
+    ),
     "parser errors": (
         program(
             parse="verify(hdr.data.a != 9, error.NoMatch);",
@@ -177,13 +188,13 @@ RIGHT = {
             if (hdr.data.a >= 2 && hdr.data.a <= 4 && hdr.data.isValid()) { hdr.data.sum = 1; }
             if (hdr.data.a < 2 || hdr.data.a > 4) { hdr.data.c = 1; }
             if (hdr.data.isValid() && (hdr.data.a == 1 || hdr.data.a == 3)) { hdr.data.b = 1; }
-            hdr.ethernet.src = (bit<48>)((bit<32>)hdr.data.b - 6 + 7 - (bit<32>)hdr.data.b);"""
+            if ((bit<32>)hdr.data.a - 6 == 0xffffffff) { hdr.data.sum = 7; }"""
         ),
         frames(
             ("01 00 0000 0000", "01 01 0001 0000"),
             ("02 00 0000 0000", "02 00 0000 0001"),
             ("03 00 0000 0000", "03 01 0000 0001"),
-            ("05 00 0000 0000", "05 00 0001 0000"),
+            ("05 00 0000 0000", "05 00 0001 0007"),
         ),
     ),
     "the internet checksum": (

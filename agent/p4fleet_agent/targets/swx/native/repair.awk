@@ -6,6 +6,7 @@
 #  - A number whose width is not whole bytes wraps at that width, though it is kept in 32 or 64 bits.
 #  - A write beyond a register's end does nothing, rather than wrap around to another index.
 #  - `switch (t.apply().action_run)` applies its table, which p4c-dpdk forgets.
+#  - The fields that a select with a mask or a range needs are declared.
 #  - InternetChecksum adds a byte at an odd offset as the lower half of its word.
 #
 # It reads p4c's last dump of the program (pass=widths), and then the .spec twice (pass=survey, pass=write).
@@ -49,6 +50,7 @@ pass == "survey" {
 	previous_op = op; previous_first = first
 	if ($1 == "regarray") size_of[$2] = $4
 	if ($1 == "header") type_of["h." $2] = $4
+	if (op == "mov" && first ~ /^m\.tmpMask/ && !((metadata, substr(first, 3)) in bits)) undeclared[substr(first, 3)] = 1
 	if (op == "rx") { input_port = first; is_pna = first ~ /^m\.pna_/; rx_line = FNR }
 	if (op == "mov" && first == DROP && second !~ /^(0x)?1$/ && FNR != rx_line + 1) clears_drop = 1
 	if (op == "mov" && first == "m.psa_ingress_output_metadata_egress_port") sets_port = 1
@@ -59,6 +61,7 @@ pass == "survey" {
 }
 
 $1 == "}" && closed == metadata {
+	for (name in undeclared) print "\tbit<64> " name
 	print "\tbit<56> p4fleet_left"
 	if (uses_error && !((metadata, error_field()) in bits)) print "\tbit<16> " error_field()
 }
