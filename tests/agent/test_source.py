@@ -36,6 +36,10 @@ def test_a_source_that_cannot_work_is_refused_with_its_cause(files, said):
         source(**files)
 
 
+def test_a_program_may_have_the_name_of_its_architectures_file():
+    assert Source.of("psa.p4", {"psa.p4": b"#include <psa.p4>"}).main == "psa.p4"
+
+
 def test_guarded_circles_and_comments_are_fine():
     files = {
         "main": '/*\n#include "/old"\n*/\n#include "b"\n// #include "/x"',

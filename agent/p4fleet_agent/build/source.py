@@ -11,7 +11,7 @@ from p4fleet_api.model import digest
 from p4fleet_api.resources.conditions import Reason
 
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|//[^\n]*", re.DOTALL)
-_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)[">]', re.MULTILINE)
+_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*(["<])([^">\n]+)[">]', re.MULTILINE)
 _GUARD = re.compile(r"^[ \t]*#[ \t]*(if|pragma[ \t]+once)", re.MULTILINE)
 
 
@@ -44,13 +44,14 @@ def without_comments(text: str) -> str:
 
 def includes_of(name: str, text: str) -> Iterator[str]:
     """The paths that a file's #include lines mean, if the files lie beside it."""
-    for path in _INCLUDE.findall(without_comments(text)):
+    for bracket, path in _INCLUDE.findall(without_comments(text)):
         resolved = posixpath.normpath(posixpath.join(posixpath.dirname(name), path))
         if resolved.startswith(("/", "../")):
             raise _refused(
                 f'{name}: #include "{path}" leads outside the source; put that file beside the others'
             )
-        yield resolved
+        if (bracket, resolved) != ("<", name):  # A program named psa.p4 means p4c's by <psa.p4>.
+            yield resolved
 
 
 def _check(main: str, files: Mapping[str, str]) -> None:
