@@ -12,7 +12,8 @@ _TYPES = """
 header ethernet_t { bit<48> dst; bit<48> src; bit<16> kind; }
 header data_t { bit<8> a; bit<8> b; bit<16> c; bit<16> sum; }
 header nibbles_t { bit<4> high; bit<4> low; }
-struct headers_t { ethernet_t ethernet; data_t data; nibbles_t nibbles; }
+$types
+struct headers_t { ethernet_t ethernet; data_t data; nibbles_t nibbles; $headers }
 struct meta_t { bit<16> kept; bit<3> small; }
 struct none_t {}
 """
@@ -100,6 +101,27 @@ def frames(*cases):
 
 
 RIGHT = {
+    "a header stack": (
+        program(
+            types="header tag_t { bit<8> value; }",
+            headers="tag_t[3] tags;",
+            parse="packet.extract(hdr.tags.next); packet.extract(hdr.tags.next);",
+            ingress="hdr.data.a = hdr.tags[1].value;",
+        ),
+        frames(("00 00 0000 0000 aa bb cc", "bb 00 0000 0000 aa bb cc")),
+    ),
+    "varbit": (
+        program(
+            types="header options_t { varbit<32> bytes; }",
+            headers="options_t options;",
+            parse="packet.extract(hdr.options, (bit<32>)hdr.data.a);",
+            ingress="if (hdr.data.b == 1) { hdr.options.setInvalid(); }",
+        ),
+        frames(
+            ("10 01 0000 0000 aa bb cc", "10 01 0000 0000 cc"),
+            ("18 00 0000 0000 aa bb cc", "18 00 0000 0000 aa bb cc"),
+        ),
+    ),
     "a frame is dropped unless it is sent": (
         program(send="", ingress="if (hdr.data.a == 1) { send_to_port(ostd, (PortId_t)1); }"),
         frames(("01 00 0000 0000", "01 00 0000 0000"), ("02 00 0000 0000", None)),

@@ -8,7 +8,7 @@ import pytest
 
 from p4fleet_cli.frames import ethernet
 from tests.e2e import faults
-from tests.e2e.harness import SPEC, STAMP
+from tests.e2e.harness import SPEC, STAMP, V1MODEL, needs_bmv2
 from tests.e2e.waiting import until
 
 PLACE = {"nodeName": "node-1", "ports": ["p0", "p1"]}
@@ -31,6 +31,19 @@ def test_a_switch_that_stalls_is_reported_within_five_seconds_and_replaced(fleet
         assert datetime.fromisoformat(event["eventTime"]).timestamp() - struck < 5
     assert fleet.stamp_of(fleet.ready(check=lambda each: each["status"]["restartCount"] == 1)) == STAMP
     assert not switch.is_running()
+
+
+@needs_bmv2
+def test_a_bmv2_whose_pipeline_is_stuck_is_replaced(fleet):
+    looping = V1MODEL.replace("egress_port =", "egress_spec =").replace(
+        "transition accept;",
+        "transition again; }\nstate again { transition select(hdr.ethernet.etherType) { 0x1234: again; default: accept; }",
+    )
+    program = fleet.deploy(text=looping, compilerCommand="p4c-bm2-ss", **PLACE)
+    with fleet.cables(program) as (into, _):
+        into.send(ethernet(b"", kind=0x1234))
+    assert "stuck" in fleet.event("stamp", "Stalled")["message"]
+    assert fleet.stamp_of(fleet.ready(check=lambda each: each["status"]["restartCount"] == 1)) == STAMP
 
 
 def test_a_cable_that_was_destroyed_with_a_namespace_is_laid_again(fleet):

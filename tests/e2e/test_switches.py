@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.e2e.harness import STAMP, T4P4S, V1MODEL, condition, needs_bmv2, needs_t4p4s
+from tests.e2e.test_p4c_dpdk import REFUSED, RIGHT
 
 PROGRAMS = Path(__file__).parent / "constructs"
 PAGE = (Path(__file__).parents[2] / "docs/switches.md").read_text()
@@ -21,6 +22,31 @@ NAMED = {
     "meters": "a meter (meters.p4:6)",
     "time": "standard_metadata.ingress_global_timestamp (time.p4:4)",
 }
+
+
+# For each row, the cases of test_p4c_dpdk.py that run right, and those that are refused.
+ON_P4C_DPDK = {
+    "expressions": ("numbers that are not whole bytes wrap", "numbers"),
+    "parser": ("parser errors", "externs"),
+    "tables": ("const entries of each kind", "ranges"),
+    "calculations": ("the internet checksum", "externs"),
+    "multicast": (None, "copies"),
+    "stacks": ("a header stack", None),
+    "varbit": ("varbit", None),
+    "clone": (None, "copies"),
+    "recirculate": (None, "copies"),
+    "meters": (None, "externs"),
+    "time": (None, "externs"),
+}
+
+
+@pytest.mark.parametrize("name", ON_P4C_DPDK)
+def test_the_column_of_p4c_dpdk_says_what_its_tests_show(name):
+    right, refused = ON_P4C_DPDK[name]
+    cells = {(True, True): "partly", (True, False): "yes", (False, True): "refused"}
+    assert re.search(
+        rf"/{name}\.p4\).* \| {cells[right in RIGHT, refused in REFUSED]} \|$", PAGE, re.MULTILINE
+    )
 
 
 def test_the_table_has_a_row_for_each_program():

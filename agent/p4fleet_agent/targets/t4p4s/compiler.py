@@ -40,7 +40,7 @@ class T4p4s(Compiler):
 
     artifact = ("switch", "preload.so")
     evidence = ("verdict.json",)
-    alternative = "use p4c-bm2-ss for v1model, or p4c-dpdk for the PSA"
+    alternative = "use p4c-bm2-ss, or for a PSA program p4c-dpdk"
 
     @property
     def driver(self) -> T4p4sDriver:

@@ -42,6 +42,7 @@ class Channel:
     def _carry_out(self, request: str, lines: list[str]) -> list[str]:
         if request == "alive":
             self._services.switch.get_time_elapsed_us()
+            self._ports.wait_for_progress()
             return ["open" if self._ports.are_open else "closed"]
         if request == "read":
             return list(self._contents.lines)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import mmap
 import os
+import re
 import time
 from pathlib import Path
 
@@ -12,7 +13,11 @@ import thrift_api
 from contents import Refused
 
 _MAX_PORTS = 512
+_PROGRESS_FRAMES = 50  # A stuck switch still takes frames in, until its queue is full.
 _SETTLING_TRIES, _SETTLING_SECONDS = 20, 0.005
+_STATUS = re.compile(
+    r"^State:\s+R.*?^Pid:\s+(\d+).*^voluntary_ctxt_switches:\s+(\d+)", re.MULTILINE | re.DOTALL
+)
 
 
 class _Port(ctypes.Structure):
@@ -77,6 +82,15 @@ class Ports:
             for index, each in self._open.items()
         ] + [f"drop {reason} {frames}" for reason, frames in drops.items()]
 
+    def wait_for_progress(self) -> None:
+        """Until each thread that is busy now has rested, or frames have got through. Never, for an endless loop."""
+        busy, (taken, out) = _busy_threads(), self._flow()
+        while busy := busy & _busy_threads():
+            now_taken, now_out = self._flow()
+            if now_out > out or now_taken > taken + _PROGRESS_FRAMES:
+                return
+            time.sleep(_SETTLING_SECONDS)
+
     def _settle(self) -> None:
         """A frame on its way is no drop, so this count moves only at a moment when the switch rests."""
         for _ in range(_SETTLING_TRIES):
@@ -90,6 +104,12 @@ class Ports:
         ports = self._open.values()
         out = sum(each.sent + each.too_long + each.too_short + each.refused for each in ports)
         return sum(each.taken for each in ports), out
+
+
+def _busy_threads() -> set[tuple[str, str]]:
+    """Each with how often it has rested so far."""
+    found = (_STATUS.search(each.read_text()) for each in Path(f"/proc/{os.getppid()}/task").glob("*/status"))
+    return {(each[1], each[2]) for each in found if each}
 
 
 def _switch_rests() -> bool:

@@ -6,7 +6,7 @@
  *   write      its lines replace all entries; if that is refused, none has changed
  *   read       answers the lines last written
  *   open       a line is "PORT INTERFACE MTU RING-FRAMES BYPASS-QDISC"; frames flow from then on
- *   counters   answers "port PORT RECEIVED SENT" and "drop REASON FRAMES"
+ *   counters   answers "port PORT RECEIVED SENT" and "drop REASON FRAMES"; FRAMES may be "unknown"
  *
  * PORT counts the program's ports from 0, whatever its firstPort.
  */

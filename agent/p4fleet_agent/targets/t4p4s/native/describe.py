@@ -28,6 +28,9 @@ _UNREPAIRED_NAMES = ("mcast_grp", "hash", "verify_checksum", "verify", "parser_e
 
 
 def _assigns_egress_port(node: Node) -> bool:
+    """The program itself, that is: the PSA's send_to_port does so too."""
+    if "/p4include/" in node.get("Source_Info", {}).get("filename", ""):
+        return False
     written = [node["left"]] if kind(node) == "AssignmentStatement" else []
     if kind(node) == "MethodCallExpression" and "parameters" in node["method"]["type"]:
         directions = (each["direction"].lower() for each in parameters(node["method"]["type"]))
