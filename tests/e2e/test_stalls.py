@@ -37,7 +37,8 @@ def test_a_switch_that_stalls_is_reported_within_five_seconds_and_replaced(fleet
 def test_a_bmv2_whose_pipeline_is_stuck_is_replaced(fleet):
     looping = V1MODEL.replace("egress_port =", "egress_spec =").replace(
         "transition accept;",
-        "transition again; }\nstate again { transition select(hdr.ethernet.etherType) { 0x1234: again; default: accept; }",
+        "transition again; }\nstate again { "
+        "transition select(hdr.ethernet.etherType) { 0x1234: again; default: accept; }",
     )
     program = fleet.deploy(text=looping, compilerCommand="p4c-bm2-ss", **PLACE)
     with fleet.cables(program) as (into, _):

@@ -3,18 +3,15 @@
 import asyncio
 import errno
 import socket
-import struct
 import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import suppress
 
 from p4fleet_api.resources.request import Traffic
+from p4fleet_cli import frames
 from p4fleet_cli.stf.compare import Seen
 from p4fleet_cli.stf.script import CannotRun, Packet
 
-_SOL_PACKET, _PACKET_AUXDATA, _VLAN_VALID = 263, 8, 1 << 4
-_AUXDATA = struct.Struct("IIIHHHH")  # Linux's tpacket_auxdata.
-_ADDRESSES, _MAX_FRAME = 12, 65535
 _PATIENCE_SECONDS, _POLL_SECONDS = 10, 0.005
 
 
@@ -34,7 +31,6 @@ class Cables:
         self._sent = 0
         for end in ends.values():
             end.setblocking(False)
-            end.setsockopt(_SOL_PACKET, _PACKET_AUXDATA, 1)
 
     async def send(self, packet: Packet) -> None:
         """Returns once the switch is done with it, so that frames from different ports keep their order."""
@@ -82,11 +78,5 @@ class Cables:
 def _waiting(end: socket.socket) -> Iterator[bytes]:
     with suppress(BlockingIOError):
         while True:
-            frame, notes, _, address = end.recvmsg(_MAX_FRAME, socket.CMSG_SPACE(_AUXDATA.size))
-            if address[2] == socket.PACKET_OUTGOING:
-                continue
-            for *_, note in notes:
-                status, *_, tag, kind = _AUXDATA.unpack(note)
-                if status & _VLAN_VALID:  # The kernel has taken the outer tag off.
-                    frame = frame[:_ADDRESSES] + struct.pack("!HH", kind, tag) + frame[_ADDRESSES:]
-            yield frame
+            if frame := frames.receive(end):
+                yield frame
