@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from expressions import Expressions, storage
-from tree import Node, Unsupported, arguments, items, kind, name_of
+from tree import Node, Unsupported, arguments, items, kind, name_of, place_of
 
 _WITH_PAYLOAD = "_with_payload"
 _EXPLAINED = {
@@ -74,7 +74,7 @@ class Statements:
             sets = items(keyset["components"]) if kind(keyset) == "ListExpression" else [keyset] * len(keys)
             test = " && ".join(map(self._is_in, keys, sets)) or "true"
             code += f"if ({test}) parser_state_{self._block['name']}_{name_of(case['state'])}(STDPARAMS_IN);\nelse "
-        return f"{code}end_parsing(pd, error_error_NoMatch);"
+        return f"{code};"
 
     def _is_in(self, key: Node, keyset: Node) -> str:
         if kind(keyset) == "DefaultExpression":
@@ -155,6 +155,8 @@ class Statements:
     def _function(self, name: str, given: list[Node]) -> str:
         if name == "mark_to_drop":
             return "mark_to_drop(SHORT_STDPARAMS_IN);"
+        if name == "verify" and given[1].get("member") == "NoMatch" and not place_of(given[1]):
+            return "return false;"  # p4test adds this where a select has no default. BMv2 sets no error there.
         if name == "verify":
             return f"if (!{self._value(given[0])}) return end_parsing(pd, {self._value(given[1])});"
         if name == "random":
