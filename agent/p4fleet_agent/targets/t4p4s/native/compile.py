@@ -63,7 +63,7 @@ def repair_generator(generate: Any = compiler.generate_desugared_py) -> None:
     import utils.codegen as codegen
 
     def ours_or(original: Any) -> Any:
-        return lambda node, *more: program.code.get(node.Node_ID) or original(node, *more)
+        return lambda node, *more, **named: program.code.get(node.Node_ID) or original(node, *more, **named)
 
     codegen.format_statement = ours_or(codegen.format_statement)
     codegen.format_expr = ours_or(codegen.format_expr) if program.is_repaired else codegen.format_expr

@@ -29,15 +29,14 @@ _UNREPAIRED_NAMES = ("mcast_grp", "hash", "verify_checksum", "verify", "parser_e
 
 def _assigns_egress_port(node: Node) -> bool:
     """The program itself, that is: the PSA's send_to_port does so too."""
-    if "/p4include/" in node.get("Source_Info", {}).get("filename", ""):
-        return False
+    is_own = node.get("Source_Info", {}).get("filename", "").startswith("/source/")
+    structs = ("standard_metadata_t", *(["psa_ingress_output_metadata_t"] if is_own else []))
     written = [node["left"]] if kind(node) == "AssignmentStatement" else []
     if kind(node) == "MethodCallExpression" and "parameters" in node["method"]["type"]:
         directions = (each["direction"].lower() for each in parameters(node["method"]["type"]))
         written = [each for each in arguments(node) if "out" in next(directions, "")]
     return any(
-        each.get("member") == "egress_port"
-        and each["expr"]["type"].get("name") in ("standard_metadata_t", "psa_ingress_output_metadata_t")
+        each.get("member") == "egress_port" and each["expr"]["type"].get("name") in structs
         for target in written
         for each in descendants(target)
     )
@@ -102,6 +101,8 @@ class Program:
 
     def _check_unrepaired(self, block: Node) -> None:
         for node in descendants(block):
+            if _calls(node, "update_checksum") and node["Node_ID"] not in self.code:
+                self._report("this update_checksum in a program that assigns egress_port", node)
             name = node.get("member") or (name_of(node) if kind(node) == "PathExpression" else "")
             if what := _UNREPAIRED.get(kind(node)) or (name if name in _UNREPAIRED_NAMES else ""):
                 self._report(f"{what} in a program that assigns egress_port", node)

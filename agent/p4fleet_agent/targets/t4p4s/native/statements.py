@@ -156,7 +156,9 @@ class Statements:
         if name == "mark_to_drop":
             return "mark_to_drop(SHORT_STDPARAMS_IN);"
         if name == "verify" and given[1].get("member") == "NoMatch" and not place_of(given[1]):
-            return "return false;"  # p4test adds this where a select has no default. BMv2 sets no error there.
+            return (
+                "return false;"  # p4test adds this where a select has no default. BMv2 sets no error there.
+            )
         if name == "verify":
             return f"if (!{self._value(given[0])}) return end_parsing(pd, {self._value(given[1])});"
         if name == "random":
