@@ -27,19 +27,21 @@ _UNREPAIRED = {"Slice": "a slice", "AddSat": "|+|", "SubSat": "|-|", "Mask": "&&
 _UNREPAIRED_NAMES = ("mcast_grp", "hash", "verify_checksum", "verify", "parser_error")
 
 
+def _is_egress_port(node: Node) -> bool:
+    """In the PSA, only where the program names it itself: send_to_port assigns it too."""
+    if node.get("member") != "egress_port":
+        return False
+    is_named = "egress_port" in node.get("Source_Info", {}).get("source_fragment", "")
+    struct = node["expr"]["type"].get("name")
+    return bool(struct == "standard_metadata_t" or (struct == "psa_ingress_output_metadata_t" and is_named))
+
+
 def _assigns_egress_port(node: Node) -> bool:
-    """The program itself, that is: the PSA's send_to_port does so too."""
-    is_own = node.get("Source_Info", {}).get("filename", "").startswith("/source/")
-    structs = ("standard_metadata_t", *(["psa_ingress_output_metadata_t"] if is_own else []))
     written = [node["left"]] if kind(node) == "AssignmentStatement" else []
     if kind(node) == "MethodCallExpression" and "parameters" in node["method"]["type"]:
         directions = (each["direction"].lower() for each in parameters(node["method"]["type"]))
         written = [each for each in arguments(node) if "out" in next(directions, "")]
-    return any(
-        each.get("member") == "egress_port" and each["expr"]["type"].get("name") in structs
-        for target in written
-        for each in descendants(target)
-    )
+    return any(_is_egress_port(each) for target in written for each in descendants(target))
 
 
 class Program:
