@@ -8,7 +8,7 @@ import pytest
 
 from p4fleet_cli.frames import ethernet
 from tests.e2e import faults
-from tests.e2e.harness import SPEC, STAMP, V1MODEL, needs_bmv2
+from tests.e2e.harness import SPEC, STAMP, V1MODEL, edit, needs_bmv2, stamping
 from tests.e2e.waiting import until
 
 PLACE = {"nodeName": "node-1", "ports": ["p0", "p1"]}
@@ -31,6 +31,18 @@ def test_a_switch_that_stalls_is_reported_within_five_seconds_and_replaced(fleet
         assert datetime.fromisoformat(event["eventTime"]).timestamp() - struck < 5
     assert fleet.stamp_of(fleet.ready(check=lambda each: each["status"]["restartCount"] == 1)) == STAMP
     assert not switch.is_running()
+
+
+def test_an_edit_whose_switch_is_stopped_as_it_starts_is_tried_again(fleet):
+    fleet.deploy(**PLACE)
+    running = fleet.switches("node-1")
+    edit(fleet, stamping(7))
+    deadline = time.monotonic() + 40
+    while not (started := [each for each in fleet.switches("node-1") if each not in running]):
+        assert time.monotonic() < deadline  # No pause, or the switch would be up by the next look.
+    started[0].send_signal(signal.SIGSTOP)
+    assert "stopped" in fleet.event("stamp", "Stalled")["message"]
+    assert fleet.stamp_of(fleet.ready()).endswith(":07")
 
 
 @needs_bmv2

@@ -177,7 +177,7 @@ class Supervisor:
                 await uninterrupted(launch.stop(machine, switch))
             case steps.Adopt() if switch:
                 await watchdog.beside(switch, self._adopt(switch))
-            case steps.Write() if switch and switch.state == State.FORWARDING:
+            case _ if switch:
                 with machine.launches.urgent():
                     await watchdog.beside(switch, self._bring_up(step, switch), asking=False)
             case _:

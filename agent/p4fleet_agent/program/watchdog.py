@@ -48,7 +48,7 @@ class Suspicion:
 async def beside(switch: Switch, job: Awaitable[None], asking: bool = True) -> None:
     """Runs the job, unless the switch ends first. Raises Stalled.
 
-    Without `asking`, as for a switch that is busy with another request, only a stop is noticed.
+    Without `asking`, as for a switch that starts or is busy with a request, only a stop is noticed.
     """
 
     async def until_ended() -> None:
@@ -83,7 +83,7 @@ async def _guard(switch: Switch, asking: bool) -> None:
 
 async def _responds(switch: Switch, asking: bool, seconds: float) -> bool:
     if not asking:
-        pid = await switch.find_pid()
+        pid = await switch.find_pid() or switch.process.pid
         state = (await switch.process.host.read(f"/proc/{pid}/stat")).rpartition(b") ")[2][:1]
         return state in (b"R", b"S", b"D")
     with suppress(NoAnswer):
