@@ -23,6 +23,9 @@ class Entry:
     priority: int
     action: Action
     params: tuple[int, ...]
+    idle_timeout_ns: int = 0
+    metadata: bytes = b""  # A client's own, which it gets back unchanged.
+    controller_metadata: int = 0  # The same, in P4Runtime's older form.
 
 
 def resolve(tables: Sequence[Table], *layers: Sequence[WrittenEntry]) -> list[Entry]:

@@ -12,6 +12,7 @@ class Named:
     """A first part of `*` in a name stands for one that the compiler did not keep."""
 
     name: str
+    id: int = 0  # P4Runtime's. That of a key, a parameter or a packet's field counts only within its owner.
     symbol: str = ""  # What the switch calls it.
     aliases: tuple[str, ...] = ()  # The compiler's spellings, which entries may use too.
 
@@ -31,16 +32,48 @@ class Action(Named):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Array(Named):
+    """A counter, a register or a meter. A direct one has a cell for each entry of its table, and no size."""
+
+    size: int = 0
+    bits: int = 0  # Of a register.
+    unit: str = "both"  # Of a counter or a meter: "packets", "bytes" or "both".
+    unsupported: str | None = None  # Why this switch does not keep it.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Digest(Named):
+    fields: tuple[Field, ...]
+    is_struct: bool = True  # Or else it is its one field.
+    unsupported: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Table(Named):
     keys: tuple[Field, ...]
     actions: tuple[Action, ...]
     size: int
     fixed_default: bool = False
     unsupported: str | None = None  # Why it takes no entries.
+    counter: Array | None = None
+    meter: Array | None = None
+    has_idle_timeout: bool = False
 
     @property
     def has_priorities(self) -> bool:
         return any(key.match in ("ternary", "range", "optional") for key in self.keys)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class P4Info:
+    text: str  # The whole message, in protobuf's JSON.
+    tables: tuple[Table, ...] = ()
+    counters: tuple[Array, ...] = ()
+    registers: tuple[Array, ...] = ()
+    meters: tuple[Array, ...] = ()
+    digests: tuple[Digest, ...] = ()
+    packet_in: tuple[Field, ...] = ()
+    packet_out: tuple[Field, ...] = ()
 
 
 class _Preamble(Model):
