@@ -38,7 +38,7 @@ class T4p4s(Compiler):
     installed: Installation
     extra_options: frozenset[str]
 
-    artifact = ("switch", "preload.so")
+    artifact = ("switch", "switch.so", "preload.so")
     evidence = ("verdict.json",)
     alternative = "use p4c-bm2-ss, or for a PSA program p4c-dpdk"
 

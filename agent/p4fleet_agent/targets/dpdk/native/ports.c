@@ -7,13 +7,13 @@
 #include <linux/if_packet.h>
 #include <net/if.h>
 #include <poll.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include <rte_ethdev.h>
 
 #include "cores.h"
+#include "rings.h"
 
 #define DEVICE_PREFIX "net_null"
 
@@ -22,9 +22,6 @@ enum {
 	TAG = 4,
 	ADDRESSES = 2 * ETH_ALEN,
 	MAX_FRAME = ETH_HLEN + 2 * TAG + MAX_MTU,
-	BLOCK = 32768, /* A ring is made of blocks, and those of slots. */
-	SLOTS_PER_BLOCK = 3,
-	SLOT = BLOCK / SLOTS_PER_BLOCK / TPACKET_ALIGNMENT * TPACKET_ALIGNMENT,
 	HEADROOM = 512, /* For the headers that a program adds. */
 	JUMBO_BUFFERS_PER_CORE = 128,
 	MAX_BURST = 64,
@@ -202,22 +199,18 @@ static int join_group(int socket, int *group)
 
 static bool open_queue(struct queue *queue, unsigned interface, unsigned ring_frames, bool bypass_qdisc, int *group)
 {
-	unsigned blocks = (ring_frames + SLOTS_PER_BLOCK - 1) / SLOTS_PER_BLOCK;
-	struct tpacket_req shape = {BLOCK, blocks, SLOT, blocks * SLOTS_PER_BLOCK};
 	struct sockaddr_ll address = {.sll_family = AF_PACKET, .sll_protocol = RTE_BE16(ETH_P_ALL), .sll_ifindex = interface};
-	int fd = socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0);
-	void *ring;
+	struct ring ring;
 
 	/* Until it is in its group, it would get frames that another core gets too. */
-	if (fd < 0 || set_filter(fd, 0) || set_option(fd, PACKET_VERSION, TPACKET_V2) ||
-	    set_option(fd, PACKET_QDISC_BYPASS, bypass_qdisc) ||
-	    setsockopt(fd, SOL_PACKET, PACKET_RX_RING, &shape, sizeof(shape)) ||
-	    (ring = mmap(NULL, (size_t)blocks * BLOCK, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)) == MAP_FAILED ||
-	    bind(fd, (struct sockaddr *)&address, sizeof(address)) || (rte_lcore_count() > 1 && join_group(fd, group)))
+	if (!take_ring(ring_frames, &ring) || set_filter(ring.socket, 0) ||
+	    set_option(ring.socket, PACKET_QDISC_BYPASS, bypass_qdisc) ||
+	    bind(ring.socket, (struct sockaddr *)&address, sizeof(address)) ||
+	    (rte_lcore_count() > 1 && join_group(ring.socket, group)))
 		return false;
-	queue->socket = fd;
-	queue->slots = shape.tp_frame_nr;
-	queue->ring = ring;
+	queue->socket = ring.socket;
+	queue->slots = ring.slots;
+	queue->ring = ring.memory;
 	return true;
 }
 

@@ -6,6 +6,8 @@
 #include <string.h>
 #include <time.h>
 
+#include "rings.c"
+
 #define REAL(function) ((__typeof__(&function))dlsym(RTLD_NEXT, #function))
 
 /* DPDK loads every driver that is installed: over a hundred. Kernel ports need only these. */

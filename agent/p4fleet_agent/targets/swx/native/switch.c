@@ -13,6 +13,7 @@
 #include "../../dpdk/native/channel.h"
 #include "../../dpdk/native/cores.h"
 #include "../../dpdk/native/ports.h"
+#include "../../dpdk/native/spare.h"
 #include "tables.h"
 
 enum {
@@ -158,7 +159,6 @@ int main(int argc, char **argv)
 	const char *library = argv[used + 1];
 	devices = argv + used + 2;
 	device_count = argc - used - 2;
-	first = first_port();
 
 	unsigned buffers = rte_lcore_count() * (device_count * 2 * (RING_SIZE + BURST) + 2 * POOL_CACHE);
 	pool = rte_pktmbuf_pool_create("frames", buffers, POOL_CACHE, 0, RTE_MBUF_DEFAULT_BUF_SIZE, rte_socket_id());
@@ -167,6 +167,8 @@ int main(int argc, char **argv)
 	for (unsigned port = 0; port < device_count; port++)
 		start_device(devices[port]);
 
+	wait_for_program();
+	first = first_port();
 	for (unsigned core = 0; core < rte_lcore_count(); core++)
 		pipelines[core] = build_pipeline(library, core);
 	control_tables(pipelines, rte_lcore_count());

@@ -4,6 +4,8 @@
 cat build/last/log/2*.txt 2>/dev/null
 [[ -x build/last/build/program ]] || exit 1
 
+# Without a spare, an executable with no code of its own calls the library's main.
+"$T4P4S_CC" -fuse-ld="$T4P4S_LD" build/last/build/program -o /output/switch -Wl,--allow-shlib-undefined,-rpath,/artifact &
 $(command -v ccache) "$T4P4S_CC" -O2 -fpic -c /tools/t4p4s/native/preload.c -o /tmp/preload.o &&
     "$T4P4S_CC" -shared /tmp/preload.o -o /output/preload.so -ldl -pthread || exit
 if [[ $1 ]]; then
@@ -12,4 +14,4 @@ if [[ $1 ]]; then
     cp "/tmp/controller/dpdk_$1_controller" /output/controller
     for ((n = 2; n <= $#; n++)); do cp "/source/${!n}" "/output/ctrcfg-$((n - 2))" || exit; done
 fi
-cp build/last/build/program /output/switch
+wait $! && cp build/last/build/program /output/switch.so

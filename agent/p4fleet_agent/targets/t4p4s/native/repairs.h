@@ -5,6 +5,9 @@
  */
 #pragma once
 
+/* The switch is a shared library, and shows nothing else. */
+__attribute__((visibility("default"))) int main(int argc, char **argv);
+
 #pragma weak core_is_working
 #pragma weak free_packet
 #pragma weak GET32

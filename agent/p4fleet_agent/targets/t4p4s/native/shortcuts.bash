@@ -5,7 +5,7 @@ sudo() {
     case $1 in
     echo | cat | rm) "$@" ;;
     lsof) listeners "$2" ;;
-    CC=*) add_repairs && configure_once "$@" ;;
+    CC=*) add_repairs && link_as_library && configure_once "$@" ;;
     ninja) build ;;
     *) command sudo "$@" ;;
     esac
@@ -24,6 +24,12 @@ listeners() {
 add_repairs() {
     sed -i -e "s|^project_source_files = \[|& '/tools/t4p4s/native/glue.c', '/tools/dpdk/native/unit.c',|" \
         -e "s|^build_args = \[|& '-include', '/tools/t4p4s/native/repairs.h',|" meson.build
+}
+
+# So that a spare can load it. DPDK is loaded by then, so its thread variables are as near as in an executable.
+link_as_library() {
+    sed -i -e "s|^build_args = \[|& '-fPIC', '-ftls-model=initial-exec',|" \
+        -e "s|^ *link_args *: \[|& '-shared', '-Wl,-soname,switch.so',|" meson.build
 }
 
 # meson's plan depends on which files there are, and not on what is in them.
