@@ -26,6 +26,8 @@ spec:
         - {name: P4FLEET_IN_POD, value: "true"}
         - name: P4FLEET_NODE_NAME
           valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+        - name: P4FLEET_POD_NAME
+          valueFrom: {fieldRef: {fieldPath: metadata.name}}
         - name: P4FLEET_NODE_ADDRESSES
           valueFrom: {fieldRef: {fieldPath: status.hostIPs}}
         - name: P4FLEET_HTTP_HOST

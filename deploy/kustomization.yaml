@@ -12,6 +12,8 @@ resources:
 - controller-rbac.yaml
 - agent-rbac.yaml
 - agent-policy.yaml
+- stream-policy.yaml
+- stream-proxy.yaml
 - user-roles.yaml
 - controller.yaml
 - webhook.yaml

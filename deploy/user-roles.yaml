@@ -14,7 +14,7 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: p4fleet-ask # `p4fleet logs` and `p4fleet explain`.
+  name: p4fleet-ask # `p4fleet logs` and `explain`; and streams, as far as stream-policy.yaml allows.
   labels:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:

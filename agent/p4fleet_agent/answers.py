@@ -1,7 +1,8 @@
-"""Answers the P4Requests of `p4fleet logs` and `p4fleet status`."""
+"""Answers the P4Requests of `p4fleet logs` and `p4fleet status`, and those for streams."""
 
 from p4fleet_agent.agent import Agent
 from p4fleet_agent.errors import HostError
+from p4fleet_agent.streams.tickets import Streams
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api
 from p4fleet_api.kube.mirror import Key, Mirror
@@ -10,12 +11,13 @@ from p4fleet_api.server.workers import Workers
 
 
 class Answers:
-    def __init__(self, api: Api, agent: Agent, name: str) -> None:
+    def __init__(self, api: Api, agent: Agent, streams: Streams, name: str) -> None:
         self.requests = Mirror(
             api, kinds.REQUEST, P4Request.model_validate, fieldSelector=f"spec.agent={name}"
         )
         self._api = api
         self._agent = agent
+        self._streams = streams
         self._workers = Workers(self._answer)
         self.requests.listeners.append(lambda key, *_: self._workers.poke(key))
 
@@ -29,6 +31,8 @@ class Answers:
             return
         if request.spec.logs:
             status = await self._logs(key.namespace, request.spec.logs)
+        elif request.spec.stream:
+            status = self._streams.grant(key.namespace, request.spec.stream)
         else:
             counted = (await self._agent.traffic()).items()
             status = RequestStatus(

@@ -1,18 +1,27 @@
 """What the agent serves. None of it holds source or compiler output."""
 
-from typing import Literal
+from contextlib import suppress
+from typing import Any, Literal
 
-from fastapi import FastAPI, Response
+from fastapi import FastAPI, Response, WebSocket, WebSocketDisconnect
 from prometheus_client import REGISTRY, Gauge, Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from p4fleet_agent.agent import Agent
+from p4fleet_agent.streams.tickets import Streams
 from p4fleet_api.kube.mirror import Key
 from p4fleet_api.model import Json
 from p4fleet_api.resources.request import Traffic
-from p4fleet_api.server import service
+from p4fleet_api.server import service, tunnel
 
+WEBSOCKETS: dict[str, Any] = {
+    "ws": "websockets-sansio",
+    "ws_max_size": 2 * tunnel.PART,
+    "ws_per_message_deflate": False,
+    "ws_ping_interval": tunnel.PING_SECONDS,
+    "ws_ping_timeout": 2 * tunnel.PING_SECONDS,
+}
 _SHOWN = {"phase", "node", "ports", "cpus", "restart_count", "latency"}
 _SWITCHES = Gauge("p4fleet_switches", "Switches that this agent runs.")
 
@@ -50,7 +59,25 @@ class _FrameCounters(Collector):
         return [received, sent, dropped, drops]
 
 
-def app(agent: Agent) -> FastAPI:
+class _Carrier(tunnel.Carrier):
+    def __init__(self, socket: WebSocket) -> None:
+        self._socket = socket
+
+    async def receive(self) -> bytes:
+        return self.unless_closed((await self._socket.receive()).get("bytes"))
+
+    async def send(self, item: bytes) -> None:
+        try:
+            await self._socket.send_bytes(item)
+        except (WebSocketDisconnect, RuntimeError):  # The latter once it is known to be closed.
+            raise ConnectionResetError from None
+
+    async def aclose(self) -> None:
+        with suppress(WebSocketDisconnect, RuntimeError):
+            await self._socket.close()
+
+
+def app(agent: Agent, streams: Streams) -> FastAPI:
     counters = _FrameCounters(agent)
     REGISTRY.register(counters)
     routes = service.app_with_probes(lambda: agent.ready, counters.refresh)
@@ -72,5 +99,12 @@ def app(agent: Agent) -> FastAPI:
             if format == "csv"
             else agent.history.summary()
         )
+
+    @routes.websocket("/streams/{ticket}")
+    async def stream(socket: WebSocket, ticket: str) -> None:
+        async with _Carrier(socket) as carrier:
+            if streams.expects(ticket):
+                await socket.accept()
+                await streams.serve(ticket, carrier)
 
     return routes

@@ -4,6 +4,7 @@ from p4fleet_agent import http
 from p4fleet_agent.agent import Agent
 from p4fleet_agent.answers import Answers
 from p4fleet_agent.settings import Settings
+from p4fleet_agent.streams.tickets import Streams
 from p4fleet_api.kube.client import Api
 from p4fleet_api.kube.operator import feed
 from p4fleet_api.server import service
@@ -12,12 +13,15 @@ from p4fleet_api.server.tasks import until_first_ends
 
 async def serve(api: Api, settings: Settings) -> None:
     agent = Agent(api, settings)
-    answers = Answers(api, agent, settings.node_name)
+    streams = Streams(agent, settings)
+    answers = Answers(api, agent, streams, settings.node_name)
     await until_first_ends(
         feed(api, agent.programs, agent.ssh_hosts, answers.requests),
         agent.run(),
         answers.run(),
-        service.serve_http(http.app(agent), settings.http_host, settings.http_port),
+        service.serve_http(
+            http.app(agent, streams), settings.http_host, settings.http_port, **http.WEBSOCKETS
+        ),
     )
 
 

@@ -28,7 +28,7 @@ class Settings(ServiceSettings):
     node_name: str = Field(default_factory=socket.gethostname)
     """This node's name in Kubernetes."""
     http_port: int = 8412
-    """The port for probes, metrics, /programs and /latency."""
+    """The port for probes, metrics, /programs, /latency and streams."""
     state_dir: Path = Path("/var/lib/p4fleet")
     """Where artifacts, logs and the latency history go."""
     ports: Several[str] = ()
@@ -59,6 +59,8 @@ class Settings(ServiceSettings):
     """How often the node's Lease is renewed. Keep it at a sixth of the controller's grace."""
     in_pod: bool = False
     """The agent runs in a hostPID pod: the node's own files are those of process 1."""
+    pod_name: str | None = None
+    """The agent's own pod, by which the API server's proxy reaches it with streams."""
     network_namespace: str | None = None
     """A file such as /proc/PID/ns/net, if the node is only that namespace of a shared machine."""
     polling_nice: int = Field(0, ge=0, le=19)

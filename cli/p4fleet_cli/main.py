@@ -24,6 +24,10 @@ app = typer.Typer(
 app.add_typer(local.app, name="local")
 app.add_typer(bench.app, name="bench")
 _LIKE_KUBECTL = ("-n", "--namespace", "--kubeconfig", "--context")
+Direct = Annotated[
+    bool,
+    typer.Option("--direct", help="Go straight to the node's agent, not through the API server's proxy."),
+]
 
 
 @app.callback(invoke_without_command=True)
@@ -162,6 +166,45 @@ def logs(
     from p4fleet_cli.logs import show
 
     _on_cluster(kubeconfig, context, namespace, lambda cluster: show(cluster, name, follow, previous))
+
+
+@app.command()
+def connect(
+    name: Annotated[str, typer.Argument(help="A P4Program.")],
+    listen: Annotated[
+        str, typer.Option(help="A loopback address and a port; port 0 takes a free one.")
+    ] = "127.0.0.1:50051",
+    direct: Direct = False,
+    namespace: Namespace = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Serve a program's P4Runtime on loopback, for any device id, until interrupted."""
+    from p4fleet_cli.streams.connect import loopback_address, serve
+
+    address = loopback_address(listen)
+    _on_cluster(kubeconfig, context, namespace, lambda cluster: serve(cluster, name, address, direct))
+
+
+@app.command()
+def capture(
+    name: Annotated[str, typer.Argument(help="A P4Program.")],
+    port: Annotated[int, typer.Option(min=0, max=0xFFFFFFFF, help="The P4 number of a kernel port.")],
+    file: Annotated[
+        Path,
+        typer.Option(
+            "--write", "-w", dir_okay=False, allow_dash=True, help="A pcap file; - is standard output."
+        ),
+    ],
+    direct: Direct = False,
+    namespace: Namespace = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Record the frames of one port, both ways, until interrupted."""
+    from p4fleet_cli.streams.capture import record
+
+    _on_cluster(kubeconfig, context, namespace, lambda cluster: record(cluster, name, port, file, direct))
 
 
 @app.command()

@@ -25,6 +25,8 @@ _SHIPPED = (
     "controller-rbac",
     "agent-rbac",
     "agent-policy",
+    "stream-policy",
+    "stream-proxy",
     "user-roles",
     "hand-off/rbac",
     "webhook",

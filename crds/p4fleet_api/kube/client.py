@@ -150,6 +150,22 @@ class Api:
         async with self._send(method, path, body, query, content_type) as response:
             return self._read(await response.read())
 
+    async def websocket(self, path: str, heartbeat: float) -> aiohttp.ClientWebSocketResponse:
+        """Raises ApiError if it is refused."""
+        try:
+            credentials = await self._credentials()
+            return await self._session.ws_connect(
+                URL(self.server + path, encoded=True),
+                headers=credentials.headers,
+                ssl=credentials.tls,
+                server_hostname=self._login.server_name,
+                heartbeat=heartbeat,
+            )
+        except aiohttp.WSServerHandshakeError as error:
+            raise ApiError(error.status, f"it answered {path} with status {error.status}") from None
+        except (aiohttp.ClientError, TimeoutError, ConfigException) as error:
+            raise ApiError(0, f"cannot reach the API server at {self.server}: {error!s}") from error
+
     async def get(self, kind: Kind, namespace: str, name: str) -> Json:
         return await self.request("GET", kind.path(namespace, name))
 

@@ -25,7 +25,7 @@ spec:
     schema:
       openAPIV3Schema:
         type: object
-        description: Internal to `p4fleet logs` and `p4fleet explain`.
+        description: Internal to the `p4fleet` command.
         required:
         - spec
         properties:
@@ -81,6 +81,38 @@ spec:
                 - name
                 type: object
                 description: Asks where a workload would go.
+              stream:
+                properties:
+                  program:
+                    description: A P4Program of the request's namespace.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                  purpose:
+                    description: What the stream carries.
+                    enum:
+                    - control
+                    - inspect
+                    - read
+                    - capture
+                    type: string
+                  certificate:
+                    description: The caller's, as PEM. Only the holder of its key can open the stream.
+                    maxLength: 4096
+                    type: string
+                  port:
+                    type: integer
+                    description: 'For capture: the P4 number of the port.'
+                  name:
+                    maxLength: 1024
+                    type: string
+                    description: 'For read: a table, counter or register. Default: all of them.'
+                required:
+                - program
+                - purpose
+                - certificate
+                type: object
+                description: Asks for an encrypted connection to a program.
             type: object
             description: The question.
           status:
@@ -180,5 +212,29 @@ spec:
                 - message
                 type: object
                 description: The answer to explain.
+              stream:
+                properties:
+                  certificate:
+                    description: The agent's, as PEM.
+                    type: string
+                  host:
+                    description: The agent's address.
+                    type: string
+                  port:
+                    description: The agent's HTTP port.
+                    type: integer
+                  path:
+                    description: Of the WebSocket. It can be opened once, and only soon.
+                    type: string
+                  pod:
+                    type: string
+                    description: The agent's pod as NAMESPACE/NAME, by which the API server's proxy reaches it.
+                required:
+                - certificate
+                - host
+                - port
+                - path
+                type: object
+                description: The answer to stream.
             type: object
             description: The answer.

@@ -3,6 +3,8 @@
 Asking through the API server means that the CLI needs only a kubeconfig, and RBAC decides who may ask.
 """
 
+from enum import StrEnum
+
 from pydantic import Field
 
 from p4fleet_api.model import MIB, Metadata, Model, ObjectName
@@ -79,6 +81,41 @@ class Explanation(Model):
     """Every node, by name."""
 
 
+class Purpose(StrEnum):
+    """deploy/stream-policy.yaml says who may ask for each."""
+
+    CONTROL = "control"  # P4Runtime.
+    INSPECT = "inspect"  # P4Runtime, with no right to write.
+    READ = "read"
+    CAPTURE = "capture"
+
+
+class StreamQuestion(Model):
+    program: ObjectName
+    """A P4Program of the request's namespace."""
+    purpose: Purpose
+    """What the stream carries."""
+    certificate: str = Field(max_length=4096)
+    """The caller's, as PEM. Only the holder of its key can open the stream."""
+    port: int | None = None
+    """For capture: the P4 number of the port."""
+    name: str | None = Field(None, max_length=1024)
+    """For read: a table, counter or register. Default: all of them."""
+
+
+class StreamAnswer(Model):
+    certificate: str
+    """The agent's, as PEM."""
+    host: str
+    """The agent's address."""
+    port: int
+    """The agent's HTTP port."""
+    path: str
+    """Of the WebSocket. It can be opened once, and only soon."""
+    pod: str | None = None
+    """The agent's pod as NAMESPACE/NAME, by which the API server's proxy reaches it."""
+
+
 class RequestSpec(Model):
     agent: str = ""
     """The agent that should answer. Empty: the controller."""
@@ -88,6 +125,8 @@ class RequestSpec(Model):
     """Asks for the frame counts of the namespace's programs."""
     explain: ExplainQuestion | None = None
     """Asks where a workload would go."""
+    stream: StreamQuestion | None = None
+    """Asks for an encrypted connection to a program."""
 
 
 class RequestStatus(Model):
@@ -99,10 +138,12 @@ class RequestStatus(Model):
     """The answer to traffic, by program."""
     explain: Explanation | None = None
     """The answer to explain."""
+    stream: StreamAnswer | None = None
+    """The answer to stream."""
 
 
 class P4Request(Model):
-    """Internal to `p4fleet logs` and `p4fleet explain`."""
+    """Internal to the `p4fleet` command."""
 
     metadata: Metadata
     spec: RequestSpec

@@ -1,4 +1,4 @@
-"""Self-signed certificates, for the webhook and the local cluster."""
+"""Self-signed certificates, for the webhook, streams and the local cluster."""
 
 from datetime import timedelta
 from ipaddress import ip_address

@@ -14,6 +14,7 @@ from kubernetes.aio.config.config_exception import ConfigException
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
+from uvicorn.config import WSProtocolType
 
 from p4fleet_api import names
 from p4fleet_api.kube.client import Api, connect
@@ -93,7 +94,7 @@ class _Server(uvicorn.Server):
         await asyncio.Future()  # uvicorn's own wakes ten times a second, to look for those signals.
 
 
-async def serve_http(app: FastAPI, host: str, port: int, **tls: Any) -> None:
+async def serve_http(app: FastAPI, host: str, port: int, ws: WSProtocolType = "none", **options: Any) -> None:
     config = uvicorn.Config(
         app,
         host,
@@ -101,8 +102,8 @@ async def serve_http(app: FastAPI, host: str, port: int, **tls: Any) -> None:
         log_config=None,
         access_log=False,
         lifespan="off",
-        ws="none",
+        ws=ws,
         timeout_keep_alive=120,
-        **tls,
+        **options,
     )
     await _Server(config).serve()

@@ -1,0 +1,1 @@
+"""The agent's end of `p4fleet connect`, `read` and `capture`."""
