@@ -17,7 +17,7 @@ from p4fleet_agent.program.latency import History
 from p4fleet_agent.program.worker import Worker
 from p4fleet_agent.settings import Settings
 from p4fleet_agent.switches import launch
-from p4fleet_agent.switches.switch import State, Switch
+from p4fleet_agent.switches.switch import Switch
 from p4fleet_agent.switches.traffic import traffic_of
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api, ApiError, ignoring
@@ -69,8 +69,7 @@ class Agent:
 
     def forwarding_switch(self, program: P4Program) -> Switch | None:
         machine = self.machines.get(program.status.node or "")
-        switches = machine.switches.of(program.metadata.uid) if machine else []
-        return next((each for each in switches if each.state == State.FORWARDING), None)
+        return machine.switches.forwarding(program.metadata.uid) if machine else None
 
     async def traffic(self) -> dict[Key, Traffic]:
         """Of the switches that answer in time."""

@@ -118,6 +118,8 @@ async def _deploy(cluster: Cluster, made: Manifests) -> None:
         )
         if status.rollback and status.rollback.message.startswith(f"generation {generation} "):
             raise Failure(status.rollback.message)
+        if (ready := status.condition(READY)) and f"as generation {generation} has not" in ready.message:
+            raise Failure(ready.message)  # The old switch is still Ready, and says why the new is not.
         if current.trouble and not waits_for_room:
             compiled = current.condition(COMPILED)
             kind = Unsupported if compiled and compiled.reason == Reason.UNSUPPORTED else Failure

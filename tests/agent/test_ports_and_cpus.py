@@ -63,10 +63,10 @@ def test_cpus_near_the_port_come_first_and_a_held_port_is_waited_for():
         roster, given = Roster(lambda: cpu_list("1-3,8\n")), []
 
         async def launch(port):
-            async with roster.claim([port], 1, near={3, 8}) as cpus:
+            async with roster.claim(port, [port], Resources(), near={3, 8}) as cpus:
                 given.append((port, cpus))
 
-        async with roster.claim(["p0"], 2, near={3, 8}) as first:
+        async with roster.claim("first", ["p0"], Resources(cores=2), near={3, 8}) as first:
             waiting = asyncio.create_task(launch("p0"))
             await asyncio.create_task(launch("p1"))
         await waiting

@@ -1,15 +1,17 @@
 """The decisions about a program's switches, with no switch and no clock."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pytest
 
 from p4fleet_agent.program.steps import (
     Adopt,
     Bury,
+    Drain,
     Halt,
     History,
     Launch,
+    Measure,
     Open,
     Prepare,
     Stop,
@@ -18,6 +20,7 @@ from p4fleet_agent.program.steps import (
     Write,
     next_step,
 )
+from p4fleet_agent.switches.room import Room
 from p4fleet_agent.switches.switch import State
 from p4fleet_api.resources.conditions import Reason
 from p4fleet_api.resources.program import Release, Resources
@@ -61,17 +64,17 @@ CASES = {
         PROVEN,
         Write("x", GOOD),
     ),
-    "an edit replaces it": (EDIT, FORWARDING, PROVEN, Launch(EDIT, "x")),
+    "an edit replaces it": (EDIT, FORWARDING, PROVEN, Measure()),
     "so does a new first port": (
         GOOD.but(first_port=1),
         FORWARDING,
         PROVEN,
-        Launch(GOOD.but(first_port=1), "x"),
+        Measure(),
     ),
     "an edit that did not compile leaves it": (None, FORWARDING, PROVEN, Watch("x", GOOD)),
     "and brings it back after a reboot": (None, None, PROVEN, Launch(GOOD)),
     "a superseded start is given up": (EDIT, Seen(State.STARTING), History(), Stop("x")),
-    "a stop is finished before all else": (GOOD, Seen(State.DRAINING), PROVEN, Stop("x")),
+    "a stop is finished before all else": (GOOD, Seen(State.STOPPING), PROVEN, Stop("x")),
     "an end is recorded before all else": (HALT, Seen(State.ENDED), PROVEN, Bury("x")),
     "a halt stops it": (HALT, FORWARDING, PROVEN, Stop("x")),
     "and is reported only then": (HALT, None, PROVEN, HALT),
@@ -79,13 +82,78 @@ CASES = {
     "a found switch need not answer to be stopped": (HALT, Seen(State.FOUND), PROVEN, Stop("x")),
     "one that no status knows waits for the build": (None, FORWARDING, History(), Wait()),
     "a switch without a channel is left alone": (GOOD, RELEASED, PROVEN, Watch("x", GOOD)),
-    "until its first change, even of entries": (NEW_ENTRIES, RELEASED, PROVEN, Launch(NEW_ENTRIES, "x")),
+    "until its first change, even of entries": (
+        NEW_ENTRIES,
+        RELEASED,
+        PROVEN,
+        Launch(NEW_ENTRIES, stop_first="an earlier p4fleet had launched it without the patch panel"),
+    ),
 }
 
 
 @pytest.mark.parametrize(("wish", "switch", "history", "step"), CASES.values(), ids=CASES)
 def test_the_next_step(wish, switch, history, step):
     assert next_step(wish, [switch] if switch else [], history, now=0) == step
+
+
+def new(state, entries="e"):
+    return Seen(state, EDIT, entries, id="new")
+
+
+OLD, LATER = replace(FORWARDING, id="old"), EDIT.but(generation=3, artifact="c")
+SWAPS = {
+    "the new one starts while the old forwards": (EDIT, [OLD, new(State.STARTING, None)], Prepare("new")),
+    "it takes its entries": (EDIT, [OLD, new(State.STANDING_BY, None)], Write("new", EDIT)),
+    "only then do the ports move": (EDIT, [OLD, new(State.STANDING_BY)], Open("new")),
+    "the old one drains": (EDIT, [replace(OLD, state=State.DRAINING), new(State.FORWARDING)], Drain("old")),
+    "and ends before Ready": (EDIT, [replace(OLD, state=State.STOPPING), new(State.FORWARDING)], Stop("old")),
+    "a halt waits for no drain": (HALT, [replace(OLD, state=State.DRAINING)], Stop("old")),
+    "a new one that ends is buried alone": (EDIT, [OLD, new(State.ENDED)], Bury("new")),
+    "an old one that ends is buried too": (
+        EDIT,
+        [replace(OLD, state=State.ENDED), new(State.STARTING)],
+        Bury("old"),
+    ),
+    "a later edit stops the new one": (LATER, [OLD, new(State.STANDING_BY)], Stop("new")),
+    "as does going back": (GOOD, [OLD, new(State.STARTING)], Stop("new")),
+    "both are asked before either is touched": (EDIT, [OLD, new(State.FOUND)], Adopt("new")),
+    "a move that was cut short is finished": (EDIT, [OLD, new(State.FORWARDING)], Open("new")),
+    "or undone, if it is no longer wanted": (None, [OLD, new(State.FORWARDING)], Open("old")),
+    "also before a later edit": (LATER, [new(State.FORWARDING), OLD], Open("old")),
+    "and if the new one has other entries": (EDIT, [OLD, new(State.FORWARDING, "f")], Open("old")),
+}
+
+
+@pytest.mark.parametrize(("wish", "switches", "step"), SWAPS.values(), ids=SWAPS)
+def test_the_next_step_of_a_swap(wish, switches, step):
+    assert next_step(wish, switches, PROVEN, now=0) == step
+
+
+GIB = 1 << 30
+AMPLE, HUGE = Room(cores=4, memory=GIB, hugepages=0), EDIT.but(resources=Resources(hugepages="1Gi"))
+ROOMS = {
+    "there is just enough": (EDIT, replace(AMPLE, memory=GIB // 2), None),
+    "too few CPUs": (EDIT, replace(AMPLE, cores=3), "(CPUs: 4 needed, 3 free)"),
+    "too little memory": (EDIT, replace(AMPLE, memory=-GIB), "(memory: 512Mi needed, 0Mi free)"),
+    "too few hugepages": (HUGE, replace(AMPLE, hugepages=GIB // 2), "(hugepages: 1024Mi needed, 512Mi free)"),
+    "a PCI port": (EDIT.but(ports=("0000:03:00.0",)), AMPLE, "0000:03:00.0 is a PCI port"),
+    "a direct port of the new": (EDIT, replace(AMPLE, direct={"p3"}), "p3 is a direct port"),
+    "a direct port of the old": (EDIT, replace(AMPLE, direct={"p0"}, is_lent=True), "p0 is a direct port"),
+    "a direct port of neither": (EDIT, replace(AMPLE, direct={"p9"}), None),
+    "another swap leaves enough": (EDIT, replace(AMPLE, is_lent=True), None),
+}
+
+
+@pytest.mark.parametrize(("wish", "room", "why"), ROOMS.values(), ids=ROOMS)
+def test_the_old_switch_is_stopped_first_only_for_a_reason(wish, room, why):
+    step = next_step(wish, [OLD], PROVEN, 0, room)
+    assert (step.release, step.beside) == (wish, why is None)
+    assert why in step.stop_first if why else step.stop_first is None
+
+
+@pytest.mark.parametrize("room", [replace(AMPLE, cores=0, is_lent=True), replace(AMPLE, held={"p2"})])
+def test_room_that_is_about_to_be_free_is_waited_for(room):
+    assert next_step(EDIT, [OLD], PROVEN, 0, room) == Wait(0.2)
 
 
 def crashed(history, release=GOOD, transient=False, forwarded_for=0):
@@ -112,9 +180,7 @@ def test_a_rollback_has_its_own_ports_and_cores_and_the_edit_is_not_tried_again(
     assert next_step(EDIT, [], history, now=100) == Launch(GOOD)
     assert next_step(EDIT, [FORWARDING], history.after_forwarding(GOOD), now=9999) == Watch("x", GOOD)
     assert next_step(EDIT, [], crashed(history), now=9999) == Launch(GOOD, is_restart=True)
-    assert next_step(EDIT.but(generation=3), [FORWARDING], history, 100) == Launch(
-        EDIT.but(generation=3), "x"
-    )
+    assert next_step(EDIT.but(generation=3), [FORWARDING], history, 100) == Measure()
 
 
 @pytest.mark.parametrize("history", [crashed(PROVEN, EDIT, transient=True), crashed(History(), EDIT)])

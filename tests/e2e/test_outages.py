@@ -155,7 +155,7 @@ def test_after_its_watches_go_silent_an_agent_catches_up(fleet):
                 until(
                     lambda: traffic.stamp() == "02:00:00:c0:ff:08" and len(fleet.switches("node-1")) == 1, 120
                 )
-                assert len(traffic.gaps()) == 1
+                assert traffic.gaps() == []
     finally:
         kubeconfig.write_text(direct)
         fleet.kill("agent/node-1")

@@ -127,6 +127,9 @@ def test_a_direct_port_works_beside_one_on_the_panel(fleet):
             real_traffic.check_frames(*reversed(cables), mtu=1500)
         assert "mirred" not in fleet.on_node("node-1", "tc", "filter", "show", "dev", "p0", "ingress")
         assert fleet.stamp_of(program) == STAMP
+        fleet.patch("stamp", spec={"resources": {"memory": "256Mi"}})
+        assert "p0 is a direct port" in fleet.ready()["status"]["stoppedFirst"]
+        assert fleet.stamp_of(program) == STAMP
         fleet.delete("stamp")
         assert "p4f" not in fleet.on_node("node-1", "ip", "link")
     finally:

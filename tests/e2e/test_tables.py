@@ -100,7 +100,9 @@ def test_the_l2_forwarder_and_changes_of_its_entries(fleet, switch):
     with fleet.cables(program) as cables:
         assert exchange(cables[1], ethernet(b"", to="02:00:00:01:07:ce"), cables)[1] == 0
         before = fleet.switches(node)
-        set_entries(fleet, "l2fwd", entries[1:])
+        with fleet.traffic(program) as traffic:
+            set_entries(fleet, "l2fwd", entries[1:])
+            assert traffic.gaps() == []
         assert is_dropped(cables, stranger, passing=ethernet(b"", to=B)) and is_dropped(
             cables, ethernet(b"", to=A), ethernet(b"", to=B)
         )

@@ -12,6 +12,7 @@ from p4fleet_cli import frames
 from p4fleet_cli.local import hosts
 from tests.e2e.harness import BMV2, T4P4S, needs_bmv2, needs_t4p4s
 from tests.e2e.waiting import until
+from tests.e2e.wire import Traffic
 
 EXERCISES = Path(os.environ.get("P4_TUTORIALS", "")) / "exercises"
 pytestmark = pytest.mark.skipif(not os.environ.get("P4_TUTORIALS"), reason="needs P4_TUTORIALS")
@@ -31,7 +32,7 @@ def host(wiring, n):
 @pytest.mark.parametrize(
     "command", [pytest.param(T4P4S, marks=needs_t4p4s), pytest.param(BMV2, marks=needs_bmv2)]
 )
-def test_basic_routes_ping_and_tcp(fleet, command):
+def test_basic_routes_ping_and_tcp_and_loses_no_frame_to_a_swap(fleet, command):
     basic = EXERCISES / "basic"
     fleet.cli(
         *("run", str(basic / "solution/basic.p4"), "--command", command, "-n", fleet.namespace),
@@ -44,10 +45,20 @@ def test_basic_routes_ping_and_tcp(fleet, command):
             "1",
         ),
     )
-    wiring = fleet.folder.load().nodes[fleet.get("basic")["status"]["node"]]
+    node = fleet.get("basic")["status"]["node"]
+    wiring = fleet.folder.load().nodes[node]
     with host(wiring, 1) as one, host(wiring, 2) as two:
         assert "ttl=63" in one.run("ping", "-c", "1", "-w", "20", two.address).stdout
         assert hosts.arrives_whole(one, two, random.Random(1).randbytes(2 << 20))
+
+    with (
+        fleet.cables(fleet.get("basic")) as cables,
+        Traffic(*cables[:2], frames.ipv4(two.address)) as traffic,
+    ):
+        before = fleet.switches(node)
+        fleet.patch("basic", spec={"resources": {"memory": "640Mi"}})
+        fleet.ready("basic")
+        assert traffic.gaps() == [] and fleet.switches(node) != before
 
 
 ENTRIES = {

@@ -20,7 +20,7 @@ def test_the_old_switch_forwards_while_an_edit_compiles_and_a_newer_edit_cancels
         edit(fleet, stamping(2), compilerCommand="p4fleet-swxc")
         fleet.ready()
         assert traffic.stamp() == "02:00:00:c0:ff:02"
-        assert len(traffic.gaps()) == 1
+        assert traffic.gaps() == []
         assert not sleepers()
 
 
@@ -37,7 +37,7 @@ def test_a_config_map_edit_deploys_again_without_a_new_generation(fleet):
 
         fleet.delete("code", kinds.CONFIG_MAP)
         fleet.reason("stamp", "Compiled", "ConfigMapMissing")
-        assert len(traffic.gaps()) == 1
+        assert traffic.gaps() == []
 
 
 def test_after_an_edit_that_does_not_compile_the_old_switch_forwards_on(fleet):
@@ -55,19 +55,21 @@ def test_after_an_edit_that_does_not_compile_the_old_switch_forwards_on(fleet):
         assert traffic.gaps() == []
 
 
-def test_when_the_new_switch_does_not_start_the_last_good_one_forwards_again(fleet):
+def test_when_the_new_switch_does_not_start_the_old_one_forwards_on_untouched(fleet):
     program = fleet.deploy(nodeName="node-1")
     with fleet.traffic(program) as traffic:
+        switches = fleet.switches("node-1")
         edit(fleet, stamping(4, TOO_BIG))
         message = fleet.reason("stamp", "Ready", "RolledBack")
         assert "generation 2 did not start: the switch exited with code 1" in message
         assert not is_ready(fleet.get("stamp")) and traffic.stamp() == STAMP
+        assert "forwarding on lcore" in fleet.cli("logs", "stamp", "-n", fleet.namespace)
+        assert "cannot build" in fleet.cli("logs", "stamp", "--previous", "-n", fleet.namespace)
 
-        gaps = traffic.gaps()
         fleet.kill("agent/node-1")
         fleet.local("start", "agent/node-1")
         traffic.flows(500)
-        assert traffic.gaps() == gaps
+        assert (traffic.gaps(), fleet.switches("node-1")) == ([], switches)
         assert fleet.reason("stamp", "Ready", "RolledBack") == message
 
         edit(fleet, stamping(5))

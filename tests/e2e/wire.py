@@ -52,20 +52,22 @@ def stamp_through(into, out_of):
 class Traffic(threading.Thread):
     """Numbered frames, 500 a second, and the source address with which each came out."""
 
-    def __init__(self, into, out_of):
+    def __init__(self, into, out_of, frame=None):
+        """The numbers follow `frame`, if the program needs one of its own kind."""
         super().__init__(daemon=True)
+        self.head = frame or frames.ethernet(b"")[:14]
         self.into, self.out_of, self.sent, self.received, self.ending = into, out_of, 0, {}, False
         self.mark = uuid.uuid4().bytes
 
     def run(self):
         while not self.ending:
-            self.into.send(frames.ethernet(self.mark + self.sent.to_bytes(4)))
+            self.into.send((self.head + self.mark + self.sent.to_bytes(4)).ljust(60, b"\0"))
             self.sent += 1
             pause = time.monotonic() + 0.002
             while select.select([self.out_of], [], [], max(pause - time.monotonic(), 0))[0]:
                 frame = self.out_of.recv(10_000)
-                if frame[14:30] == self.mark:
-                    number = int.from_bytes(frame[30:34])
+                if after_mark := frame.partition(self.mark)[2]:
+                    number = int.from_bytes(after_mark[:4])
                     self.received[number] = [*self.received.get(number, []), frame[6:12].hex(":")]
 
     def __enter__(self):

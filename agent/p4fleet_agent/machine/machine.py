@@ -177,7 +177,7 @@ class Machine:
 
     def _enrol(self, processes: Sequence[Process]) -> None:
         known = {switch.process.pid for switch in self.switches}
-        for process in processes:
+        for process in sorted(processes, key=lambda each: int(each.started)):
             if (release := process.record.release) and process.pid not in known:
                 release = release.but(ports=process.record.ports)  # Version 1 has them only there.
                 switch = Switch(process, release, self.cache.pin(release.artifact), State.FOUND)

@@ -11,7 +11,7 @@ _MILLICORES_PER_TICK_A_SECOND = 10  # /proc counts in hundredths of a second, on
 _USER, _SYSTEM = 11, 12
 
 
-def _kib(text: bytes, name: str) -> int:
+def bytes_in(text: bytes, name: str) -> int:
     return next(
         (int(line.split()[1]) << 10 for line in text.decode().splitlines() if line.startswith(name)), 0
     )
@@ -31,7 +31,7 @@ class UsageMeter:
             pid = (await switch.lineage())[-1]
             if fields := stat_fields((await read(f"/proc/{pid}/stat")).decode(errors="replace")):
                 ticks[pid] = int(fields[_USER]) + int(fields[_SYSTEM])
-                switch_memory += _kib(await read(f"/proc/{pid}/status"), "VmRSS:")
+                switch_memory += bytes_in(await read(f"/proc/{pid}/status"), "VmRSS:")
         user, nice, system, _, _, irq, soft_irq = map(int, (await read("/proc/stat", limit=256)).split()[1:8])
         meminfo = await read("/proc/meminfo")
         last, self._last = self._last, (time.monotonic(), user + nice + system + irq + soft_irq, ticks)
@@ -41,7 +41,7 @@ class UsageMeter:
         switch_cpu = round(sum(now - last[2].get(pid, 0) for pid, now in ticks.items()) * scale)
         cpu, memory = (
             round((self._last[1] - last[1]) * scale),
-            _kib(meminfo, "MemTotal:") - _kib(meminfo, "MemAvailable:"),
+            bytes_in(meminfo, "MemTotal:") - bytes_in(meminfo, "MemAvailable:"),
         )
         if self._switches_only:
             cpu, memory = switch_cpu, switch_memory

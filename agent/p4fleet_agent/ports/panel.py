@@ -20,9 +20,14 @@ from p4fleet_agent.hosts.base import Host
 
 _PRELUDE = """
 set -e
-redirect() { # FROM TO. It leaves alone one that is right, as making it anew would lose frames.
-    case $(tc filter show dev "$1" ingress pref 4404) in *"device $2)"*) return 0 ;; ?*) unplug "$1" ;; esac
-    tc filter add dev "$1" ingress pref 4404 protocol all u32 match u32 0 0 at -4 action mirred egress redirect dev "$2"
+redirect() { # FROM TO. A filter is replaced by its handle, in one step: each frame takes the old way or the new.
+    shown=$(tc filter show dev "$1" ingress pref 4404) handle=
+    case $shown in
+        *"device $2)"*) return 0 ;;
+        *::*) table=${shown%%::*} item=${shown#*::}; handle="handle ${table##* }::${item%% *}" ;;
+    esac
+    tc filter replace dev "$1" ingress pref 4404 $handle protocol all \\
+        u32 match u32 0 0 at -4 action mirred egress redirect dev "$2"
 }
 unplug() { tc filter del dev "$1" ingress pref 4404 2>/dev/null || true; }
 """

@@ -12,10 +12,11 @@ from p4fleet_agent.build.compile import ALONE, Request
 from p4fleet_agent.build.source import Source
 from p4fleet_agent.errors import DeployError, HostError, only_deploy_errors
 from p4fleet_agent.machine.machine import Machine
+from p4fleet_agent.program.goal import Built
 from p4fleet_agent.program.latency import Stopwatch
 from p4fleet_agent.program.report import Report
 from p4fleet_agent.program.steps import MAX_BACK_OFF
-from p4fleet_agent.program.supervisor import Built, Supervisor
+from p4fleet_agent.program.supervisor import Supervisor
 from p4fleet_agent.program.tables import lines_for
 from p4fleet_agent.targets.base import Compiled, Compiler
 from p4fleet_agent.targets.verdict import Verdict

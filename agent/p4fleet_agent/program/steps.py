@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
+from p4fleet_agent.switches.room import Room
 from p4fleet_agent.switches.switch import State
 from p4fleet_api.resources.conditions import Reason
 from p4fleet_api.resources.program import Release
 
 MAX_BACK_OFF = 30
 STABLE_SECONDS = 30  # A switch that forwarded for this long is restarted at once.
+ROOM_PAUSE = 0.2  # Between two looks at room that is about to be free.
 
 
 class Seen(Protocol):
@@ -69,9 +71,15 @@ class Wait:
 
 
 @dataclass(frozen=True)
+class Measure:
+    """Find out what room the machine has for a second switch."""
+
+
+@dataclass(frozen=True)
 class Launch:
     release: Release
-    replacing: str | None = None  # That switch is stopped only when all is at hand for the new one.
+    beside: bool = False  # The switch that forwards goes on doing so.
+    stop_first: str | None = None  # Or why it cannot. It is stopped only when all is at hand for the new one.
     is_restart: bool = False
 
 
@@ -93,6 +101,8 @@ class Write:
 
 @dataclass(frozen=True)
 class Open:
+    """Move the ports to it. Any other switch that forwards then drains."""
+
     switch: str
 
 
@@ -102,6 +112,11 @@ class Watch:
 
     switch: str
     release: Release
+
+
+@dataclass(frozen=True)
+class Drain:
+    switch: str
 
 
 @dataclass(frozen=True)
@@ -116,7 +131,7 @@ class Bury:
     switch: str
 
 
-Step = Wait | Launch | Adopt | Prepare | Write | Open | Watch | Stop | Bury | Halt
+Step = Wait | Measure | Launch | Adopt | Prepare | Write | Open | Watch | Drain | Stop | Bury | Halt
 
 
 def chosen(wish: Wish, history: History) -> Release | None:
@@ -138,30 +153,61 @@ def can_serve(switch: Seen, release: Release) -> bool:
     )
 
 
-def next_step(wish: Wish, switches: Sequence[Seen], history: History, now: float) -> Step:
-    for switch in switches:
-        if switch.state == State.ENDED:
-            return Bury(switch.id)
-        if switch.state == State.DRAINING or isinstance(wish, Halt):
-            return Stop(switch.id)
-        if switch.state == State.FOUND:
-            return Adopt(switch.id)
+def next_step(
+    wish: Wish, switches: Sequence[Seen], history: History, now: float, room: Room | None = None
+) -> Step:
+    """`room` is known only right after Measure."""
+    if step := _unfinished(switches, halting=isinstance(wish, Halt)):
+        return step
     if isinstance(wish, Halt):
         return wish
     release = chosen(wish, history)
     if release is None:
         return Wait()
     serving = next((each for each in switches if can_serve(each, release)), None)
-    others = [each for each in switches if each is not serving]
-    for switch in others:
-        if serving or switch.state != State.FORWARDING:  # Superseded before it forwarded.
+    for switch in switches:
+        if switch is not serving and switch.state != State.FORWARDING:  # Superseded before it forwarded.
             return Stop(switch.id)
+    forwarding = [each for each in switches if each.state == State.FORWARDING]
+    if len(forwarding) > 1:  # A move was cut short, and each port may be with either.
+        good = (each for each in forwarding if history.last_good and can_serve(each, history.last_good))
+        fit = (each for each in forwarding if each is serving and each.entries == release.entries)
+        return Open([*fit, *good, *forwarding][0].id)
     if serving and serving.state == State.FORWARDING and serving.entries == release.entries:
         return Watch(serving.id, release)
-    if history.is_retrying(release) and history.retry_at and now < history.retry_at:
+    is_restart = history.is_retrying(release)
+    if is_restart and history.retry_at and now < history.retry_at:
         return Wait(history.retry_at)
     if serving is None:
-        return Launch(release, others[0].id if others else None, history.is_retrying(release))
+        launch = Launch(release, is_restart=is_restart)
+        return _replacing(forwarding[0], launch, room, now) if forwarding else launch
     if serving.state == State.STARTING:
         return Prepare(serving.id)
     return Write(serving.id, release) if serving.entries != release.entries else Open(serving.id)
+
+
+def _unfinished(switches: Sequence[Seen], halting: bool) -> Step | None:
+    """What is due whatever the release."""
+    for switch in switches:
+        if switch.state == State.ENDED:
+            return Bury(switch.id)
+        if switch.state == State.STOPPING or halting:
+            return Stop(switch.id)
+        if switch.state == State.DRAINING:
+            return Drain(switch.id)
+        if switch.state == State.FOUND:
+            return Adopt(switch.id)
+    return None
+
+
+def _replacing(old: Seen, launch: Launch, room: Room | None, now: float) -> Step:
+    if not old.has_channel:
+        return replace(launch, stop_first="an earlier p4fleet had launched it without the patch panel")
+    if room is None:
+        return Measure()
+    if why := room.exclusive_port(old.release, launch.release):
+        return replace(launch, stop_first=why)
+    shortage = room.shortage(launch.release)
+    if (shortage and room.is_lent) or any(port in room.held for port in launch.release.ports):
+        return Wait(now + ROOM_PAUSE)
+    return replace(launch, beside=not shortage, stop_first=shortage)

@@ -13,6 +13,7 @@ from p4fleet_agent.machine.machine import Machine
 from p4fleet_agent.ports.pci import is_pci
 from p4fleet_agent.switches import entries
 from p4fleet_agent.switches.channel import NoAnswer, Opening
+from p4fleet_agent.switches.logs import tail_of
 from p4fleet_agent.switches.processes import Record, exit_of
 from p4fleet_agent.switches.switch import State, Switch
 from p4fleet_agent.targets.base import Launch
@@ -36,11 +37,13 @@ class Exited(DeployError):
         self.record = record
 
 
-async def last_exit(machine: Machine, uid: str) -> Exit:
-    logs = machine.logs(uid)
-    code, signal = await exit_of(machine.host, logs.switch)
+async def last_exit(machine: Machine, log: str) -> Exit:
+    code, signal = await exit_of(machine.host, log)
     return Exit(
-        at=now().replace(microsecond=0), exit_code=code, signal=signal, log_tail=await logs.switch_tail()
+        at=now().replace(microsecond=0),
+        exit_code=code,
+        signal=signal,
+        log_tail=await tail_of(machine.host, log),
     )
 
 
@@ -71,8 +74,8 @@ async def start(
         cpus=cpus,
         polls=driver.polls,
     )
-    await logs.start_switch_log(str(command))
-    process = await machine.processes.spawn(command, logs.switch, record)
+    await logs.start_switch_log(record.id, str(command))
+    process = await machine.processes.spawn(command, logs.of(record.id), record)
     machine.switches.add(Switch(process, release, artifact.pin, State.STARTING))
     warnings = driver.warnings(launch)
     if machine.panel.lack and not all(map(is_pci, release.ports)):
@@ -107,7 +110,7 @@ async def prepare(machine: Machine, switch: Switch) -> None:
                 return
         waited = time.monotonic() - started
         if waited > machine.settings.start_seconds:
-            tail = await machine.logs(record.uid).switch_tail()
+            tail = await tail_of(machine.host, machine.logs(record.uid).of(record.id))
             message = f"the switch did not forward within {machine.settings.start_seconds:g} s: {tail}"
             raise DeployError(Reason.START_TIMEOUT, message)
         await asyncio.sleep(max(machine.host.poll_seconds, waited * _PRECISION))
@@ -129,8 +132,23 @@ def links_of(machine: Machine, switch: Switch) -> dict[str, tuple[int, int]]:
     }
 
 
+async def take_traffic(machine: Machine, switch: Switch) -> None:
+    """Opens its ports, and moves them from the program's other switch. That one can still send on them."""
+    others = [each for each in machine.switches.of(switch.process.record.uid) if each is not switch]
+    for other in others:
+        other.links = {}  # Should the move fail half way, it must be joined to its ports again.
+    await open_ports(machine, switch)
+    for other in others:
+        other.state = State.DRAINING
+
+
+async def follow_links(machine: Machine, switch: Switch) -> None:
+    """Opens the ports of a switch that forwards again, if one has a new MTU or was made again."""
+    if switch.has_channel and not links_of(machine, switch).items() <= switch.links.items():
+        await open_ports(machine, switch)
+
+
 async def open_ports(machine: Machine, switch: Switch) -> None:
-    """Also for a switch that forwards, when a port has a new MTU or was made again."""
     links, record = links_of(machine, switch), switch.process.record
     patches = [each for each in switch.patches if each.port in links]
     if remade := [
@@ -144,12 +162,13 @@ async def open_ports(machine: Machine, switch: Switch) -> None:
         for each in patches
     ]
     await (await switch.channel()).open(openings)
+    switch.state = State.FORWARDING  # As a later agent would find it. From now on it may have frames.
     await machine.panel.connect(patches)
     if record.polls and machine.settings.polling_nice:
         await machine.host.renice(switch.process.pid, machine.settings.polling_nice)
     if machine.without_carrier(record.ports):  # They may have been down until now.
         await machine.refresh_links()
-    switch.links, switch.state = links, State.FORWARDING
+    switch.links = links
 
 
 def _opening(position: int, interface: str, mtu: int, port: Port | None) -> Opening:
@@ -163,7 +182,7 @@ def _opening(position: int, interface: str, mtu: int, port: Port | None) -> Open
 async def stop(machine: Machine, switch: Switch) -> None:
     """Returns when its ports and CPUs are free."""
     if switch.state != State.ENDED:
-        switch.state = State.DRAINING
+        switch.state = State.STOPPING
     await switch.process.stop()
     if not switch.is_isolated:
         await machine.panel.remove(switch.patches)

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from p4fleet_agent.build.diagnosis import plain
@@ -24,6 +24,24 @@ for log in $(find . -name '*.log' -size "+$2c"); do
     rm -f "$log.tail"
 done
 """
+# FOLDER LOG, then the other logs to keep.
+_SHOW = """
+cd "$1" || exit
+log=$2; shift
+[ "$(readlink switch.log)" != "$log" ] || exit 0
+[ ! -e switch.log ] || mv -f switch.log previous.log
+ln -sf "$log" switch.log || exit
+for each in switch-*.log; do
+    case " $* " in *" $each "*) continue ;; esac
+    [ "$each" -ef previous.log ] || rm -f "$each" "$each.exit"
+done
+"""
+# A switch of an earlier release writes to switch.log itself, and leaves its exit code beside that.
+_ADOPT = """
+cd "$1" && [ ! -e "$2" ] && [ ! -L switch.log ] && mv switch.log "$2" &&
+    ln -s "$2" switch.log && ln -s switch.log.exit "$2.exit"
+true
+"""
 
 
 def heading(text: str) -> bytes:
@@ -38,8 +56,22 @@ async def trim_logs(host: Host, folder: str, size: int) -> None:
     await host.script(_TRIM, folder, str(size), str(_head_of(size)))
 
 
+async def tail_of(host: Host, log: str) -> str:
+    """The last lines that a switch printed."""
+    lines = plain((await host.read(log, -_TAIL_BYTES)).decode(errors="replace")).splitlines()
+    return "\n".join(
+        [line for line in lines if line.strip() and not line.startswith(("# ", "$ "))][-_TAIL_LINES:]
+    )
+
+
+def _name_of(switch_id: str) -> str:
+    return f"switch-{switch_id}.log"
+
+
 @dataclass(frozen=True)
 class Logs:
+    """Each switch has a file of its own. `switch` is a link to the one that is shown, `previous` to the last."""
+
     host: Host
     folder: str
     size: int
@@ -60,16 +92,21 @@ class Logs:
         """Raises HostError on a full disk, where a switch could not say why it ended."""
         await self.host.write(f"{self.folder}/probe", bytes(_KEPT_HEAD))
 
-    async def start_switch_log(self, command: str) -> None:
-        if await self.host.read(self.switch, limit=1):
-            await self.host.run("mv", self.switch, self.previous)
-        await self.host.write(self.switch, heading("launching") + f"$ {command}\n".encode())
+    def of(self, switch_id: str) -> str:
+        return f"{self.folder}/{_name_of(switch_id)}"
 
-    async def switch_tail(self) -> str:
-        lines = plain((await self.host.read(self.switch, -_TAIL_BYTES)).decode(errors="replace")).splitlines()
-        return "\n".join(
-            [line for line in lines if line.strip() and not line.startswith(("# ", "$ "))][-_TAIL_LINES:]
-        )
+    async def start_switch_log(self, switch_id: str, command: str) -> None:
+        await self.host.write(self.of(switch_id), heading("launching") + f"$ {command}\n".encode())
+
+    async def show(self, switch_id: str, keep: Sequence[str]) -> None:
+        """Deletes the logs of all but this switch, the one shown until now, and those to `keep`."""
+        await self.host.script(_SHOW, self.folder, *map(_name_of, (switch_id, *keep)))
+
+    async def shown(self) -> str:
+        return (await self.host.run("readlink", "-m", self.switch)).removesuffix("\n")
+
+    async def adopt(self, switch_id: str) -> None:
+        await self.host.script(_ADOPT, self.folder, _name_of(switch_id))
 
     async def answer(self, previous: bool, cursors: Mapping[str, str], wait: bool) -> LogsAnswer:
         """What came after the cursors. If told to `wait`, waits a while for something to come."""

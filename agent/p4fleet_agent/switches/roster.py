@@ -4,17 +4,27 @@ import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Collection, Iterator, Sequence
 from contextlib import asynccontextmanager
+from typing import NamedTuple
 
-from p4fleet_agent.switches.switch import Switch
+from p4fleet_agent.switches.switch import State, Switch
+from p4fleet_api.resources.program import Resources
 
-_Room = tuple[Collection[str], Sequence[int]]  # Ports and CPUs.
+
+class Share(NamedTuple):
+    """What one switch takes of the machine."""
+
+    uid: str  # Its program's.
+    ports: Collection[str]
+    cpus: Sequence[int]
+    resources: Resources
+    is_starting: bool = True
 
 
 class Roster:
     def __init__(self, cpus: Callable[[], Sequence[int]]) -> None:
         self._cpus = cpus
         self._switches: list[Switch] = []
-        self._claims: list[_Room] = []  # For switches that are being launched.
+        self._claims: list[Share] = []  # For switches that are being launched.
         self._freed = asyncio.Event()
 
     def __iter__(self) -> Iterator[Switch]:
@@ -25,6 +35,26 @@ class Roster:
 
     def of(self, uid: str) -> list[Switch]:
         return [each for each in self._switches if each.process.record.uid == uid]
+
+    def forwarding(self, uid: str) -> Switch | None:
+        """While the ports move from one switch to the next, it is still the older."""
+        return next((each for each in self.of(uid) if each.state == State.FORWARDING), None)
+
+    def shares(self) -> list[Share]:
+        return self._claims + [
+            Share(
+                each.process.record.uid,
+                each.process.record.ports,
+                each.cpus,
+                each.release.resources,
+                each.state == State.STARTING,
+            )
+            for each in self._switches
+        ]
+
+    def free_cpus(self) -> list[int]:
+        taken = Counter(cpu for share in self.shares() for cpu in share.cpus)
+        return list((Counter(self._cpus()) - taken).elements())
 
     def add(self, switch: Switch) -> None:
         self._switches.append(switch)
@@ -39,24 +69,21 @@ class Roster:
 
     @asynccontextmanager
     async def claim(
-        self, ports: Collection[str], cores: int, near: Collection[int]
+        self, uid: str, ports: Collection[str], resources: Resources, near: Collection[int]
     ) -> AsyncIterator[tuple[int, ...]]:
         """Yields CPUs for a switch that is to be added meanwhile, those `near` the ports first.
 
-        The controller may give away a port before its last switch has ended. Here the next one waits.
+        The controller may give away a port before its last switch has ended, or a CPU that a swap has
+        borrowed. Here the next program waits.
         """
-        while True:
-            taken = [*self._claims, *((each.process.record.ports, each.cpus) for each in self._switches)]
-            free = list(
-                (Counter(self._cpus()) - Counter(cpu for _, cpus in taken for cpu in cpus)).elements()
-            )
-            if len(free) >= cores and not any(port in held for held, _ in taken for port in ports):
-                break
+        while len(free := self.free_cpus()) < resources.cores or any(
+            share.uid != uid and port in share.ports for share in self.shares() for port in ports
+        ):
             await self._freed.wait()
-        cpus = tuple(sorted(free, key=lambda cpu: cpu not in near)[:cores])
-        self._claims.append((ports, cpus))
+        cpus = tuple(sorted(free, key=lambda cpu: cpu not in near)[: resources.cores])
+        self._claims.append(claim := Share(uid, ports, cpus, resources))
         try:
             yield cpus
         finally:
-            self._claims.remove((ports, cpus))
+            self._claims.remove(claim)
             self.wake()

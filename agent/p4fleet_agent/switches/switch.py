@@ -1,8 +1,10 @@
 """One switch, from its launch to its end.
 
-starting ──> standing by ──> forwarding ──> draining ──> ended
+starting ──> standing by ──> forwarding ──> draining ──> stopping
     ^                            ^
     └────────── found ───────────┘      (left by an earlier agent)
+
+From any state it may be stopped, or end by itself.
 """
 
 import time
@@ -22,7 +24,8 @@ class State(Enum):
     STARTING = "starting"
     STANDING_BY = "standing by"  # It answers, but has no ports yet.
     FORWARDING = "forwarding"
-    DRAINING = "draining"  # It is being stopped.
+    DRAINING = "draining"  # Its ports have moved to its successor, but it can still send.
+    STOPPING = "stopping"
     ENDED = "ended"  # By itself.
 
 

@@ -939,6 +939,10 @@ spec:
                 - message
                 type: object
                 description: The edit that did not start, so that it is not tried again. Internal.
+              stoppedFirst:
+                type: string
+                description: Why the latest change stopped the old switch before it launched the new one, and so
+                  lost frames.
               restartCount:
                 description: How often the switch was started again after it exited.
                 type: integer

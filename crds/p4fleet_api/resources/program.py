@@ -281,6 +281,8 @@ class ProgramStatus(Model):
     """What last forwarded on this node, and runs again if an edit fails. Internal."""
     rollback: Rollback | None = None
     """The edit that did not start, so that it is not tried again. Internal."""
+    stopped_first: str | None = None
+    """Why the latest change stopped the old switch before it launched the new one, and so lost frames."""
     restart_count: int = 0
     """How often the switch was started again after it exited."""
     last_exit: Exit | None = None

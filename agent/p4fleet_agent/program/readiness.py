@@ -1,0 +1,126 @@
+"""Says what becomes of a program's switches: in its Ready condition, in events and in the agent's log."""
+
+import logging
+from contextlib import suppress
+
+from p4fleet_agent.errors import DeployError, HostError
+from p4fleet_agent.machine.machine import Machine
+from p4fleet_agent.program.report import Report
+from p4fleet_agent.program.steps import Halt, Launch
+from p4fleet_agent.switches.drain import DRAIN_SECONDS
+from p4fleet_agent.switches.launch import Exited
+from p4fleet_agent.switches.switch import Switch
+from p4fleet_api.resources.conditions import READY, Reason
+from p4fleet_api.resources.program import Release, Rollback
+
+log = logging.getLogger(__name__)
+
+
+class Readiness:
+    def __init__(self, machine: Machine, uid: str, report: Report) -> None:
+        self._machine = machine
+        self._uid = uid
+        self._report = report
+        self._setback: str | None = None  # Why an edit that will be tried again does not forward yet.
+        self._shown: str | None = None  # The switch whose log is the program's.
+
+    def launching(self, step: Launch) -> None:
+        """Beside a switch that forwards, Ready goes on speaking of that one."""
+        report, generation = self._report, step.release.generation
+        if not step.is_restart and not report.status.rollback:
+            self._setback = None
+            report.set(stopped_first=None)
+        if step.beside:
+            return
+        report.set(cpus=None)
+        if step.stop_first:
+            report.set(stopped_first=step.stop_first)
+            report.event("StoppedFirst", self._with_stop("frames are lost"), warning=True)
+        ready = report.status.condition(READY)
+        if not step.is_restart or (ready and ready.holds):  # One that keeps failing stays Failed meanwhile.
+            message = self._with_stop(f"launching on {self._machine.name}")
+            report.condition(READY, False, Reason.STARTING, message, generation)
+
+    def launched(self, step: Launch, cpus: tuple[int, ...], warnings: list[str]) -> None:
+        report, release = self._report, step.release
+        what = "swap" if step.beside or step.stop_first else "restart" if step.is_restart else "launch"
+        detail = f"ports {','.join(release.ports)}, CPUs {','.join(map(str, cpus))}"
+        self.log(what, release, self._with_stop(detail) if step.stop_first else detail)
+        if what == "restart":
+            report.set(restart_count=report.status.restart_count + 1)
+        for warning in warnings:
+            report.event("Degraded", warning, warning=True)
+
+    def runs(self, switch: Switch) -> None:
+        """The wish, or what stands in for it."""
+        self._setback, release, before = None, switch.release, self._report.status.last_good
+        if before and before.id != release.id and self._report.status.cpus:  # No switch was stopped for it.
+            self._report.set(stopped_first=None)
+        self._report.set(cpus=list(switch.cpus), last_good=release, source_hash=release.source_hash)
+
+    def forwards(self, release: Release) -> bool:
+        """Returns whether all is well."""
+        machine, report, generation = self._machine, self._report, release.generation
+        rollback = report.status.rollback
+        if down := machine.without_carrier(release.ports):
+            message = f"no carrier on {', '.join(down)}; check the cable and the other end"
+            report.condition(READY, False, Reason.NO_CARRIER, message, generation)
+        elif failure := rollback.message if rollback else self._setback:
+            message = f"generation {generation} forwards, as {failure}"
+            report.condition(READY, True, Reason.ROLLED_BACK, message, generation)
+        else:
+            message = self._with_stop(f"forwarding on {machine.name}, ports {', '.join(release.ports)}")
+            report.condition(READY, True, Reason.FORWARDING, message, generation)
+            return True
+        return False
+
+    def _with_stop(self, message: str) -> str:
+        why = self._report.status.stopped_first
+        return f"{message}; the old switch was stopped first, as {why}" if why else message
+
+    def did_not_drain(self) -> None:
+        message = f"the old switch was still busy after {DRAIN_SECONDS} s; the frames that it held are lost"
+        self._report.event("NotDrained", message, warning=True)
+
+    def failed(self, release: Release, error: DeployError, another_forwards: bool) -> None:
+        report = self._report
+        self.log("crash" if isinstance(error, Exited) else "failure", release, str(error).partition("\n")[0])
+        if isinstance(error, Exited):
+            report.set(last_exit=error.record)
+        if another_forwards:
+            self._setback = f"generation {release.generation} has not started yet: {error}"
+            report.event(error.reason, str(error), warning=True)
+        else:
+            report.set(cpus=None)
+            report.condition(READY, False, error.reason, str(error), release.generation)
+
+    def gave_up(self, release: Release, error: DeployError, good: Release, good_forwards: bool) -> None:
+        self.log("rollback", release, f"back to generation {good.generation}")
+        message = f"generation {release.generation} did not start: {error}"
+        self._report.set(rollback=Rollback(release=release.id, message=message))
+        if not good_forwards:
+            message = "going back to what last forwarded"
+            self._report.condition(READY, False, Reason.STARTING, message, good.generation)
+
+    def host_failed(self, error: DeployError, release: Release | None, may_forward: bool) -> None:
+        if error.reason != Reason.DISK_FULL or not may_forward:
+            generation = release.generation if release else self._report.generation
+            self._report.condition(
+                READY, None if may_forward else False, error.reason, str(error), generation
+            )
+
+    def halted(self, halt: Halt) -> None:
+        self._report.set(cpus=None, stopped_first=None)
+        self._report.condition(READY, False, halt.reason, halt.message, halt.generation)
+
+    async def show_log(self, switch: Switch) -> None:
+        """Makes its log the one that `p4fleet logs` prints."""
+        if self._shown != switch.id:
+            running = [each.id for each in self._machine.switches.of(self._uid)]
+            self._shown = None
+            with suppress(HostError):  # No switch should wait for that.
+                await self._machine.logs(self._uid).show(switch.id, keep=running)
+                self._shown = switch.id
+
+    def log(self, what: str, release: Release, detail: str) -> None:
+        log.info("%s of %s, generation %d: %s", what, self._report.subject, release.generation, detail)

@@ -1,0 +1,78 @@
+"""What a machine has left for a switch that is to run beside the one that it replaces."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from p4fleet_agent.machine.machine import Machine
+from p4fleet_agent.machine.usage import bytes_in
+from p4fleet_agent.ports.pci import is_pci
+from p4fleet_api.model import MIB, amount
+from p4fleet_api.resources.program import Release
+
+_HUGEPAGES = "/sys/kernel/mm/hugepages/hugepages-2048kB/free_hugepages"
+
+
+class Memory(NamedTuple):
+    """As the kernel has it, in bytes."""
+
+    total: int
+    available: int
+    free_hugepages: int
+
+
+@dataclass(frozen=True)
+class Room:
+    cores: int
+    memory: int
+    hugepages: int
+    direct: Collection[str] = ()  # The kernel ports that are, or would be, opened by a switch itself.
+    held: Collection[str] = ()  # The ports that other programs' switches have.
+    is_lent: bool = False  # Another program has two switches, so there will soon be more.
+
+    def exclusive_port(self, old: Release, new: Release) -> str | None:
+        """Why the two cannot both have their ports, if they cannot."""
+        for port in (*new.ports, *old.ports):
+            if is_pci(port) or port in self.direct:
+                return (
+                    f"{port} is a {'PCI' if is_pci(port) else 'direct'} port, which has one switch at a time"
+                )
+        return None
+
+    def shortage(self, new: Release) -> str | None:
+        wanted = new.resources
+        for what, needed, free, unit, suffix in (
+            ("CPUs", wanted.cores, self.cores, 1, ""),
+            ("memory", amount(wanted.memory), self.memory, MIB, "Mi"),
+            ("hugepages", amount(wanted.hugepages), self.hugepages, MIB, "Mi"),
+        ):
+            if needed > max(free, 0):
+                figures = f"{needed // unit}{suffix} needed, {max(free, 0) // unit}{suffix} free"
+                return f"the node had no room for both ({what}: {figures})"
+        return None
+
+
+async def read_memory(machine: Machine) -> Memory:
+    meminfo, pages = await machine.host.read("/proc/meminfo"), await machine.host.read(_HUGEPAGES)
+    return Memory(
+        bytes_in(meminfo, "MemTotal:"), bytes_in(meminfo, "MemAvailable:"), int(pages or 0) * 2 * MIB
+    )
+
+
+def room_for(machine: Machine, uid: str, memory: Memory) -> Room:
+    """A switch may use all the memory that it asked for, and one that starts has yet to take any."""
+    shares = machine.switches.shares()
+    starting = [each.resources for each in shares if each.is_starting]
+    others = [each for each in shares if each.uid != uid]
+    opened = (port for each in machine.switches.of(uid) for port, outer, _ in each.patches if not outer)
+    return Room(
+        cores=len(machine.switches.free_cpus()),
+        memory=min(
+            memory.total - sum(amount(each.resources.memory) for each in shares),
+            memory.available - sum(amount(each.memory) for each in starting),
+        ),
+        hugepages=memory.free_hugepages - sum(amount(each.hugepages) for each in starting),
+        direct={*machine.direct_ports, *opened},
+        held={port for each in others for port in each.ports},
+        is_lent=len({each.uid for each in others}) < len(others),
+    )
