@@ -59,6 +59,15 @@ def test_the_forwarding_rate_is_measured_for_each_system_and_the_cables_work_aft
     assert fleet.stamp_of(fleet.deploy()) == STAMP
 
 
+def test_a_swap_loses_no_frame_where_a_stop_and_start_loses_some(fleet, tmp_path):
+    printed = fleet.cli(
+        *bench(fleet, tmp_path, "--mode", "swap", "--runs", "1", "--baseline", "--rate", "300")
+    )
+    ours, bare = rows_of(tmp_path)
+    assert (ours["frames_lost"], ours["frames_doubled"]) == ("0", "0") and int(bare["frames_lost"]) > 0
+    assert "longest gap" in printed and (tmp_path / "gaps.png").exists()
+
+
 def test_ctrl_c_keeps_the_runs_so_far(fleet, tmp_path):
     line = [P4FLEET, *bench(fleet, tmp_path, "--runs", "1000")]
     with subprocess.Popen(line, env=os.environ | {"KUBECONFIG": fleet.kubeconfig}) as process:

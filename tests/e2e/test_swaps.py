@@ -82,6 +82,17 @@ def test_an_agent_killed_in_a_swap_is_followed_by_one_that_finishes_it(fleet, mo
         assert (traffic.stamp(), traffic.gaps(), fleet.switches("node-1")) == ("02:00:00:c0:ff:01", [], [new])
 
 
+def test_when_the_old_switch_ends_in_a_swap_ready_says_so_and_the_new_one_takes_over(fleet):
+    fleet.deploy(**PLACE)
+    (old,) = fleet.switches("node-1")
+    edit(fleet, stamping(1))
+    new = second_switch(fleet, old)
+    with frozen(new.pid):
+        old.kill()
+        fleet.event("stamp", "SwitchExited")
+    assert fleet.stamp_of(fleet.ready()) == "02:00:00:c0:ff:01"
+
+
 def test_a_port_that_both_switches_have_moves_and_one_that_is_left_is_given_back(fleet):
     with fleet.traffic(fleet.deploy(nodeName="node-1", ports=["p0", "p1", "p2"])) as traffic:
         fleet.patch("stamp", spec={"ports": ["p1", "p0"]})

@@ -36,6 +36,7 @@ NAMES = [f"p{n}" for n in range(4)]
 NODES = ["node-1", "node-2", "node-3"]
 COMPONENTS = ["controller", *(f"agent/{node}" for node in NODES)]
 STAMPS = 4  # Few, so that the caches fill early and can then be seen not to grow.
+SWAP_SHARE = 0.3  # Of the rounds, those that end with a swap; and of the swaps, those that lose their agent.
 SPARED = ("controller", "agent/node-3")  # In the second half these are not killed, so that a leak would show.
 
 
@@ -100,21 +101,28 @@ class Soak:
                     return
         self.counts[action] += 1
 
-    def running(self, node):
-        """The ports of each switch that is there."""
+    def records(self, node):
+        """Of each switch that is there."""
         found = []
         for shell in self.fleet.processes(node):
             with suppress(psutil.Error, KeyError):
-                found.append(json.loads(shell.environ()["P4FLEET_RECORD"])["ports"])
-        return [ports for ports in found if ports]
+                found.append((shell, json.loads(shell.environ()["P4FLEET_RECORD"])))
+        # Those that are still there now were all there at one moment.
+        return [record for shell, record in found if record["ports"] and shell.is_running()]
+
+    def running(self, node):
+        return [record["ports"] for record in self.records(node)]
 
     def check_always(self):
         statuses = [program.get("status", {}) for program in self.fleet.list(kinds.PROGRAM)]
         granted = [(status["node"], port) for status in statuses for port in status.get("ports", ())]
         assert len(granted) == len(set(granted)), f"a port is granted twice: {granted}"
         for node in NODES:
-            held = [port for ports in self.running(node) for port in ports]
-            assert len(held) == len(set(held)), f"a port of {node} has two switches"
+            records = self.records(node)
+            held = [port for port, _ in {(port, each["uid"]) for each in records for port in each["ports"]}]
+            assert len(held) == len(set(held)), f"a port of {node} has switches of two programs"
+            switches = Counter(each["uid"] for each in records)
+            assert max(switches.values(), default=0) <= 2, f"a program on {node} has three switches"
         self.counts["checks that no port is shared"] += 1
 
     def fault_at_rest(self):
@@ -153,6 +161,29 @@ class Soak:
             self.check_always()
         until(lambda: self.check_always() or not self.fault_at_rest(), 180, self.fault_at_rest)
         self.counts["rounds"] += 1
+        if self.draw.random() < SWAP_SHARE:
+            self.swap_under_traffic()
+
+    def swap_under_traffic(self):
+        fleet, draw = self.fleet, self.draw
+        if not (ready := [each for each in fleet.list(kinds.PROGRAM) if is_ready(each)]):
+            return
+        program = draw.choice(ready)
+        name, node = program["metadata"]["name"], program["status"]["node"]
+        with fleet.traffic(program) as traffic:
+            fleet.patch(name, spec=self.source(name))
+            if draw.random() < SWAP_SHARE and (agent := f"agent/{node}") in self.killable:
+                time.sleep(draw.uniform(0, 0.5))
+                fleet.kill(agent)
+                fleet.local("start", agent)
+            until(lambda: self.check_always() or not self.fault_at_rest(), 180, self.fault_at_rest)
+            status = fleet.get(name)["status"]
+            has_moved = (status.get("node"), status.get("ports")) != (node, program["status"]["ports"])
+            if has_moved or "stoppedFirst" in status:
+                self.counts["edits that stopped first or moved"] += 1
+            else:
+                assert traffic.gaps() == [], f"the swap of {name} lost frames: {traffic.gaps()}"
+                self.counts["swaps that lost no frame"] += 1
 
     def footprint(self):
         """With no program there, so that two readings compare."""

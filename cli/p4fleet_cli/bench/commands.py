@@ -27,7 +27,7 @@ def deploy(
     file: Annotated[Path, typer.Option("--filename", "-f", help="A manifest with one P4Program.")],
     folder: Out = Path("results"),
     mode: Annotated[
-        list[str] | None, typer.Option(help="cold, new, edit or cached (the default); or several.")
+        list[str] | None, typer.Option(help="cold, new, edit, swap or cached (the default); or several.")
     ] = None,
     runs: Annotated[int, typer.Option(min=1, help="For each mode and system.")] = 10,
     concurrency: Annotated[int, typer.Option(min=1, max=128, help="How many deploys start together.")] = 1,
@@ -49,6 +49,7 @@ def deploy(
     load_seconds: Annotated[
         float, typer.Option(min=0, help="After each deploy, measure the forwarding rate for this long.")
     ] = 0,
+    rate: Annotated[int, typer.Option(min=10, max=20_000, help="Frames a second during a swap.")] = 1000,
     namespace: Namespace = None,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
@@ -67,7 +68,9 @@ def deploy(
     if load_seconds and concurrency > 1:
         raise Failure("--load-seconds would slow the deploys beside it; leave out --concurrency")
     modes = [Mode(each) for each in choices(mode or ["cached"], list(Mode), "mode")]
-    design = Design(Subject.read(file, constant), modes, runs, concurrency, node, timeout, load_seconds)
+    if Mode.SWAP in modes and concurrency > 1:
+        raise Failure("mode swap edits one program at a time; leave out --concurrency")
+    design = Design(Subject.read(file, constant), modes, runs, concurrency, node, timeout, load_seconds, rate)
     named = int(node[5:]) if node and node.startswith("node-") and node[5:].isdecimal() else 0
     local_nodes = (nodes or max((concurrency + 1) // 2, named)) if local else None
     results = asyncio.run(

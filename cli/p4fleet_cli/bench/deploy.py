@@ -5,7 +5,7 @@ import itertools
 import random
 import time
 import uuid
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 
@@ -22,6 +22,7 @@ from p4fleet_api.server.tasks import ends_within, uninterrupted
 from p4fleet_cli.bench.peers import Peers, Place
 from p4fleet_cli.bench.probe import Probe
 from p4fleet_cli.bench.results import Row
+from p4fleet_cli.bench.swap import Swaps
 from p4fleet_cli.bench.variants import Mode, Subject
 from p4fleet_cli.cluster import Cluster
 from p4fleet_cli.terminal import Failure, progress
@@ -40,6 +41,7 @@ class Design:
     node: str | None
     timeout: float
     load_seconds: float
+    rate: int  # Of frames during a swap.
 
 
 class Experiment:
@@ -93,8 +95,10 @@ class Experiment:
 
     async def rows(self, peers: Peers | None, places: list[Place]) -> AsyncIterator[Row]:
         design = self._design
-        if (peers or design.load_seconds) and not self._probe:
-            raise Failure("--baseline and --load-seconds need a program that forwards the probe; see --frame")
+        if (peers or design.load_seconds or Mode.SWAP in design.modes) and not self._probe:
+            raise Failure(
+                "--baseline, --load-seconds and swap need a program that forwards the probe; see --frame"
+            )
         if peers and not await ends_within(design.timeout, peers.warm_up(places[0])):
             raise Failure(f"{peers.systems[0]} did not forward within {design.timeout:g} s; see --timeout")
         for mode, first in itertools.product(design.modes, range(0, design.runs, design.concurrency)):
@@ -112,6 +116,13 @@ class Experiment:
                         self._peer(peers.run(system, mode, files, number, place), place)
                         for files, number, place in zip(variants, numbers, places, strict=False)
                     ]
+            if mode == Mode.SWAP and self._probe:
+                swaps = Swaps(design.subject, self._cluster.api, self._probe, design.rate)
+                batches = {"p4fleet": [self._swap(swaps, variants[0])]}
+                if peers:
+                    batches |= {
+                        each: [swaps.stop_and_start(peers, each, places[0])] for each in peers.systems
+                    }
             for system, batch in batches.items():
                 for run, row in enumerate(await self._together(batch), first + 1):
                     yield {"system": system, "mode": mode.value, "run": run, "first_frame_ms": None, **row}
@@ -184,6 +195,21 @@ class Experiment:
             if first_frame:
                 first_frame.cancel()
             await uninterrupted(self._remove(key, with_config_map=bool(holders)))
+
+    @asynccontextmanager
+    async def _swap(self, swaps: Swaps, files: dict[str, str]) -> AsyncIterator[Row]:
+        deployed: list[P4Program] = []
+
+        async def until(check: Callable[[P4Program], bool]) -> P4Program:
+            key = Key(self._cluster.namespace, deployed[0].metadata.name)
+            while not ((program := self.programs.get(key)) and check(program)):
+                if program and program.status.trouble:
+                    raise Failure(program.status.trouble)
+                await self._changed.wait()
+            return program
+
+        async with self._deploy(Mode.CACHED, self._design.subject.files, self.homes[0].status.node, deployed):
+            yield await swaps.edit(deployed[0], files, until)
 
     async def _remove(self, key: Key, with_config_map: bool) -> None:
         for kind in (kinds.PROGRAM, kinds.CONFIG_MAP)[: 1 + with_config_map]:

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from p4fleet_cli.bench.results import Results, Row, column, measure_of
+from p4fleet_cli.bench.variants import Mode
 from p4fleet_cli.terminal import Failure
 
 Named = Mapping[str, Results]
@@ -38,7 +39,9 @@ def draw(named: Named, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     with matplotlib.rc_context(_STYLE):
         if next(iter(named.values())).kind == "deploy":
-            figures = {"cdf": _deploy_cdf(named), "phases": _phases(named)}
+            swaps = {mode == Mode.SWAP for _, mode, _, _ in _series(named)}
+            figures = {"cdf": _deploy_cdf(named), "phases": _phases(named)} if swaps != {True} else {}
+            figures |= {"gaps": _gaps(named)} if True in swaps else {}
         else:
             figures = {"cdf": _schedule_cdf(named)}
             if any(column(results.runs, "per_second") for results in named.values()):
@@ -112,10 +115,19 @@ def _deploy_cdf(named: Named) -> Figure:
     curves: dict[str, dict[Curve, list[float]]] = {}
     measures = set()
     for prefix, mode, system, runs in _series(named):
-        if values := column(runs, measure_of(runs)):
+        if mode != Mode.SWAP and (values := column(runs, measure_of(runs))):
             measures.add("the first frame" if measure_of(runs) == "first_frame_ms" else "Ready")
             curves.setdefault(mode, {})[prefix, system] = [value / 1000 for value in values]
     return _cdf(curves, f"seconds to {' or '.join(sorted(measures))}", "runs")
+
+
+def _gaps(named: Named) -> Figure:
+    curves = {
+        (prefix, system): gaps
+        for prefix, _, system, runs in _series(named)
+        if (gaps := column(runs, "gap_ms"))
+    }
+    return _cdf({"swap": curves} if curves else {}, "longest gap in milliseconds", "runs")
 
 
 def _phases(named: Named) -> Figure:

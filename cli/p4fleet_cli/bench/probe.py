@@ -4,10 +4,11 @@ import asyncio
 import socket
 import time
 import uuid
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Sequence
+from contextlib import ExitStack, asynccontextmanager, suppress
 
 from p4fleet_api.server.tasks import ends_within
+from p4fleet_cli.bench.numbered import Stream
 from p4fleet_cli.local import network
 from p4fleet_cli.local.state import Network
 from p4fleet_cli.terminal import Failure
@@ -57,6 +58,17 @@ class Probe:
         finally:
             for cable in cables:
                 loop.remove_reader(cable)
+
+    @asynccontextmanager
+    async def stream(self, node: str, ports: Sequence[str], rate: int) -> AsyncIterator[Stream]:
+        """Yields once numbered probes come through. They have sockets of their own, which nobody else reads."""
+        with ExitStack() as stack:
+            cables = [
+                stack.enter_context(network.open_cable(self._nodes[node], network.cable_of(p))) for p in ports
+            ]
+            stream = Stream(cables, self._frame, rate)
+            async with stream.flowing():
+                yield stream
 
     async def frames_per_second(self, node: str, ports: Sequence[str], seconds: float) -> int:
         """What comes out is fed back in by the kernel, so no sender sets the pace."""

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from p4fleet_cli.bench import plots
 from p4fleet_cli.bench.results import Results, Row, column, measure_of, summarise
+from p4fleet_cli.bench.variants import Mode
 from p4fleet_cli.table import Table
 from p4fleet_cli.terminal import out
 
@@ -21,6 +22,13 @@ _SCHEDULER_MEASURES = {
     "memory_mib": "peak memory, MiB",
     "per_node_stdev": "stdev over nodes",
 }
+_SWAP_MEASURES = {
+    "frames_sent": "frames sent",
+    "frames_lost": "frames lost",
+    "frames_doubled": "frames doubled",
+    "gap_ms": "longest gap, ms",
+    "ready_ms": "edit to Ready, ms",
+}
 
 
 def finish(results: Results, folder: Path) -> None:
@@ -32,16 +40,35 @@ def finish(results: Results, folder: Path) -> None:
 
 
 def show(results: Results) -> None:
-    for rows in [_deploys(results)] if results.kind == "deploy" else _schedulers(results):
+    for rows in _deploys_and_swaps(results) if results.kind == "deploy" else _schedulers(results):
         out.print("", rows, sep="\n")
     for (mode, system), runs in results.groups().items():
+        for why in {run.get("stopped_first") for run in runs} - {None}:
+            out.print(f"{mode} {system} stopped the old switch first, as {why}")
         if rates := column(runs, "frames_per_second"):
             median, _, _, interval = summarise(rates)
             span = f" (95% interval: {interval[0]:,.0f} to {interval[1]:,.0f})" if interval else ""
             out.print(f"{mode} {system} forwards {median:,.0f} frames a second{span}")
 
 
-def _deploys(results: Results) -> Table:
+def outcome_of(row: Row) -> str:
+    """Of one deploy or swap, in a few words."""
+    if row["error"]:
+        return str(row["error"])
+    if row["mode"] == Mode.SWAP:
+        return f"{row['frames_lost']} of {row['frames_sent']} frames lost, longest gap {row['gap_ms']} ms"
+    return f"{row['first_frame_ms'] or row['ready_ms']} ms"
+
+
+def _deploys_and_swaps(results: Results) -> Iterator[Table]:
+    groups = results.groups()
+    if deploys := {key: runs for key, runs in groups.items() if key[0] != Mode.SWAP}:
+        yield _deploys(deploys)
+    if swaps := {system: runs for (mode, system), runs in groups.items() if mode == Mode.SWAP}:
+        yield _side_by_side("SWAP", swaps, _SWAP_MEASURES)
+
+
+def _deploys(groups: dict[tuple[str, str], list[Row]]) -> Table:
     rows = Table(
         "MODE",
         "SYSTEM",
@@ -56,7 +83,7 @@ def _deploys(results: Results) -> Table:
         keys=2,
     )
     ours: dict[str, float] = {}
-    for (mode, system), runs in results.groups().items():
+    for (mode, system), runs in groups.items():
         measure, cells = measure_of(runs), []
         if values := column(runs, measure):
             median, p95, p99, interval = summarise(values)
@@ -84,12 +111,16 @@ def _schedulers(results: Results) -> Iterator[Table]:
     groups = results.groups()
     for workload in dict.fromkeys(workload for workload, _ in groups):
         systems = {system: runs for (each, system), runs in groups.items() if each == workload}
-        rows = Table(workload.upper(), *systems)
-        rows.add_row("runs", *map(_tally, systems.values()))
-        for name, title in _SCHEDULER_MEASURES.items():
-            if any(cells := [_median_and_range(column(runs, name)) for runs in systems.values()]):
-                rows.add_row(title, *cells)
-        yield rows
+        yield _side_by_side(workload.upper(), systems, _SCHEDULER_MEASURES)
+
+
+def _side_by_side(heading: str, systems: dict[str, list[Row]], measures: dict[str, str]) -> Table:
+    rows = Table(heading, *systems)
+    rows.add_row("runs", *map(_tally, systems.values()))
+    for name, title in measures.items():
+        if any(cells := [_median_and_range(column(runs, name)) for runs in systems.values()]):
+            rows.add_row(title, *cells)
+    return rows
 
 
 def _tally(runs: list[Row]) -> str:

@@ -17,6 +17,7 @@ from p4fleet_cli.bench.deploy import Design, Experiment
 from p4fleet_cli.bench.peers import Peers, Place
 from p4fleet_cli.bench.probe import Probe
 from p4fleet_cli.bench.results import Results
+from p4fleet_cli.bench.variants import Mode
 from p4fleet_cli.cluster import Target, open_cluster
 from p4fleet_cli.local import lifecycle
 from p4fleet_cli.local.state import Folder
@@ -51,6 +52,8 @@ async def run_deploys(
     is_local = local_nodes or _local_cluster_of(target.kubeconfig)
     if design.load_seconds and not (is_local and subject.spec.ports_wanted > 1):
         raise Failure("--load-seconds needs a local cluster (add --local), and a program with two ports")
+    if Mode.SWAP in design.modes and not is_local:
+        raise Failure("mode swap sends frames, so it needs a local cluster; add --local")
     if baseline and not (subject.files and is_local):
         raise Failure("--baseline needs a local cluster (add --local), and a manifest that holds the source")
     results = Results.begin(
@@ -85,6 +88,7 @@ async def run_deploys(
         async for row in experiment.rows(peers, places):
             results.runs.append(row)
             results.save(out)
-            outcome = row["error"] or f"{row['first_frame_ms'] or row['ready_ms']} ms"
-            progress.print(f"{row['mode']} {row['run']}/{design.runs} {row['system']}: {outcome}")
+            progress.print(
+                f"{row['mode']} {row['run']}/{design.runs} {row['system']}: {report.outcome_of(row)}"
+            )
     return results

@@ -22,6 +22,7 @@ class Mode(StrEnum):
     NEW = "new"
     EDIT = "edit"
     CACHED = "cached"
+    SWAP = "swap"  # An edit of a program that forwards.
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ class Subject:
             lacks = "a struct with 'meta' in its name, to add a field to"
         else:
             if not re.fullmatch(r"0[xX][0-9a-fA-F]+|[1-9][0-9]*", self.constant or ""):
-                raise Failure("mode edit needs a number in the source to change; name one with --constant")
+                raise Failure(f"mode {mode} needs a number in the source to change; name one with --constant")
             pattern, change = re.compile(rf"\b{self.constant}\b"), hex(int(str(self.constant), 0) ^ number)
             lacks = f"the constant {self.constant}"
         changed = {name: pattern.sub(change, text) for name, text in self.files.items()}
