@@ -208,6 +208,7 @@ def test_the_switch_survives_a_cut_link_a_wrong_key_and_a_changed_host_key(node,
         node.patch("stamp", spec={"source": {"inline": stamping(1)}})
         node.ready()
         assert traffic.stamp() == "02:00:00:c0:ff:01" and len(switches(machine)) == 1
+        assert traffic.gaps() == []
 
     node.delete("board", kinds.P4NODE)
     until(lambda: not switches(machine))

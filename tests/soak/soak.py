@@ -179,9 +179,14 @@ class Soak:
             until(lambda: self.check_always() or not self.fault_at_rest(), 180, self.fault_at_rest)
             status = fleet.get(name)["status"]
             has_moved = (status.get("node"), status.get("ports")) != (node, program["status"]["ports"])
-            if has_moved or "stoppedFirst" in status:
+            # An agent that is killed right after it stopped a switch leaves only an exit to tell of it.
+            if (
+                has_moved
+                or "stoppedFirst" in status
+                or status.get("lastExit") != program["status"].get("lastExit")
+            ):
                 self.counts["edits that stopped first or moved"] += 1
-            else:
+            elif status["sourceHash"] != program["status"]["sourceHash"]:
                 assert traffic.gaps() == [], f"the swap of {name} lost frames: {traffic.gaps()}"
                 self.counts["swaps that lost no frame"] += 1
 

@@ -27,11 +27,10 @@ class Readiness:
     def launching(self, step: Launch) -> None:
         """Beside a switch that forwards, Ready goes on speaking of that one."""
         report, generation = self._report, step.release.generation
-        if not step.is_restart and not report.status.rollback:
+        if not step.is_restart:
             self._setback = None
-            report.set(stopped_first=None)
         if step.beside:
-            return
+            return report.set(stopped_first=None)
         report.set(cpus=None)
         if step.stop_first:
             report.set(stopped_first=step.stop_first)
@@ -87,6 +86,8 @@ class Readiness:
         self.log("crash" if isinstance(error, Exited) else "failure", release, str(error).partition("\n")[0])
         if isinstance(error, Exited):
             report.set(last_exit=error.record)
+        if (good := report.status.last_good) and good.id == release.id:  # The latest outage is now this one.
+            report.set(stopped_first=None)
         if another_forwards:
             self._setback = f"generation {release.generation} has not started yet: {error}"
             report.event(error.reason, str(error), warning=True)
