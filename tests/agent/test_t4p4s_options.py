@@ -56,3 +56,16 @@ def test_only_rules_that_cannot_fire_are_dropped():
     ]
     assert relevant_rules("\n".join(dropped + kept), ["model=psa", "dbg"]).splitlines() == kept
     assert relevant_rules("a form = unknown to us", []) == "a form = unknown to us"
+
+
+def test_neighbours_that_append_to_one_list_become_one_rule():
+    rules = [
+        "model -> srcs += a.c",
+        "model  -> srcs += ${model}.c",
+        "model -> hdrs += a.h",
+        "model -> srcs += b.c",
+    ]
+    assert relevant_rules("\n".join(rules), ["model=psa"]).splitlines() == [
+        "model -> srcs += a.c ${model}.c",
+        *rules[2:],
+    ]

@@ -29,7 +29,8 @@ def test_it_forwards_on_two_cores_then_as_two_programs_on_one_node(fleet):
         compilerCommand="sudo /home/me/t4p4s/t4p4s.sh model=v1model \\\n p4 c run\n",
         nodeName="node-1",
     )
-    fleet.apply("edited", stamping(2, V1MODEL), compilerCommand=T4P4S, nodeName="node-1")
+    longer = stamping(2, V1MODEL).replace("control In(", "// One line more.\ncontrol In(")
+    fleet.apply("edited", longer, compilerCommand=T4P4S, nodeName="node-1")
     same, edited = fleet.ready("same"), fleet.ready("edited")
     assert (fleet.stamp_of(same), fleet.stamp_of(edited)) == (STAMP, "02:00:00:c0:ff:02")
     assert [each["status"]["latency"]["cacheHit"] for each in (same, edited)] == [True, False]
@@ -37,6 +38,7 @@ def test_it_forwards_on_two_cores_then_as_two_programs_on_one_node(fleet):
     assert (
         "./t4p4s.sh program.p4 model=v1model" in log and "The Meson build system" in log and "\x1b" not in log
     )
+    assert "Units that ccache did not have: 1\n" in log and "The quick build had failed" not in log
 
 
 def test_with_clang_the_headers_are_precompiled_and_a_damaged_scratch_folder_only_slows_it(

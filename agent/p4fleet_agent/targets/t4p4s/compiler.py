@@ -25,6 +25,7 @@ _NEEDS_VETHMODE = (22, 11)  # From this DPDK on, t4p4s's port settings for real 
 _CCACHE = {
     "CCACHE_DIR": f"{SCRATCH}/ccache",
     "CCACHE_MAXSIZE": "256M",
+    "CCACHE_STATSLOG": "/tmp/ccache.log",
     "CCACHE_DEPEND": "1",
     "CCACHE_PCH_EXTSUM": "1",
     "CCACHE_SLOPPINESS": "pch_defines,time_macros,include_file_mtime,include_file_ctime",
@@ -132,6 +133,7 @@ class T4p4s(Compiler):
             "BASH_ENV": f"{_NATIVE}/shortcuts.bash",
             "PYTHON3": f"{_NATIVE}/python-wrapper",
             "P4FLEET_PYTHON": environment["PYTHON3"],
+            "PYTHONHASHSEED": "0",  # Or the same program would give other C each time.
             "ARCH_OPTS_FILE": "rules.cfg",
             "EXAMPLES_CONFIG_FILE": "/dev/null",
             "P4FLEET_TOOLCHAIN": job.identity,

@@ -1,5 +1,6 @@
 """The words of a t4p4s command line and of its .cfg files. No word is ever ignored."""
 
+import itertools
 import re
 from collections.abc import Collection, Iterator, Sequence
 
@@ -102,5 +103,12 @@ def relevant_rules(text: str, options: Sequence[str]) -> str:
         )
         if (matches or variable in assigned) and target not in _FOR_RUN:
             assigned.add(target)
-            kept.append(f"{rule}\n")
-    return "".join(kept)
+            kept.append(rule)
+    return "".join(f"{rule}\n" for rule in _joined(kept))
+
+
+def _joined(rules: Sequence[str]) -> Iterator[str]:
+    """Neighbours that append to one list on one condition become one rule."""
+    for _, group in itertools.groupby(rules, lambda rule: rule.partition(" += ")[0].split()):
+        first, *others = group
+        yield " ".join([first, *(each.partition(" += ")[2] for each in others)]).rstrip()

@@ -17,6 +17,7 @@ sys.path.insert(1, "src")
 import compiler
 import hlir16.hlir
 import hlir16.hlir_attrs
+import shortcuts
 from describe import Program
 from tree import Tree
 
@@ -39,17 +40,20 @@ class P4Test:
     @staticmethod
     def call(command: list[str]) -> int:
         global program
-        first = subprocess.run(
-            [*command, "--p4runtime-files", str(OUTPUT / "p4info.json")], stderr=subprocess.PIPE, text=True
-        )
+        described = [*command, "--p4runtime-files", str(OUTPUT / "p4info.json")]
+        with subprocess.Popen(described, stderr=subprocess.PIPE, text=True) as first:
+            shortcuts.prepare_generator()
+            _, said = first.communicate()
         if first.returncode == 0:
-            sys.stderr.write(first.stderr)
+            sys.stderr.write(said)
         elif code := subprocess.call(command):  # P4Runtime cannot describe every valid program.
             return code
         else:
-            print(f"The program has no P4Info, so it takes no entries:\n{first.stderr}")
+            print(f"The program has no P4Info, so it takes no entries:\n{said}")
         (OUTPUT / "verdict.json").write_text("{}")  # From here on, a failure is not the program's.
-        program = Program(Tree(Path(command[command.index("--toJSON") + 1])))
+        tree = Path(command[command.index("--toJSON") + 1])
+        shortcuts.number_hidden_declarations(tree)
+        program = Program(Tree(tree))
         (OUTPUT / "verdict.json").write_text(program.verdict())
         if program.findings and not (program.written_for_t4p4s or "P4FLEET_DESPITE_FINDINGS" in os.environ):
             print("The program is refused, so it is not compiled further.", flush=True)
@@ -57,9 +61,8 @@ class P4Test:
         return 0
 
 
-def repair_generator(generate: Any = compiler.generate_desugared_py) -> None:
-    """t4p4s writes its code generator, utils/codegen.py, anew for each compile."""
-    generate()
+def repair_generator() -> None:
+    """In place of writing it, which shortcuts.prepare_generator has done."""
     import utils.codegen as codegen
 
     def ours_or(original: Any) -> Any:
@@ -110,7 +113,7 @@ def generate_file(name: str, path: str, generate: Any = compiler.generate_desuga
     else:
         generate(name, path)
     if output.exists():
-        output.write_text(repaired(name, output.read_text()))
+        compiler.write_file(str(output), repaired(name, output.read_text()))
 
 
 def generate_files(generate: Any = compiler.generate_files) -> None:
@@ -127,4 +130,6 @@ hlir16.hlir.subprocess = P4Test
 compiler.generate_desugared_py = repair_generator
 compiler.generate_desugared_c = generate_file
 compiler.generate_files = generate_files
+shortcuts.skip_needless_work()
+shortcuts.keep_order()
 compiler.main()

@@ -1,5 +1,7 @@
 /* The headers that nearly every file of a t4p4s switch includes, to be precompiled. Not among them is
  * rte_hash_crc.h, which puts a constructor into each file that includes it. */
+#include "intrinsics.h"
+
 #include <rte_config.h>
 
 #include <rte_cryptodev.h>

@@ -4,18 +4,34 @@
 sudo() {
     case $1 in
     echo | cat | rm) "$@" ;;
-    lsof) listeners "$2" ;;
+    lsof) [[ $2 != -i:* ]] || echo LISTEN ;; # netcat, below, does the waiting.
     CC=*) add_repairs && link_as_library && configure_once "$@" ;;
     ninja) build ;;
     *) command sudo "$@" ;;
     esac
 }
 
-# It starts the sandbox's only listener, and then looks for it ten times a second.
-listeners() {
-    [[ $1 = -i:* ]] || return 0
-    for _ in {1..100}; do
-        grep -q ' 0A ' /proc/net/tcp && echo LISTEN && return
+# By the time that it sets its trap, it has defined the functions that colour its messages, with hundreds of processes.
+trap() {
+    builtin trap "$@"
+    cc() { :; }
+    print_opts() { declare -p OPTS; }
+    print_cmd_opts() { echo "$1"; }
+}
+
+# It looks for a free port, starts a parser of options on it, and waits for that in steps of 100 ms. In the sandbox
+# all ports are free. This one is above those that clients get, so a connection made too early cannot reach itself.
+shuf() { echo $((61000 + RANDOM % 4000)); }
+netstat() { :; }
+netcat() {
+    local line
+    IFS= read -r line
+    for _ in {1..2000}; do
+        {
+            echo "$line" >&3
+            while IFS= read -r line <&3; do echo "$line"; done
+            return 0
+        } 2>/dev/null 3<>"/dev/tcp/127.0.0.1/$2"
         sleep 0.005
     done
 }
@@ -51,32 +67,17 @@ configure_once() {
     cp build/build.ninja "$plan" || true # A part of it would fail its checksum.
 }
 
-# Each file parses the same headers, so those whose path matches are compiled as one: join_files NAME PATTERN.
-join_files() {
-    local lines first
-    lines=$(grep -E "^build \S+: c_COMPILER $2" quick.ninja)
-    awk '{ print "#undef T4P4S_MULTI_IDX\n#include \"" $4 "\"" }' <<<"$lines" >"$1.c"
-    first=$(awk '{ print $2; exit }' <<<"$lines")
-    sed -i -E "\#^build $first #s#c_COMPILER \S+#c_COMPILER $1.c#" quick.ninja
-    awk 'NR > 1 { sub(":", "", $2); print "/: c_LINKER /s# " $2 "##" }' <<<"$lines" | sed -i -f - quick.ninja
-}
-
-# Parsing DPDK's headers is most of the work, so t4p4s's files get them precompiled.
 build() {
-    local flags header
+    local flags header debug_info=-g1 # Enough for a backtrace, and the code is the same.
     flags=$(grep -m 1 '^ ARGS = ' build.ninja)
+    [[ $flags != *T4P4S_DEBUG* ]] || debug_info=-g
     header=/scratch/pch/$(sha256sum <<<"$P4FLEET_TOOLCHAIN $flags" | cut -c -32).h
-    {
-        printf '%s\n' "rule precompile" " command = /tools/t4p4s/native/precompile.sh $header $T4P4S_CC \$ARGS"
-        printf '%s\n' "build dpdk-headers: precompile" "$flags" " description = Precompiling DPDK's headers"
-        sed "/: c_COMPILER .*\(ctrl_plane\|unit\.c\)/,/^\$/b; /: c_COMPILER /,/^\$/ {
-            /^build /s/\$/ || dpdk-headers/
-            s|^ ARGS =|& -include $header|
-        }" build.ninja
-    } >quick.ninja
-    join_files generated '\.\./srcgen/(multi/[^c]|[^m])' # multi/controlplane contradicts its own header.
-    join_files runtime '\S+/hardware_dep/(dpdk/d|shared/[^c])' # So does main.c.
-    command sudo ninja -f quick.ninja &>quick.log && cat quick.log && return
+    awk -v header="$header" -v cc="$T4P4S_CC" -v debug_info=$debug_info -f /tools/t4p4s/native/quick.awk build.ninja >quick.ninja
+    if command sudo ninja -f quick.ninja &>quick.log; then
+        cat quick.log
+        [[ ! -e $CCACHE_STATSLOG ]] || echo "Units that ccache did not have: $(grep -cx cache_miss "$CCACHE_STATSLOG")"
+        return 0
+    fi
 
     # Whatever made that fail, the plain build decides. If it works, the fault was in /scratch.
     CCACHE_DISABLE=1 command sudo ninja || return
