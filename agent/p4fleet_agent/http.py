@@ -24,6 +24,9 @@ WEBSOCKETS: dict[str, Any] = {
 }
 _SHOWN = {"phase", "node", "ports", "cpus", "restart_count", "latency"}
 _SWITCHES = Gauge("p4fleet_switches", "Switches that this agent runs.")
+_SPARES = Gauge(
+    "p4fleet_spares", "Switches that wait for a program, and those still to be started.", ["state"]
+)
 
 
 class _FrameCounters(Collector):
@@ -82,6 +85,10 @@ def app(agent: Agent, streams: Streams) -> FastAPI:
     REGISTRY.register(counters)
     routes = service.app_with_probes(lambda: agent.ready, counters.refresh)
     _SWITCHES.set_function(lambda: sum(len(machine.switches) for machine in agent.machines.values()))
+    _SPARES.labels("waiting").set_function(lambda: sum(len(each.spares) for each in agent.machines.values()))
+    _SPARES.labels("missing").set_function(
+        lambda: sum(len(each.spares.missing) for each in agent.machines.values())
+    )
 
     @routes.get("/programs")
     async def programs() -> list[Json]:

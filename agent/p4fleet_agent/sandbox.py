@@ -21,6 +21,7 @@ class Sandboxed:
     env: Mapping[str, str] = field(default_factory=dict)
     readable: Mapping[str, str] = field(default_factory=dict)
     writable: Mapping[str, str] = field(default_factory=dict)
+    temporary: tuple[str, ...] = ()  # Empty folders in memory, as /tmp is.
     devices: tuple[str, ...] = ()
     capabilities: tuple[str, ...] = ()
     network: bool = False
@@ -45,6 +46,8 @@ class Sandboxed:
         line += ["--proc", "/proc", "--dev", "/dev"] + (
             [] if "/tmp" in self.writable else ["--tmpfs", "/tmp"]
         )
+        for folder in self.temporary:
+            line += ["--tmpfs", folder]
         mounts = [("--ro-bind-try", *pair) for pair in (in_place(*_SYSTEM) | dict(self.readable)).items()]
         mounts += [("--bind", *pair) for pair in self.writable.items()]
         mounts += [("--dev-bind-try", device, device) for device in self.devices]

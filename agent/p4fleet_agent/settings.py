@@ -51,6 +51,8 @@ class Settings(ServiceSettings):
     """How much address space each process of a compile may use."""
     start_seconds: float = Field(60, gt=0)
     """How long a switch may take to start."""
+    spares: int = Field(2, ge=0, le=64)
+    """How many switches wait, started, for a program. Each takes memory, and makes one launch faster."""
     cache_size: Bytes = 2 << 30
     """The most that artifacts and compiler caches take, beyond those in use."""
     log_size: Bytes = 8 << 20

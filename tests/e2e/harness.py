@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -268,7 +269,7 @@ class Fleet(Kube):
         for shell in self.processes(node):
             with suppress(psutil.Error):
                 for child in shell.children(recursive=True)[2:3] if shell.name() == "sh" else ():
-                    found += [child] if "P4FLEET_CHANNEL" in child.environ() else []
+                    found += [child] if {"P4FLEET_CHANNEL", "P4FLEET_SPARE"} & set(child.environ()) else []
         return found
 
     def on_node(self, node, *argv):
@@ -278,12 +279,34 @@ class Fleet(Kube):
 
     def processes(self, node):
         """Every switch or compile of the node, by the shell that supervises it."""
+        return [process for process, record in self.records(node) if record["uid"]]
+
+    def spares(self, node):
+        """Those that wait for a program, by id."""
+        found = {}
+        for process, record in self.records(node):
+            with suppress(psutil.Error, IndexError):
+                if not record["uid"] and process.name() == "sh":
+                    found[record["id"]] = process.children(recursive=True)[2]
+        return found
+
+    def records(self, node):
+        """Each process that the node's agent has started around a sandbox, with the record of its session."""
         found = []
         for process in psutil.process_iter():
-            with suppress(psutil.Error):
+            with suppress(psutil.Error, OSError, KeyError):
                 if process.environ().get("P4FLEET_OWNER") == str(self.folder.agent_state(node)):
-                    found.append(process)
+                    shell = psutil.Process(os.getsid(process.pid))
+                    later = Path(f"/proc/{shell.pid}/fd/9")
+                    record = (later.is_file() and later.read_text()) or shell.environ()["P4FLEET_RECORD"]
+                    found.append((process, json.loads(record)))
         return found
+
+    def patches(self, node):
+        """The names of the node's veths on the patch panel, but for those of spares."""
+        names = re.findall(r"^\d+: (p4f\w+)", self.on_node(node, "ip", "link"), re.MULTILINE)
+        spares = self.spares(node)
+        return [name for name in names if name[3:11] not in spares]
 
     @contextmanager
     def cables(self, program):

@@ -86,8 +86,8 @@ def test_each_drop_is_counted_with_its_reason(fleet, command):
 def test_a_port_has_no_gro_while_it_is_held_and_is_as_it_was_afterwards(fleet):
     def state():
         offloads = fleet.on_node("node-1", "ethtool", "-k", "p0")
-        qdiscs, links = (fleet.on_node("node-1", *command.split()) for command in ("tc qdisc", "ip link"))
-        return "generic-receive-offload: on" in offloads, "ingress" in qdiscs, "p4f" in links
+        qdisc = fleet.on_node("node-1", "tc", "qdisc", "show", "dev", "p0")
+        return "generic-receive-offload: on" in offloads, "ingress" in qdisc, bool(fleet.patches("node-1"))
 
     fleet.on_node("node-1", "ethtool", "-K", "p0", "gro", "on")
     try:
@@ -131,7 +131,7 @@ def test_a_direct_port_works_beside_one_on_the_panel(fleet):
         assert "p0 is a direct port" in fleet.ready()["status"]["stoppedFirst"]
         assert fleet.stamp_of(program) == STAMP
         fleet.delete("stamp")
-        assert "p4f" not in fleet.on_node("node-1", "ip", "link")
+        assert not fleet.patches("node-1")
     finally:
         fleet.patch("node-1", kinds.P4NODE, spec={"ports": None})
         fleet.wait("node-1", lambda each: len(each["status"]["ports"]) == network.PORTS, kinds.P4NODE)

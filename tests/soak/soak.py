@@ -1,7 +1,6 @@
 """`make soak`: applies, edits, deletes and kills at random from a seed, and checks throughout."""
 
 import argparse
-import json
 import os
 import random
 import signal
@@ -103,12 +102,9 @@ class Soak:
 
     def records(self, node):
         """Of each switch that is there."""
-        found = []
-        for shell in self.fleet.processes(node):
-            with suppress(psutil.Error, KeyError):
-                found.append((shell, json.loads(shell.environ()["P4FLEET_RECORD"])))
+        found = {record["id"]: (process, record) for process, record in self.fleet.records(node)}.values()
         # Those that are still there now were all there at one moment.
-        return [record for shell, record in found if record["ports"] and shell.is_running()]
+        return [record for process, record in found if record["ports"] and process.is_running()]
 
     def running(self, node):
         return [record["ports"] for record in self.records(node)]

@@ -5,6 +5,7 @@ scratch/NAMESPACE/                              ccache, precompiled headers and 
 """
 
 import asyncio
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
@@ -12,12 +13,13 @@ from weakref import WeakValueDictionary
 
 from pydantic import ValidationError
 
-from p4fleet_agent.hosts.base import Host
+from p4fleet_agent.errors import HostError
+from p4fleet_agent.hosts.base import FileStamp, Host
 from p4fleet_agent.targets.verdict import Verdict
 from p4fleet_api.model import Model
 
 _MAX_HINTS = 100
-_CHECKSUMS = 'cd "$1" 2>/dev/null && touch . 2>/dev/null; cd "$1/files" 2>/dev/null && cksum -- * 2>&1; true'
+_CHECKSUMS = 'cd "$1/files" 2>/dev/null && cksum -- * 2>&1; true'
 # A compiler could leave a link to any file of the node, so only plain files stay.
 _ONLY_FILES = (
     'cd "$1/files" && find . -mindepth 1 -maxdepth 1 ! -type f -exec rm -rf {} + && chmod a-s . && cksum -- *'
@@ -39,6 +41,12 @@ class Manifest(Model):
     hint: str
     checksums: str = ""
     verdict: Verdict = Verdict()
+    native: str = ""  # The version of p4fleet's own code in it.
+
+    @property
+    def file_names(self) -> list[str]:
+        """Of those that a switch could want."""
+        return re.findall(r"^\d+ \d+ (\w[-\w.]*)$", self.checksums, re.MULTILINE | re.ASCII)
 
 
 class Pin:
@@ -69,6 +77,7 @@ class Cache:
         self._pins: WeakValueDictionary[str, Pin] = WeakValueDictionary()
         self._evicting = asyncio.Lock()
         self._hints: dict[str, str] = {}  # To keys, oldest first.
+        self._intact: dict[str, list[FileStamp]] = {}  # By key, the files as they were when last checksummed.
 
     @property
     def hints(self) -> list[str]:
@@ -103,8 +112,21 @@ class Cache:
             manifest = Manifest.model_validate_json(await self._host.read(f"{folder}/manifest.json"))
         except ValidationError:
             return None
-        intact = manifest.version > 1 and manifest.checksums == await self._host.script(_CHECKSUMS, folder)
-        return Artifact(key, pin, folder, manifest) if intact else None
+        if manifest.version == 1 or not await self._is_intact(key, folder, manifest):
+            return None
+        with suppress(HostError):  # The folder's time says when it was last used.
+            await self._host.write(f"{folder}/used", b"")
+        return Artifact(key, pin, folder, manifest)
+
+    async def _is_intact(self, key: str, folder: str, manifest: Manifest) -> bool:
+        """Files that nothing has touched since they were checksummed are not read again."""
+        stamps = await self._host.stamps([f"{folder}/files"])
+        if stamps != self._intact.get(key) and manifest.checksums != await self._host.script(
+            _CHECKSUMS, folder
+        ):
+            return False
+        self._intact[key] = stamps
+        return True
 
     async def store(self, key: str, built: str, manifest: Manifest, log: str) -> Artifact:
         """Moves the folder `built`, with the artifact in its files/, into the cache."""
@@ -113,6 +135,7 @@ class Cache:
         await self._host.write(f"{built}/manifest.json", manifest.model_dump_json(by_alias=True).encode())
         publish = 'tail -c 1M "$3" >"$1/compile.log" && mkdir -p "${2%/*}" && rm -rf "$2" && mv "$1" "$2"'
         await self._host.script(publish, built, folder, log)
+        self._intact[key] = await self._host.stamps([f"{folder}/files"])
         return Artifact(key, self.pin(key), folder, manifest)
 
     async def trim(self, size: int | None = None) -> None:
@@ -129,4 +152,7 @@ class Cache:
                     doomed.append(path)
             if doomed:
                 self._hints = {hint: key for hint, key in self._hints.items() if f"cache/{key}" not in doomed}
+                self._intact = {
+                    key: each for key, each in self._intact.items() if f"cache/{key}" not in doomed
+                }
                 await self._host.script('cd "$1" && shift && rm -rf "$@"', self._root, *doomed)

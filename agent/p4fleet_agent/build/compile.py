@@ -1,10 +1,8 @@
 """From source to artifact: out of the cache, or by running the compiler's steps in sandboxes."""
 
 import asyncio
-import io
-import tarfile
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from weakref import WeakValueDictionary
@@ -88,7 +86,7 @@ class Builder:
         pins = [self._cache.pin(key), self._cache.pin(request.scope)]
         try:
             await self._host.write(request.log, heading(f"compiling {request.source.main}"))
-            await self._unpack(files, workdir, *writable.values())
+            await self._host.unpack(files, workdir, *writable.values())
             async with asyncio.timeout(self._settings.compile_seconds):
                 for step in plan.steps:
                     step = replace(
@@ -106,6 +104,7 @@ class Builder:
                 compiler=request.compiler.name,
                 options=request.options,
                 hint=request.hint,
+                native=native.version(),
                 verdict=verdict or Verdict(),
             )
             return await self._cache.store(key, f"{workdir}/built", manifest, request.log)
@@ -116,20 +115,6 @@ class Builder:
             chore = asyncio.create_task(self._tidy(workdir, request.scope, pins))
             self._chores.add(chore)
             chore.add_done_callback(self._chores.discard)
-
-    async def _unpack(self, files: Mapping[str, bytes], workdir: str, *folders: str) -> None:
-        archive = io.BytesIO()
-        with tarfile.open(fileobj=archive, mode="w") as tar:
-            for name, content in files.items():
-                member = tarfile.TarInfo(name)  # With a fixed time, as a precompiled header demands.
-                member.size, member.mode, member.mtime = len(content), 0o755, 1_000_000_000
-                tar.addfile(member, io.BytesIO(content))
-        script = 'umask 077 && mkdir -p "$@" && touch "$@" && tar -xC "$1" --no-same-owner'
-        result = await self._host.execute(
-            ["sh", "-c", script, "p4fleet", workdir, *folders], archive.getvalue()
-        )
-        if result.code:
-            raise HostError(result.errors.strip())
 
     async def _run(self, step: Sandboxed, request: Request) -> bool:
         settings, process = self._settings, None

@@ -1,8 +1,10 @@
 """What the agent needs of a machine: a POSIX shell, coreutils, util-linux, iproute2 and, over SSH, Perl."""
 
 import asyncio
+import io
+import tarfile
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from p4fleet_agent.errors import HostError
@@ -10,12 +12,20 @@ from p4fleet_agent.errors import HostError
 MAX_READ = 8 << 20
 MAX_ANSWER = 64 << 20
 ANSWER_SECONDS = 12
+NOT_CONTENT = (".git", "__pycache__")
 
 
 class Result(NamedTuple):
     code: int
     output: bytes
     errors: str
+
+
+class FileStamp(NamedTuple):
+    path: str
+    size: str
+    modified: str
+    changed: str  # Unlike `modified`, nobody can set it back, and a copy has another.
 
 
 class Host(ABC):
@@ -37,9 +47,16 @@ class Host(ABC):
         """Makes the folders above it. Unless appending, replaces the file in one step."""
 
     @abstractmethod
-    async def ask_socket(self, path: str, request: bytes, seconds: float = ANSWER_SECONDS) -> bytes:
+    async def move(self, path: str, target: str) -> None:
+        """Renames a file, within one file system."""
+
+    @abstractmethod
+    async def ask_socket(
+        self, path: str, request: bytes, seconds: float = ANSWER_SECONDS, files: Sequence[str] = ()
+    ) -> bytes:
         """All that a Unix socket answers; nothing if nobody listens, or it takes over `seconds`.
 
+        A descriptor for reading each of the `files` goes along with the request.
         The path is in a sandbox, which could put a link to one of the host's sockets there. None is followed.
         """
 
@@ -60,6 +77,26 @@ class Host(ABC):
     async def script(self, text: str, *arguments: str, on_node: bool = False) -> str:
         """Runs a fixed script of ours. Whatever varies goes in as "$1", "$2", ..."""
         return await self.run("sh", "-c", text, "p4fleet", *arguments, on_node=on_node)
+
+    async def stamps(self, paths: Sequence[str], on_node: bool = False) -> list[FileStamp]:
+        """Of every file at or under these paths, sorted. Links are followed."""
+        skipped = [word for name in NOT_CONTENT for word in ("-name", name, "-prune", "-o")]
+        find = ["-L", *paths, *skipped, "-type", "f", "-printf", r"%p %s %T@ %C@\0"]
+        found = await self.script('find "$@" 2>/dev/null; true', *find, on_node=on_node)
+        return sorted(FileStamp(*line.rsplit(" ", 3)) for line in found.split("\0")[:-1])
+
+    async def unpack(self, files: Mapping[str, bytes], workdir: str, *folders: str) -> None:
+        """Makes these folders, and writes the files into the first."""
+        archive = io.BytesIO()
+        with tarfile.open(fileobj=archive, mode="w") as tar:
+            for name, content in files.items():
+                member = tarfile.TarInfo(name)  # With a fixed time, as a precompiled header demands.
+                member.size, member.mode, member.mtime = len(content), 0o755, 1_000_000_000
+                tar.addfile(member, io.BytesIO(content))
+        script = 'umask 077 && mkdir -p "$@" && touch "$@" && tar -xC "$1" --no-same-owner'
+        result = await self.execute(["sh", "-c", script, "p4fleet", workdir, *folders], archive.getvalue())
+        if result.code:
+            raise HostError(result.errors.strip())
 
     async def renice(self, leader: int, nice: int) -> None:
         """All of a session. Where the kernel groups by session, its processes' own values count only within it."""

@@ -4,13 +4,22 @@ import asyncio
 import os
 import signal
 import socket
-from collections.abc import Awaitable, Callable, Sequence
+import stat
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 
 from p4fleet_agent.errors import HostError
-from p4fleet_agent.hosts.base import ANSWER_SECONDS, MAX_ANSWER, MAX_READ, Host, Result
+from p4fleet_agent.hosts.base import (
+    ANSWER_SECONDS,
+    MAX_ANSWER,
+    MAX_READ,
+    NOT_CONTENT,
+    FileStamp,
+    Host,
+    Result,
+)
 from p4fleet_api.server.tasks import ends_within, uninterrupted
 
 _COMMAND_SECONDS = 30
@@ -20,6 +29,17 @@ def renice(leader: int, nice: int) -> None:
     with suppress(OSError):
         os.setpriority(os.PRIO_PGRP, leader, nice)
         Path(f"/proc/{leader}/autogroup").write_text(str(nice))
+
+
+def _stamps_under(path: str, above: tuple[tuple[int, int], ...] = ()) -> Iterator[FileStamp]:
+    with suppress(OSError):
+        found = os.stat(path)  # noqa: PTH116 - pathlib would triple the time, which every deploy waits for.
+        if stat.S_ISREG(found.st_mode):
+            yield FileStamp(path, str(found.st_size), str(found.st_mtime_ns), str(found.st_ctime_ns))
+        elif (folder := (found.st_dev, found.st_ino)) not in above:  # A link may lead back up.
+            for name in os.listdir(path):  # noqa: PTH208
+                if name not in NOT_CONTENT:
+                    yield from _stamps_under(f"{path}/{name}", (*above, folder))
 
 
 class LocalHost(Host):
@@ -83,11 +103,25 @@ class LocalHost(Host):
             target.parent.mkdir(parents=True, exist_ok=True)
             with target.open("ab" if append else "wb") as file:
                 file.write(data)
-            target.replace(path)
+            if not append:
+                target.replace(path)
         except OSError as error:
             raise HostError(str(error)) from None
 
-    async def ask_socket(self, path: str, request: bytes, seconds: float = ANSWER_SECONDS) -> bytes:
+    async def move(self, path: str, target: str) -> None:
+        try:
+            Path(path).replace(target)
+        except OSError as error:
+            raise HostError(str(error)) from None
+
+    async def stamps(self, paths: Sequence[str], on_node: bool = False) -> list[FileStamp]:
+        if on_node and self._in_pod:
+            return await super().stamps(paths, on_node)
+        return sorted(stamp for path in paths for stamp in _stamps_under(path))
+
+    async def ask_socket(
+        self, path: str, request: bytes, seconds: float = ANSWER_SECONDS, files: Sequence[str] = ()
+    ) -> bytes:
         loop, answer = asyncio.get_running_loop(), bytearray()
         with suppress(OSError), ExitStack() as stack:  # A timeout is an OSError too.
             handle = os.open(path, os.O_PATH | os.O_NOFOLLOW)
@@ -96,8 +130,11 @@ class LocalHost(Host):
                 socket.socket(socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
             )
             connection.connect(f"/proc/self/fd/{handle}")
+            if descriptors := [stack.enter_context(Path(each).open("rb", 0)).fileno() for each in files]:
+                request = request[socket.send_fds(connection, [request], descriptors) :]
             async with asyncio.timeout(seconds):
-                await loop.sock_sendall(connection, request)
+                if request:
+                    await loop.sock_sendall(connection, request)
                 while len(answer) < MAX_ANSWER and (part := await loop.sock_recv(connection, 1 << 16)):
                     answer += part
         return bytes(answer)

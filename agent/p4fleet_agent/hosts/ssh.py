@@ -27,12 +27,21 @@ _COMMAND_SECONDS = 15
 _CURVES = ("secp256r1", "secp384r1", "secp521r1")
 _SESSIONS = 6  # sshd allows ten on a connection, and counts one until it has closed it.
 # Perl is the one thing that every Debian and Ubuntu has that can reach a Unix socket. 010000000 is O_PATH.
+# It has no sendmsg, which alone can pass descriptors, so that is called by its number, with 64-bit structures.
 _ASK_SOCKET = """
 use Socket; use Fcntl; use POSIX ();
-my ($path, $seconds, $limit) = @ARGV; my $request = do { local $/; <STDIN> };
+my ($path, $seconds, $limit, @files) = @ARGV; my $request = do { local $/; <STDIN> };
 $SIG{$_} = sub { exit } for qw(ALRM PIPE); alarm POSIX::ceil($seconds);
 my $handle = POSIX::open($path, 010000000 | O_NOFOLLOW) // exit;
 socket(S, AF_UNIX, SOCK_STREAM, 0) && connect(S, pack_sockaddr_un("/proc/self/fd/$handle")) or exit;
+if (@files) {
+    my $descriptors = pack "i*", map { POSIX::open($_, O_RDONLY) // exit } @files;
+    my $control = pack("Q i i", 16 + length $descriptors, SOL_SOCKET, SCM_RIGHTS) . $descriptors;
+    my $data = pack "P Q", $request, length $request;
+    my $message = pack "x16 P Q P Q x8", $data, 1, $control, length $control;
+    my $sendmsg = {x86_64 => 46, aarch64 => 211, riscv64 => 211, ppc64le => 341}->{(POSIX::uname())[4]} // exit;
+    my $sent = syscall($sendmsg, fileno S, $message, 0); $sent > 0 or exit; substr($request, 0, $sent) = "";
+}
 select S; $| = 1; print $request; vec(my $set, fileno S, 1) = 1; select($set, undef, undef, $seconds) or exit;
 read(S, my $answer, $limit); print STDOUT $answer;
 """
@@ -145,8 +154,13 @@ class SshHost(Host):
         script = 'mkdir -p "${1%/*}" && ' + ('cat >>"$1"' if append else replace)
         self._checked(await self.execute(["sh", "-c", script, "p4fleet", path, str(len(data))], data))
 
-    async def ask_socket(self, path: str, request: bytes, seconds: float = ANSWER_SECONDS) -> bytes:
-        argv = ["perl", "-e", _ASK_SOCKET, path, str(seconds), str(MAX_ANSWER)]
+    async def move(self, path: str, target: str) -> None:
+        await self.run("mv", "-T", path, target)
+
+    async def ask_socket(
+        self, path: str, request: bytes, seconds: float = ANSWER_SECONDS, files: Sequence[str] = ()
+    ) -> bytes:
+        argv = ["perl", "-e", _ASK_SOCKET, path, str(seconds), str(MAX_ANSWER), *files]
         return self._checked(await self.execute(argv, request))
 
     def _checked(self, result: Result) -> bytes:

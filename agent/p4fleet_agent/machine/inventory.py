@@ -14,6 +14,7 @@ echo "$(sed -n 's/^[Mm]odel\\( name\\)\\?\\s*: \\(.*[A-Za-z].*\\)/\\2/p' /proc/c
 cat /sys/devices/system/cpu/online
 awk '/^MemTotal/ { print $2 }' /proc/meminfo
 cat /sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages 2>/dev/null || echo 0
+echo $(cat /sys/devices/system/node/node*/cpulist 2>/dev/null)
 for port; do
     for device in "/sys/bus/pci/devices/$port" "/sys/class/net/$port/device"; do
         [ -d "$device" ] || continue
@@ -38,6 +39,7 @@ class Hardware:
     memory: int = 0
     hugepages: int = 0
     devices: Mapping[str, Device] = field(default_factory=dict)
+    numa_nodes: tuple[frozenset[int], ...] = ()  # The CPUs of each.
 
 
 class Link(NamedTuple):
@@ -51,6 +53,10 @@ class Link(NamedTuple):
     mtu: int = 0
 
     @property
+    def takes_all_frames(self) -> bool:
+        return self.flags >= {"UP", "PROMISC"}
+
+    @property
     def has_carrier(self) -> bool:
         return "LOWER_UP" in self.flags
 
@@ -62,13 +68,14 @@ def cpu_list(text: str) -> tuple[int, ...]:
 
 
 async def read_hardware(host: Host, ports: Sequence[str]) -> Hardware:
-    model, cpus, memory_kib, hugepages, *lines = (
+    model, cpus, memory_kib, hugepages, numa, *lines = (
         await host.script(_HARDWARE, *ports, on_node=True)
     ).splitlines()
     devices = {}
     for port, near, driver, interfaces in (line.split("|") for line in lines):
         devices[port] = Device(frozenset(cpu_list(near)), driver, tuple(interfaces.split()))
-    return Hardware(model, cpu_list(cpus), int(memory_kib) << 10, int(hugepages) << 21, devices)
+    nodes = tuple(frozenset(cpu_list(each)) for each in numa.split() or [cpus])
+    return Hardware(model, cpu_list(cpus), int(memory_kib) << 10, int(hugepages) << 21, devices, nodes)
 
 
 async def read_links(host: Host) -> dict[str, Link]:

@@ -19,13 +19,14 @@ from p4fleet_agent.switches.entries import EntryFiles
 from p4fleet_agent.switches.logs import Logs, trim_logs
 from p4fleet_agent.switches.processes import Process, Processes
 from p4fleet_agent.switches.roster import Roster
+from p4fleet_agent.switches.spares import Spares
 from p4fleet_agent.switches.switch import State, Switch
 from p4fleet_agent.targets.base import Compiler
 from p4fleet_api.model import digest
 from p4fleet_api.resources.conditions import Reason
 from p4fleet_api.resources.node import NodeSpec, NodeStatus, Port
 from p4fleet_api.server.precedence import Precedence
-from p4fleet_api.server.tasks import ends_within
+from p4fleet_api.server.tasks import ends_within, until_first_ends
 
 _LOOK_SECONDS = 2
 _SURVEY_SECONDS = 30
@@ -44,6 +45,9 @@ class Machine:
         self.processes = Processes(host, self.root)
         self.switches = Roster(lambda: self.cpus)
         self.panel = Panel(host, self.root, owner=f"p4fleet-{digest(self.root)[:8]}")
+        self.spares = Spares(
+            host, self.root, self.processes, self.panel, settings, launches, self._idlest_cpu
+        )
         self.cache = Cache(host, self.root, settings.cache_size)
         self.builder = Builder(host, self.root, self.processes, self.cache, settings)
         self.compilers: dict[str, Compiler] = {}
@@ -97,6 +101,17 @@ class Machine:
         device = self._hardware.devices.get(port)
         return device.near_cpus if device else frozenset()
 
+    def numa_cpus(self, cpus: Sequence[int]) -> frozenset[int]:
+        """All that share a NUMA node with one of these."""
+        return frozenset(cpus).union(
+            *(node for node in self._hardware.numa_nodes if not node.isdisjoint(cpus))
+        )
+
+    def _idlest_cpu(self, among: frozenset[int]) -> int:
+        """A free one of the switches', or else one that is not theirs."""
+        taken = {cpu for switch in self.switches for cpu in switch.cpus}
+        return max(among, key=lambda cpu: (cpu not in taken, cpu in self.cpus, cpu))
+
     def port_fault(self, port: str) -> str | None:
         if port not in self.ports:
             return "it is not among the P4Node's ports"
@@ -149,6 +164,9 @@ class Machine:
         self._look_now.set()
 
     async def run(self) -> None:
+        await until_first_ends(self._keep_looking(), self.spares.run())
+
+    async def _keep_looking(self) -> None:
         while True:
             self._look_now.clear()
             try:
@@ -190,10 +208,10 @@ class Machine:
         found = await self.processes.find()
         self._enrol(found)
         for process in found:
-            if not process.record.release:  # A compile of the last agent's.
+            if not process.record.release:  # A compile or a spare of the last agent's.
                 await process.stop()
         await self.panel.clear_strays([switch.id for switch in self.switches])
-        await self.host.script('mkdir -p -m 700 "$1" && rm -rf "$1/work"', self.root)
+        await self.host.script('mkdir -p -m 700 "$1" && rm -rf "$1/work" "$1/spares"', self.root)
         await self.cache.open()
 
     async def _survey(self) -> None:

@@ -9,6 +9,7 @@ in. All of it is state of the kernel's, and so outlives the agent. Every script 
 """
 
 import asyncio
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -18,19 +19,23 @@ import orjson
 from p4fleet_agent.errors import HostError
 from p4fleet_agent.hosts.base import Host
 
-_PRELUDE = """
+_REDIRECT = "protocol all u32 match u32 0 0 at -4 action mirred egress redirect dev"
+_PRELUDE = (
+    f"""
 set -e
-redirect() { # FROM TO. A filter is replaced by its handle, in one step: each frame takes the old way or the new.
+filter='{_REDIRECT}'
+"""
+    + """redirect() { # FROM TO. A filter is replaced by its handle, in one step: each frame takes the old way or the new.
     shown=$(tc filter show dev "$1" ingress pref 4404) handle=
     case $shown in
         *"device $2)"*) return 0 ;;
         *::*) table=${shown%%::*} item=${shown#*::}; handle="handle ${table##* }::${item%% *}" ;;
     esac
-    tc filter replace dev "$1" ingress pref 4404 $handle protocol all \\
-        u32 match u32 0 0 at -4 action mirred egress redirect dev "$2"
+    tc filter replace dev "$1" ingress pref 4404 $handle $filter "$2"
 }
 unplug() { tc filter del dev "$1" ingress pref 4404 2>/dev/null || true; }
 """
+)
 # PID OWNER, then OUTER INNER for each pair. PID is a process in the inner ends' namespace.
 # With no IPv6 and no ARP, the kernel sends nothing of its own on them.
 _LAY = """
@@ -41,7 +46,6 @@ while [ $# -gt 0 ]; do
         ip link add name "$1" mtu 65535 type veth peer name "$2" mtu 65535 netns "$pid"
     printf 'link set %s %s\\n' "$1" "arp off addrgenmode none alias $owner" "$1" up | ip -batch -
     ethtool -K "$1" tx off >/dev/null
-    tc qdisc replace dev "$1" ingress
     inside="$inside $2"; shift 2
 done
 exec nsenter --target "$pid" --net sh -ec 'for inner; do
@@ -51,20 +55,23 @@ done | ip -batch -' p4fleet $inside
 """
 # NOTES, then each port. A port's note lists what to undo. GRO and LRO would merge frames before tc.
 _TAKE = """
-notes=$1; shift; mkdir -p "$notes"
+notes=$1; shift; [ -d "$notes" ] || mkdir -p "$notes"
+turn_off() { # PORT NAME OPTION. One that is fixed has a remark after its "on".
+    case $offloads in *"$2-receive-offload: on
+"*) echo "$3" >>"$notes/$1" && ethtool -K "$1" "$3" off >/dev/null ;; esac
+}
 for port; do
-    touch "$notes/$port"
-    for offload in $(ethtool -k "$port" 2>/dev/null | sed -nE 's/^(g|l)(eneric|arge)-receive-offload: on$/\\1ro/p'); do
-        echo "$offload" >>"$notes/$port" && ethtool -K "$port" "$offload" off >/dev/null
-    done
-    ip link set dev "$port" up promisc on
+    true >>"$notes/$port"
+    offloads=$(ethtool -k "$port" 2>/dev/null) || true
+    turn_off "$port" generic gro; turn_off "$port" large lro
 done
 """
+_SET_UP = 'for port; do ip link set dev "$port" up promisc on; done'
 # NOTES, then PORT OUTER for each. OUTER is "-" for a port that the switch opens itself.
 _CONNECT = """
 notes=$1; shift
 each() { action=$1; shift; while [ $# -gt 0 ]; do $action "$1" "$2"; shift 2; done; }
-way_out() { [ "$2" = - ] || redirect "$2" "$1"; }
+way_out() { [ "$2" = - ] || { tc qdisc add dev "$2" ingress 2>/dev/null || true; redirect "$2" "$1"; }; }
 way_in() {
     [ "$2" != - ] || { unplug "$1"; return 0; }
     if tc qdisc add dev "$1" ingress 2>/dev/null; then echo qdisc >>"$notes/$1"; fi
@@ -145,11 +152,31 @@ class Panel:
             self.hold(uid, ports)
         await self._run(_TAKE, self._notes, *ports)
 
+    async def set_up(self, ports: Collection[str]) -> None:
+        """And promiscuous."""
+        await self._run(_SET_UP, *ports)
+
     async def connect(self, patches: Sequence[Patch]) -> None:
         """From now on frames flow. The ways out come first, so that each frame that enters can leave."""
-        await self._run(
-            _CONNECT, self._notes, *(end for each in patches for end in (each.port, each.outer or "-"))
+        if not (all(each.outer for each in patches) and await self._connect_unused(patches)):
+            ends = (end for each in patches for end in (each.port, each.outer or "-"))
+            await self._run(_CONNECT, self._notes, *ends)
+
+    async def _connect_unused(self, patches: Sequence[Patch]) -> bool:
+        """With one process, where _CONNECT needs a dozen. It stops, with False, at an interface that has a qdisc."""
+        ways = [(each.outer, each.port) for each in patches] + [(each.port, each.outer) for each in patches]
+        batch = "".join(
+            f"qdisc add dev {start} ingress\nfilter add dev {start} ingress pref 4404 {_REDIRECT} {end}\n"
+            for start, end in ways
         )
+        result = await self._host.execute(
+            self._host.entering(["tc", "-batch", "-"], network=True), batch.encode()
+        )
+        failed = re.search(r"Command failed -:(\d+)", result.errors)
+        with_qdisc = int(failed[1]) // 2 if failed else 0 if result.code else len(ways)
+        for port, _ in ways[len(patches) : with_qdisc]:
+            await self._host.write(f"{self._notes}/{port}", b"qdisc\n", append=True)
+        return not result.code
 
     async def give_back(self, uid: str, but: Collection[str] = ()) -> None:
         """Undoes `take` and `connect`, unless another program has the port by now."""

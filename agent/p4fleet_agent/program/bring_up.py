@@ -37,7 +37,8 @@ class BringUp:
         if artifact is None:
             raise FilesLost
         await self._entries_of(release)
-        await launch.check_ports(machine, release.ports)
+        # They are checked again while the switch starts, but that is too late for one that it replaces.
+        await launch.check_ports(machine, release.ports, trust_last_look=not machine.switches.of(self._uid))
         await machine.logs(self._uid).check_writable()
         return artifact
 
@@ -55,6 +56,8 @@ class BringUp:
 
     async def advance(self, step: Step, switch: Switch) -> None:
         match step:
+            case Prepare() if switch.was_spare:  # It is up in less time than showing its log takes.
+                await launch.prepare(self._machine, switch)
             case Prepare():
                 await asyncio.gather(launch.prepare(self._machine, switch), self._readiness.show_log(switch))
             case Write(_, release):

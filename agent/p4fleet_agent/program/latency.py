@@ -15,6 +15,7 @@ from typing import Literal
 from prometheus_client import Histogram
 from pydantic import ValidationError
 
+from p4fleet_agent.switches.switch import Switch
 from p4fleet_api.model import Json, now
 from p4fleet_api.resources.program import Latency, ProgramStatus
 
@@ -47,9 +48,11 @@ class Stopwatch:
     def lap(self, cache_hit: bool) -> None:
         self.compiled, self.cache_hit = time.monotonic(), cache_hit
 
-    def stop(self) -> Latency:
+    def stop(self, switch: Switch) -> Latency:
         compile_ms = round((self.compiled - self.started) * 1000, 1)
         launch_ms = round((time.monotonic() - self.compiled) * 1000, 1)
+        # New entries alone need no new switch.
+        ordered_at = switch.ordered_at if switch.ordered_at and switch.ordered_at > self.compiled else None
         return Latency(
             schedule_ms=self.schedule_ms,
             dispatch_ms=self.dispatch_ms,
@@ -58,6 +61,8 @@ class Stopwatch:
             total_ms=round(self.schedule_ms + self.dispatch_ms + compile_ms + launch_ms, 1),
             cache_hit=self.cache_hit,
             coarse=self.coarse,
+            order_ms=round((ordered_at - self.compiled) * 1000, 1) if ordered_at else None,
+            spare=switch.was_spare if ordered_at else None,
         )
 
 

@@ -10,13 +10,19 @@ from p4fleet_api.kube.events import Events, Subject
 from p4fleet_api.kube.mirror import Key, Mirror
 from p4fleet_api.resources.conditions import READY, SCHEDULED, Reason
 from p4fleet_api.resources.program import P4Program, ProgramStatus
+from p4fleet_api.server.precedence import Precedence
 from p4fleet_api.server.tasks import ends_within
 
 log = logging.getLogger(__name__)
+_PASSING = (Reason.CACHE_HIT, Reason.COMPILED, Reason.STARTING)
+_PASSING_SECONDS = 0.15
 
 
 class Report:
-    def __init__(self, api: Api, events: Events, programs: Mirror[P4Program], program: P4Program) -> None:
+    def __init__(
+        self, api: Api, events: Events, launches: Precedence, programs: Mirror[P4Program], program: P4Program
+    ) -> None:
+        self._launches = launches
         self._api = api
         self._events = events
         self._programs = programs
@@ -24,6 +30,8 @@ class Report:
         self._fields: dict[str, object] = {}
         self._conditions: dict[str, tuple[bool | None, Reason, str, int]] = {}
         self._dirty = asyncio.Event()
+        self._settled = asyncio.Event()  # Unless the last condition set is one that a launch passes through.
+        self._settled.set()
 
     @property
     def subject(self) -> Key:
@@ -56,6 +64,7 @@ class Report:
     def condition(self, kind: str, holds: bool | None, reason: Reason, message: str, generation: int) -> None:
         old = self.status.condition(kind)
         self._conditions[kind] = (holds, reason, message, generation)
+        self._settled.clear() if reason in _PASSING else self._settled.set()
         self._dirty.set()
         new = self.status.condition(kind)
         if new and (
@@ -71,6 +80,10 @@ class Report:
 
     async def run(self) -> None:
         while await self._dirty.wait():
+            if not self._settled.is_set():  # Most launches are over by then, and writing would slow them.
+                with self._launches.urgent():
+                    await ends_within(_PASSING_SECONDS, self._settled.wait())
+                self._settled.set()
             self._dirty.clear()
             program, status = self._program, self.status
             if status == program.status:

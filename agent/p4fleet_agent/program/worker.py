@@ -34,7 +34,7 @@ class Worker:
         self._history = history
         self._uid = program.metadata.uid
         self._program = program
-        self._report = Report(api, events, programs, program)
+        self._report = Report(api, events, machine.launches, programs, program)
         self._supervisor = Supervisor(machine, self._uid, self._report, self._on_deployed, self._start_over)
         self._failures: Failures = {}
         self._basis: object = None  # What the deploy that is under way was started for.

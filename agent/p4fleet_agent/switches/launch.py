@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-import uuid
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -10,20 +9,22 @@ from dataclasses import replace
 from p4fleet_agent.build.cache import Artifact
 from p4fleet_agent.errors import DeployError
 from p4fleet_agent.machine.machine import Machine
+from p4fleet_agent.ports.options import KernelOptions
 from p4fleet_agent.ports.pci import is_pci
 from p4fleet_agent.switches import entries
 from p4fleet_agent.switches.channel import NoAnswer, Opening
 from p4fleet_agent.switches.logs import tail_of
-from p4fleet_agent.switches.processes import Record, exit_of
+from p4fleet_agent.switches.processes import Record, exit_of, new_id
+from p4fleet_agent.switches.spares import Shape
 from p4fleet_agent.switches.switch import State, Switch
 from p4fleet_agent.targets.base import Launch
 from p4fleet_api.model import now
 from p4fleet_api.resources.conditions import Reason
 from p4fleet_api.resources.node import Port
 from p4fleet_api.resources.program import Exit, Release
+from p4fleet_api.server.tasks import all_of
 
 _PRECISION = 0.01  # Of the time so far: how late the first answer may be seen.
-_RING_FRAMES = 512
 
 
 class Exited(DeployError):
@@ -47,8 +48,9 @@ async def last_exit(machine: Machine, log: str) -> Exit:
     )
 
 
-async def check_ports(machine: Machine, ports: Sequence[str]) -> None:
-    await machine.refresh_links()
+async def check_ports(machine: Machine, ports: Sequence[str], trust_last_look: bool = False) -> None:
+    if not trust_last_look or any(map(machine.port_fault, ports)):
+        await machine.refresh_links()
     for port in ports:
         if fault := machine.port_fault(port):
             raise DeployError(Reason.PORT_MISSING, f"port {port} of {machine.name}: {fault}")
@@ -67,16 +69,24 @@ async def start(
     command = replace(driver.command(launch), network=bool(direct))
     record = Record(
         uid=uid,
-        id=uuid.uuid4().hex[:8],
+        id=new_id(),
         release=release,
         ports=release.ports,
         direct=direct,
         cpus=cpus,
         polls=driver.polls,
     )
-    await logs.start_switch_log(record.id, str(command))
-    process = await machine.processes.spawn(command, logs.of(record.id), record)
-    machine.switches.add(Switch(process, release, artifact.pin, State.STARTING))
+    shape = Shape.of(driver, launch, machine.numa_cpus(cpus))
+    process = await machine.spares.launch(shape, artifact, command, record, logs.of) if shape else None
+    was_spare = process is not None
+    if process is None:
+        await logs.start_switch_log(record.id, str(command))
+        process = await machine.processes.spawn(command, logs.of(record.id), record)
+    machine.switches.add(
+        Switch(
+            process, release, artifact.pin, State.STARTING, ordered_at=time.monotonic(), was_spare=was_spare
+        )
+    )
     warnings = driver.warnings(launch)
     if machine.panel.lack and not all(map(is_pci, release.ports)):
         warnings.append(
@@ -100,8 +110,9 @@ async def prepare(machine: Machine, switch: Switch) -> None:
     record, started, laid = switch.process.record, time.monotonic(), False
     while await switch.process.is_alive():
         if not laid and (pid := await switch.find_pid()):
-            await machine.panel.lay(switch.patches, pid)
-            await machine.panel.take(record.uid, [each.port for each in switch.patches])
+            if not switch.was_spare:
+                await machine.panel.lay(switch.patches, pid)
+            await _take_ports(machine, record.uid, [each.port for each in switch.patches])
             laid = True
         with suppress(NoAnswer):
             if laid:
@@ -115,6 +126,12 @@ async def prepare(machine: Machine, switch: Switch) -> None:
             raise DeployError(Reason.START_TIMEOUT, message)
         await asyncio.sleep(max(machine.host.poll_seconds, waited * _PRECISION))
     switch.state = State.ENDED
+
+
+async def _take_ports(machine: Machine, uid: str, ports: Sequence[str]) -> None:
+    await all_of(machine.panel.take(uid, ports), check_ports(machine, ports))
+    if closed := [port for port in ports if not machine.links[port].takes_all_frames]:
+        await machine.panel.set_up(closed)
 
 
 async def write(switch: Switch, name: str, lines: Sequence[str]) -> None:
@@ -156,7 +173,7 @@ async def open_ports(machine: Machine, switch: Switch) -> None:
     ]:
         if direct := [each.port for each in remade if not each.outer]:
             raise DeployError(Reason.PORT_MISSING, f"port {direct[0]} of {machine.name} was made again")
-        await machine.panel.take(record.uid, [each.port for each in remade])
+        await _take_ports(machine, record.uid, [each.port for each in remade])
     openings = [
         _opening(record.ports.index(each.port), each.inner, links[each.port][1], machine.ports.get(each.port))
         for each in patches
@@ -172,11 +189,7 @@ async def open_ports(machine: Machine, switch: Switch) -> None:
 
 
 def _opening(position: int, interface: str, mtu: int, port: Port | None) -> Opening:
-    """The device arguments have the names that DPDK's af_packet driver gives them."""
-    arguments = dict(each.partition("=")[::2] for each in ((port and port.device_args) or "").split(","))
-    ring = arguments.get("framecnt", "")
-    frames = int(ring) if ring.isdecimal() and int(ring) else _RING_FRAMES
-    return Opening(position, interface, mtu, frames, arguments.get("qdisc_bypass") != "0")
+    return Opening(position, interface, mtu, *KernelOptions.of(port))
 
 
 async def stop(machine: Machine, switch: Switch) -> None:

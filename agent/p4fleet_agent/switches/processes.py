@@ -2,14 +2,16 @@
 
 Each runs under a small shell that leads its own session and carries a record in its environment.
 The process table is thus the only state: no file can go stale, and no reused id can mislead.
+A spare gets its real record later, in a file with no name that only the shell keeps open.
 
     sh (the record) ── bwrap ── bwrap (process 1 inside) ── the switch or compiler
 """
 
 import signal
+import uuid
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from pydantic import ValidationError
@@ -29,9 +31,11 @@ read -r stat </proc/$!/stat && echo "$stat" || true
 """
 _SUPERVISE = """
 log=$1; shift
-rm -f "$log.exit"
-env -u P4FLEET_RECORD "$@" >>"$log" 2>&1
-echo $? >"$log.exit"
+exec 8>>"$log" 9>>"$log.record"
+rm -f "$log.exit" "$log.record"
+(exec env -u P4FLEET_RECORD "$@" >&8 2>&8 8>&- 9>&-)
+code=$?
+echo $code >"$(readlink /proc/$$/fd/8).exit" # Beside the log, which may have been moved.
 """
 # A container's runtime kills by cgroup. One loop serves v1, with its many hierarchies, and v2.
 _LEAVE_CGROUP = """
@@ -50,7 +54,8 @@ for environ in $(grep -lszxF "P4FLEET_OWNER=$1" /proc/[0-9]*/environ); do
     process=${environ%/*}
     [ -O "$environ" ] && [ "$(readlink "$process/ns/pid")" = "$(readlink /proc/self/ns/pid)" ] || continue
     record=$(tr '\\0' '\\n' <"$environ" | sed -n 's/^P4FLEET_RECORD=//p')
-    printf '%s\\t%s\\n' "$(cat "$process/stat")" "$record"
+    later=$([ ! -f "$process/fd/9" ] || cat "$process/fd/9")
+    printf '%s\\t%s\\n' "$(cat "$process/stat")" "${later:-$record}"
 done 2>/dev/null
 true
 """
@@ -58,14 +63,22 @@ true
 
 class Record(Model):
     version: Literal[1, 2] = 2  # A switch of version 1 has no channel, and opens its ports itself.
-    uid: str  # The program's.
+    uid: str  # The program's. Empty for a spare.
     id: str = ""
-    release: Release | None = None  # None for a compiler.
+    release: Release | None = None  # None for a compiler or a spare.
     ports: tuple[str, ...] = ()
     direct: tuple[str, ...] = ()  # The ports that it opens itself.
     cpus: tuple[int, ...] = ()
     polls: bool = False
     frames_before: dict[str, tuple[int, int]] = {}  # Version 1: what each kernel port had received and sent.
+
+    @property
+    def is_compiler(self) -> bool:
+        return bool(self.uid) and not self.release
+
+
+def new_id() -> str:
+    return uuid.uuid4().hex[:8]
 
 
 def stat_fields(stat: str) -> list[str]:
@@ -96,12 +109,19 @@ class Process:
             chain.append(int(children.split()[0]))
         return chain
 
+    async def with_record(self, record: Record) -> "Process":
+        """Once only."""
+        await self.host.write(
+            f"/proc/{self.pid}/fd/9", record.model_dump_json(by_alias=True).encode(), append=True
+        )
+        return replace(self, record=record)
+
     async def stop(self) -> None:
         """Returns when all of it is gone, and so its ports are free."""
         while await self.is_alive():
             # Process 1 of a namespace ends last, and the others above wait for it.
             chain = await self.lineage()
-            target = chain[2] if len(chain) == 4 and self.record.release else -self.pid
+            target = chain[2] if len(chain) == 4 and not self.record.is_compiler else -self.pid
             await self.host.script('kill -s KILL -- "$1" 2>/dev/null; true', str(target))
             await ends_within(1, self.wait())
 
@@ -126,7 +146,7 @@ class Processes:
     ) -> Process:
         host = self._host
         line = [*limits, *host.entering(command.command_line(), command.on_node, command.network)]
-        if record.release and host.leaves_cgroup:
+        if host.leaves_cgroup and not record.is_compiler:
             leave = host.entering(["sh", "-c", _LEAVE_CGROUP, "p4fleet"], on_node=True)
             count = len(leave)  # The supervising shell runs that on itself, then goes on as usual.
             script = " ".join(f'"${{{n + 1}}}"' for n in range(count)) + f" $$; shift {count}" + _SUPERVISE

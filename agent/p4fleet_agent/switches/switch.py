@@ -40,6 +40,8 @@ class Switch:
     entries: str | None = None  # The hash of those that it is known to hold.
     forwarding_since: float | None = None
     pid: int | None = None  # Of the switch itself, once that has been seen.
+    ordered_at: float | None = None  # When it was given its program, if by this agent.
+    was_spare: bool = False  # Then its patches are laid.
     links: dict[str, tuple[int, int]] = field(
         default_factory=dict
     )  # Each port's index and MTU, when it was opened.

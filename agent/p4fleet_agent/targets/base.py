@@ -3,7 +3,7 @@
 import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Protocol, Self
 
 from p4fleet_agent.control.entries import Entry
@@ -12,7 +12,7 @@ from p4fleet_agent.control.written import Copies
 from p4fleet_agent.errors import DeployError
 from p4fleet_agent.sandbox import Sandboxed
 from p4fleet_agent.targets.verdict import Verdict
-from p4fleet_api.model import digest
+from p4fleet_api.model import amount, digest
 from p4fleet_api.resources.conditions import Reason
 from p4fleet_api.resources.node import Port
 from p4fleet_api.resources.program import Resources
@@ -24,11 +24,14 @@ SCRATCH = "/scratch"  # Kept between the compiles of one namespace.
 TOOLS = "/tools"  # Each target's native/ folder, as TOOLS/TARGET/native.
 ARTIFACT = "/artifact"
 CHANNEL = "/tmp/p4fleet.sock"  # dpdk/native/channel.h has the protocol, which every switch speaks.
+SPARE = "/tmp/spare.sock"  # dpdk/native/spare.h has the protocol.
+KIT = "/kit"  # In a spare, what its plan has built.
 P4INFO = "p4info.json"  # In an artifact.
 
 
 class Shell(Protocol):
     async def script(self, text: str, *arguments: str, on_node: bool = False) -> str: ...
+    async def stamps(self, paths: Sequence[str], on_node: bool = False) -> Sequence[tuple[str, ...]]: ...
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,21 @@ class Launch:
     def environment(self) -> dict[str, str]:
         return {"P4FLEET_CHANNEL": CHANNEL, "P4FLEET_FIRST_PORT": str(self.first_port)}
 
+    @property
+    def has_hugepages(self) -> bool:
+        return amount(self.resources.hugepages) > 0
+
+    def on_cpu(self, cpu: int) -> Self:
+        return replace(self, cpus=(cpu,) * len(self.cpus))
+
+
+class SparePlan(NamedTuple):
+    """How to start a switch whose program is not known yet. Nothing of a program is in it."""
+
+    command: Sandboxed
+    depends_on: tuple[str, ...]  # Once one of these files has changed, the spare is of no use.
+    build: Sandboxed | None = None  # Run before the first. What it leaves in OUTPUT is the spare's KIT.
+
 
 class Compiled(NamedTuple):
     """What a driver may know of an artifact. A file that is not there is empty."""
@@ -97,6 +115,10 @@ class Driver(ABC):
     @abstractmethod
     def command(self, launch: Launch) -> Sandboxed:
         """The switch opens no kernel port until its channel says so."""
+
+    def spare(self, launch: Launch) -> SparePlan | None:
+        """For a spare that could take this launch, and any other for which the plan is the same."""
+        return None
 
     @abstractmethod
     def tables(self, compiled: Compiled) -> list[Table]:
@@ -177,8 +199,7 @@ def missing(message: str) -> DeployError:
 
 async def fingerprint(shell: Shell, paths: Sequence[str], on_node: bool) -> str:
     """Of every file at or under these paths, by size and times: reading them would take too long."""
-    script = """find -L "$@" -name .git -prune -o -name __pycache__ -prune -o -type f -printf '%p %s %T@\\n' 2>&1; true"""
-    return digest(sorted((await shell.script(script, *paths, on_node=on_node)).splitlines()))
+    return digest([stamp[:3] for stamp in await shell.stamps(paths, on_node)])
 
 
 async def locate(shell: Shell, names: Sequence[str], on_node: bool) -> dict[str, str]:

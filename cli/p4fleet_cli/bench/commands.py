@@ -1,6 +1,7 @@
 """`p4fleet bench ...`"""
 
 import asyncio
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -36,6 +37,10 @@ def deploy(
     nodes: Annotated[
         int | None, typer.Option(min=1, help="With --local. Default: one for two programs.")
     ] = None,
+    spares: Annotated[
+        int | None,
+        typer.Option(min=0, max=64, help="With --local: how many each node keeps. 0 times deploys without."),
+    ] = None,
     baseline: Annotated[
         bool, typer.Option("--baseline", help="Also time stock t4p4s.sh and the bare switch.")
     ] = False,
@@ -67,6 +72,10 @@ def deploy(
         raise Failure("--frame must be hex digits, two a byte") from None
     if load_seconds and concurrency > 1:
         raise Failure("--load-seconds would slow the deploys beside it; leave out --concurrency")
+    if spares is not None:
+        if not local:
+            raise Failure("--spares needs --local; on another cluster, it is the agent's own flag")
+        os.environ["P4FLEET_SPARES"] = str(spares)  # The agents of a local cluster inherit it.
     modes = [Mode(each) for each in choices(mode or ["cached"], list(Mode), "mode")]
     if Mode.SWAP in modes and concurrency > 1:
         raise Failure("mode swap edits one program at a time; leave out --concurrency")

@@ -8,28 +8,31 @@ import uuid
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
 
 from p4fleet_api import names
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import ApiError
 from p4fleet_api.kube.mirror import Key, Mirror
-from p4fleet_api.model import Json
+from p4fleet_api.model import Json, now
 from p4fleet_api.resources.conditions import READY
 from p4fleet_api.resources.node import P4Node
-from p4fleet_api.resources.program import P4Program
+from p4fleet_api.resources.program import P4Program, ProgramStatus
 from p4fleet_api.resources.request import LogsQuestion, RequestSpec
 from p4fleet_api.server.tasks import ends_within, uninterrupted
+from p4fleet_cli.bench import spares
 from p4fleet_cli.bench.peers import Peers, Place
 from p4fleet_cli.bench.probe import Probe
 from p4fleet_cli.bench.results import Row
 from p4fleet_cli.bench.swap import Swaps
 from p4fleet_cli.bench.variants import Mode, Subject
 from p4fleet_cli.cluster import Cluster
+from p4fleet_cli.local.state import Folder
 from p4fleet_cli.terminal import Failure, progress
 
 _FRAME_GRACE_SECONDS = 1  # After Ready. A program may well drop the probe.
 _DELETE_SECONDS = 90
-_PHASES = ("schedule_ms", "dispatch_ms", "compile_ms", "launch_ms", "total_ms", "cache_hit")
+_PHASES = ("schedule_ms", "dispatch_ms", "compile_ms", "launch_ms", "total_ms", "cache_hit", "spare")
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,8 @@ class Design:
 
 
 class Experiment:
-    def __init__(self, design: Design, cluster: Cluster, probe: Probe | None) -> None:
+    def __init__(self, design: Design, cluster: Cluster, probe: Probe | None, local: Folder | None) -> None:
+        self._local = local
         self._design = design
         self._cluster = cluster
         self._probe = probe
@@ -129,6 +133,8 @@ class Experiment:
 
     async def _together(self, batch: Sequence[AbstractAsyncContextManager[Row]]) -> list[Row]:
         """Starts all at once, and ends none before the last is up."""
+        if self._local:
+            await spares.until_replaced(self._local)
         async with AsyncExitStack() as stack:
 
             async def enter(run: AbstractAsyncContextManager[Row]) -> Row:
@@ -159,7 +165,7 @@ class Experiment:
         try:
             for holder in holders:
                 await api.create(kinds.CONFIG_MAP, key.namespace, holder)
-            started = time.monotonic()
+            started, created_at = time.monotonic(), now()
             await api.create(kinds.PROGRAM, key.namespace, body, fieldValidation="Strict")
             while not ((program := self.programs.get(key)) and program.status.holds(READY, 1)):
                 if program and program.status.trouble:
@@ -181,6 +187,7 @@ class Experiment:
             elif first_frame and seen is None:
                 raise Failure("Ready, but no frame came out")
             status = program.status
+            row["order_ms"] = _order_ms(created_at, status) if self._local else None  # It needs one clock.
             if seen is not None:
                 seen.append(program)
                 self._commands = await self._commands_of(program)
@@ -235,6 +242,15 @@ class Experiment:
 
 def _ms_since(start: float, end: float) -> float:
     return round((end - start) * 1000, 1)
+
+
+def _order_ms(created_at: datetime, status: ProgramStatus) -> float | None:
+    """From the create request until a switch had been told to run the program."""
+    latency = status.latency
+    if not (latency and status.scheduled_at and latency.order_ms is not None):
+        return None
+    bound_ms = (status.scheduled_at - created_at).total_seconds() * 1000
+    return round(bound_ms + latency.dispatch_ms + latency.compile_ms + latency.order_ms, 1)
 
 
 def _where(node: str | None, cpus: list[int] | None) -> Row:

@@ -45,6 +45,12 @@ def show(results: Results) -> None:
     for (mode, system), runs in results.groups().items():
         for why in {run.get("stopped_first") for run in runs} - {None}:
             out.print(f"{mode} {system} stopped the old switch first, as {why}")
+        if orders := column(runs, "order_ms"):
+            spares = sum(column(runs, "spare"))
+            out.print(
+                f"{mode} {system}: the switch has its order after {summarise(orders).median:.0f} ms; "
+                f"{spares:.0f} of {len(orders)} runs used a spare"
+            )
         if rates := column(runs, "frames_per_second"):
             median, _, _, interval = summarise(rates)
             span = f" (95% interval: {interval[0]:,.0f} to {interval[1]:,.0f})" if interval else ""

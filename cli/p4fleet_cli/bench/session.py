@@ -73,7 +73,7 @@ async def run_deploys(
         probe = Probe(wiring, frame) if folder else None
         if probe:
             stack.callback(probe.close)
-        experiment = Experiment(design, cluster, probe)
+        experiment = Experiment(design, cluster, probe, folder)
         stack.callback(asyncio.create_task(experiment.programs.watch()).cancel)
         await experiment.warm_up()
         results.environment |= await experiment.describe()

@@ -1028,6 +1028,13 @@ spec:
                     type: boolean
                     description: True if the start is known to a second only, as the controller saw the new object
                       late.
+                  orderMs:
+                    type: number
+                    description: The part of launchMs until a switch had been told to run the program. Absent if
+                      none was launched.
+                  spare:
+                    type: boolean
+                    description: Whether that switch was a spare, which had started before the program was known.
                 required:
                 - scheduleMs
                 - dispatchMs

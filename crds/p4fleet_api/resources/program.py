@@ -215,6 +215,10 @@ class Latency(Model):
     """Whether the artifact was on the node already."""
     coarse: bool | None = None
     """True if the start is known to a second only, as the controller saw the new object late."""
+    order_ms: float | None = None
+    """The part of launchMs until a switch had been told to run the program. Absent if none was launched."""
+    spare: bool | None = None
+    """Whether that switch was a spare, which had started before the program was known."""
 
 
 class Release(Model):

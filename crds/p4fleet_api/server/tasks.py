@@ -21,6 +21,13 @@ async def until_first_ends(*jobs: Awaitable[object]) -> None:
             task.result()
 
 
+async def all_of(*jobs: Awaitable[object]) -> None:
+    """Runs the jobs together, each to its end. Then raises the first one's error, if any."""
+    for outcome in await asyncio.gather(*jobs, return_exceptions=True):
+        if isinstance(outcome, BaseException):
+            raise outcome
+
+
 async def ends_within(seconds: float, job: Awaitable[object]) -> bool:
     """Cancels the job if it does not. Python 3.11's asyncio.wait_for can swallow a cancellation."""
     try:

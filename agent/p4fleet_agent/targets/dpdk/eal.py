@@ -1,10 +1,12 @@
 """The part of a launch that all DPDK switches share."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
+from p4fleet_agent.ports.options import KernelOptions
 from p4fleet_agent.ports.pci import is_pci
 from p4fleet_agent.sandbox import Sandboxed
-from p4fleet_agent.targets.base import ARTIFACT, Launch
+from p4fleet_agent.targets.base import ARTIFACT, SPARE, Launch
 from p4fleet_api.model import MIB, amount
 
 
@@ -47,9 +49,11 @@ def sandboxed(
 ) -> Sandboxed:
     has_pci = _has_pci(launch)
     capabilities = ["CAP_NET_RAW"] if not all(is_pci(port.name) for port in launch.ports) else []
-    capabilities += ["CAP_IPC_LOCK"] if has_pci or amount(launch.resources.hugepages) else []
+    capabilities += ["CAP_IPC_LOCK"] if has_pci or launch.has_hugepages else []
     environment = {"LD_PRELOAD": preload, "RUNTIME_DIRECTORY": "/tmp", "XDG_RUNTIME_DIR": "/tmp"}
     environment |= {} if has_pci or all_drivers else {"P4FLEET_KERNEL_PORTS_ONLY": "1"}
+    rings = [KernelOptions.of(port).ring_frames for port in launch.ports if not is_pci(port.name)]
+    environment["P4FLEET_RINGS"] = ",".join(map(str, rings * len(launch.cpus)))
     return Sandboxed(
         (argv[0], *options(launch), "--", *argv[1:]),
         env=launch.environment | environment,
@@ -57,4 +61,16 @@ def sandboxed(
         devices=("/dev/vfio", "/dev/infiniband") if has_pci else (),
         capabilities=tuple(capabilities),
         on_node=on_node,
+    )
+
+
+def as_spare(command: Sandboxed, launch: Launch, executable: str) -> Sandboxed:
+    """A command from `sandboxed`, less what it knows of the program. The spare fills ARTIFACT itself."""
+    environment = {name: value for name, value in command.env.items() if name not in launch.environment}
+    return replace(
+        command,
+        argv=(executable, *command.argv[1:]),
+        env=environment | {"P4FLEET_SPARE": SPARE},
+        readable={inside: path for inside, path in command.readable.items() if inside != ARTIFACT},
+        temporary=(ARTIFACT,),
     )

@@ -7,7 +7,7 @@ from p4fleet_agent.control.entries import Entry
 from p4fleet_agent.control.p4info import Table, read_p4info
 from p4fleet_agent.errors import InvalidEntry
 from p4fleet_agent.sandbox import Sandboxed, in_place
-from p4fleet_agent.targets.base import ARTIFACT, P4INFO, Compiled, Contents, Driver, Launch
+from p4fleet_agent.targets.base import ARTIFACT, P4INFO, Compiled, Contents, Driver, Launch, SparePlan
 from p4fleet_agent.targets.dpdk import eal
 from p4fleet_agent.targets.swx import const_entries, spec
 
@@ -17,12 +17,17 @@ LIBRARY, SPEC = "pipeline.so", "pipeline.spec"
 @dataclass(frozen=True)
 class SwxDriver(Driver):
     kit: str
+    dpdk_library: str
 
     reads = (SPEC, P4INFO, const_entries.FILE)
 
     def command(self, launch: Launch) -> Sandboxed:
         argv = [f"{self.kit}/p4fleet-swx", f"{ARTIFACT}/{LIBRARY}", *eal.devices(launch)]
         return eal.sandboxed(launch, argv, f"{self.kit}/preload.so", in_place(self.kit), on_node=False)
+
+    def spare(self, launch: Launch) -> SparePlan:
+        command = eal.as_spare(self.command(launch), launch, f"{self.kit}/p4fleet-spare")
+        return SparePlan(command, (self.kit, self.dpdk_library))
 
     def tables(self, compiled: Compiled) -> list[Table]:
         tables, p4info = spec.read_tables(compiled.files[SPEC]), compiled.files[P4INFO]

@@ -26,7 +26,8 @@ class Swxc(Compiler):
     name: str
     version: str
     path: str
-    depends_on: tuple[str, ...]
+    cc: str
+    dpdk_library: str
     extra_options: frozenset[str]
 
     suffix = ".spec"
@@ -44,7 +45,7 @@ class Swxc(Compiler):
             raise base.missing(
                 f"{path} is from an earlier p4fleet; run this release's install-swx.sh on the node"
             )
-        return cls(name, version, path, (cc, library), site.extra_options)
+        return cls(name, version, path, cc, library, site.extra_options)
 
     @property
     def kit(self) -> str:
@@ -52,10 +53,10 @@ class Swxc(Compiler):
 
     @property
     def driver(self) -> SwxDriver:
-        return SwxDriver(self.kit)
+        return SwxDriver(self.kit, self.dpdk_library)
 
     async def identity(self, shell: Shell) -> str:
-        return await base.fingerprint(shell, [self.kit, *self.depends_on], on_node=False)
+        return await base.fingerprint(shell, [self.kit, self.cc, self.dpdk_library], on_node=False)
 
     def options(self, words: Sequence[str], node_path: str | None, ports: Sequence[str]) -> tuple[str, ...]:
         for word in base.without_admins_options(words, self.extra_options):

@@ -45,7 +45,7 @@ class T4p4s(Compiler):
 
     @property
     def driver(self) -> T4p4sDriver:
-        return T4p4sDriver()
+        return T4p4sDriver(self.installed)
 
     @classmethod
     async def detect(cls, name: str, site: Site, shell: Shell) -> Self:

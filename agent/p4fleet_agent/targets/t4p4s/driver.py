@@ -1,13 +1,24 @@
 """Launches the binary that t4p4s's script has built."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from p4fleet_agent.control.p4info import Table, read_p4info
 from p4fleet_agent.errors import DeployError, InvalidEntry
 from p4fleet_agent.ports.pci import is_pci, probe_order
-from p4fleet_agent.sandbox import Sandboxed
-from p4fleet_agent.targets.base import ARTIFACT, P4INFO, Compiled, Contents, Driver, Launch
+from p4fleet_agent.sandbox import Sandboxed, in_place
+from p4fleet_agent.targets.base import (
+    ARTIFACT,
+    KIT,
+    P4INFO,
+    TOOLS,
+    Compiled,
+    Contents,
+    Driver,
+    Launch,
+    SparePlan,
+)
 from p4fleet_agent.targets.dpdk import eal
+from p4fleet_agent.targets.t4p4s.install import Installation
 from p4fleet_agent.targets.t4p4s.options import controller_files_in, controller_in
 from p4fleet_agent.targets.t4p4s.tables import Layout
 from p4fleet_api.resources.conditions import Reason
@@ -15,7 +26,10 @@ from p4fleet_api.resources.conditions import Reason
 _LAYOUT = "layout.json"
 
 
+@dataclass(frozen=True)
 class T4p4sDriver(Driver):
+    installed: Installation
+
     reads = (P4INFO, _LAYOUT)
     polls = True
 
@@ -24,22 +38,23 @@ class T4p4sDriver(Driver):
         if names != probe_order(names):
             message = f"t4p4s numbers ports as DPDK finds them; list them as {', '.join(probe_order(names))}"
             raise DeployError(Reason.PORT_ORDER, message)
-        ports, cores = range(len(names)), range(len(launch.cpus))
-        queues = ",".join(f"({port},{core},{core})" for port in ports for core in cores)
-        command = eal.sandboxed(
-            launch,
-            [f"{ARTIFACT}/switch", "-p", hex((1 << len(names)) - 1), "--config", queues],
-            preload=f"{ARTIFACT}/preload.so",
-            readable={},
-            on_node=True,
-            all_drivers=any(option.startswith("x_crypto") for option in launch.options),
-        )
+        command = _sandboxed(launch, ARTIFACT)
         if not controller_in(launch.options):
             return command
         # native/control.c starts it. It wants a port number, which is not used.
         files = (f"{ARTIFACT}/ctrcfg-{n}" for n in range(len(controller_files_in(launch.options))))
         controller = " ".join([f"{ARTIFACT}/controller", "1", *files])
         return replace(command, env={**command.env, "P4FLEET_CONTROLLER": controller})
+
+    def spare(self, launch: Launch) -> SparePlan:
+        """native/loader.c, which takes the switch as a shared library."""
+        installed = self.installed
+        argv = (f"{TOOLS}/t4p4s/native/build-spare.sh", installed.environment["T4P4S_CC"])
+        return SparePlan(
+            eal.as_spare(_sandboxed(launch, KIT), launch, f"{KIT}/p4fleet-spare"),
+            depends_on=(installed.dpdk_file,),
+            build=Sandboxed(argv, readable=in_place(*installed.mounts), on_node=True),
+        )
 
     def tables(self, compiled: Compiled) -> list[Table]:
         if controller := controller_in(compiled.options):
@@ -61,3 +76,16 @@ class T4p4sDriver(Driver):
                 "vethmode turns RSS off, so one core gets all frames of a PCI port; DPDK 22.03 does not need it"
             ]
         return []
+
+
+def _sandboxed(launch: Launch, preload_folder: str) -> Sandboxed:
+    ports, cores = range(len(launch.ports)), range(len(launch.cpus))
+    queues = ",".join(f"({port},{core},{core})" for port in ports for core in cores)
+    return eal.sandboxed(
+        launch,
+        [f"{ARTIFACT}/switch", "-p", hex((1 << len(ports)) - 1), "--config", queues],
+        preload=f"{preload_folder}/preload.so",
+        readable={},
+        on_node=True,
+        all_drivers=any(option.startswith("x_crypto") for option in launch.options),
+    )

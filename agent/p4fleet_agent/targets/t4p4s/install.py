@@ -43,6 +43,7 @@ class Installation:
     environment: dict[str, str]
     description: str
     dpdk: tuple[int, ...]
+    dpdk_file: str  # Its libdpdk.pc.
     mounts: tuple[str, ...]  # Outside /usr, these too must be in the sandbox.
     depends_on: tuple[str, ...]
     examples_cfg: str
@@ -91,6 +92,7 @@ async def find(script_name: str, site: Site, shell: Shell) -> Installation:
         environment=environment,
         description=f"{commit}, DPDK {dpdk}, {cc_version}",
         dpdk=tuple(int(part) for part in dpdk.split(".")[:2]),
+        dpdk_file=dpdk_file,
         mounts=tuple(path for path in dict.fromkeys(mounts) if not path.startswith("/usr/")),
         depends_on=(f"{p4c}/build/p4test", f"{p4c}/build/p4include", dpdk_file, found[cc], interpreter),
         examples_cfg=await shell.script('cat "$1"/examples.cfg', checkout, on_node=True),
