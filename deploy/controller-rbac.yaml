@@ -14,7 +14,7 @@ rules:
   verbs: [get, list, watch, patch, create, update, delete] # The finalizer, and the members of sets.
 - apiGroups: [p4fleet.io]
   resources: [p4nodes, p4programsets]
-  verbs: [list, watch]
+  verbs: [get, list, watch]
 - apiGroups: [p4fleet.io]
   resources: [p4requests]
   verbs: [list, watch, delete]
@@ -23,7 +23,7 @@ rules:
   verbs: [update]
 - apiGroups: [""]
   resources: [pods]
-  verbs: [get, list, watch, create, delete] # It creates and deletes reservation pods.
+  verbs: [get, list, watch, create, delete] # Reservation pods, and the victims of a preemption.
 - apiGroups: [""]
   resources: [pods/binding, events]
   verbs: [create]
@@ -31,7 +31,16 @@ rules:
   resources: [pods/status]
   verbs: [patch]
 - apiGroups: [""]
-  resources: [nodes, namespaces, persistentvolumes, persistentvolumeclaims]
+  resources: [nodes, namespaces, services]
+  verbs: [list, watch]
+- apiGroups: [""]
+  resources: [persistentvolumes, persistentvolumeclaims]
+  verbs: [list, watch, patch] # For claims that wait for their first consumer.
+- apiGroups: [storage.k8s.io]
+  resources: [storageclasses, csidrivers, csinodes, csistoragecapacities, volumeattachments]
+  verbs: [list, watch]
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets]
   verbs: [list, watch]
 - apiGroups: [scheduling.k8s.io]
   resources: [priorityclasses]

@@ -102,8 +102,14 @@ def print_table(explanation: Explanation) -> None:
     for node in explanation.nodes:
         if node.rejected:
             verdict = f"{node.filter}: {node.rejected}" if node.filter else "-"
+            verdict += " (evicting could cure this)" if node.curable else ""
             rows.add_row("", node.name, *["-"] * (len(scorers) + 1), Text(verdict, "red"))
     out.print(rows, "", explanation.message, sep="\n")
+    if explanation.victims:
+        victims = Table("KIND", "NAME", "PRIORITY", keys=2)
+        for each in explanation.victims:
+            victims.add_row(each.kind, f"{each.namespace}/{each.name}", str(each.priority))
+        out.print(f"It would preempt these on {explanation.nominated_node}:", "", victims, sep="\n")
     if why := _margin(explanation, feasible):
         out.print(why)
 

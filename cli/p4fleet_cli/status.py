@@ -55,11 +55,19 @@ def _readable(listed: list[Json]) -> Iterator[P4Program]:
             progress.print(f"warning: {error}", style="yellow")
 
 
+async def _cordoned(cluster: Cluster) -> set[str]:
+    with ignoring(HTTPStatus.FORBIDDEN):
+        listed = await cluster.api.list(kinds.NODE, fieldSelector="spec.unschedulable=true")
+        return {each["metadata"]["name"] for each in listed}
+    return set()
+
+
 async def show(cluster: Cluster, all_namespaces: bool, output: Format) -> None:
     raw = await cluster.api.list(kinds.PROGRAM, "" if all_namespaces else cluster.namespace)
     programs, nodes = list(_readable(raw)), []
     with ignoring(HTTPStatus.FORBIDDEN):  # Not everyone may see the nodes.
         nodes = [P4Node.model_validate(each) for each in await cluster.api.list(kinds.P4NODE)]
+    cordoned = await _cordoned(cluster)
     traffic = await _traffic(cluster, programs)
     if output == Format.JSON:
         counted = {key: {"traffic": each.to_json()} for key, each in traffic.items()}
@@ -69,11 +77,18 @@ async def show(cluster: Cluster, all_namespaces: bool, output: Format) -> None:
                     _key(each)._asdict() | each.status.to_json() | counted.get(_key(each), {})
                     for each in programs
                 ],
-                "nodes": [{"name": each.metadata.name, **each.status.to_json()} for each in nodes],
+                "nodes": [
+                    {
+                        "name": each.metadata.name,
+                        "cordoned": each.metadata.name in cordoned,
+                        **each.status.to_json(),
+                    }
+                    for each in nodes
+                ],
             }
         )
     if nodes:
-        out.print(_node_table(nodes), "")
+        out.print(_node_table(nodes, cordoned), "")
     where = "" if all_namespaces else f" in namespace {cluster.namespace}"
     out.print(_program_table(programs, traffic) if programs else f"No programs{where}.")
     for program in programs:
@@ -84,12 +99,15 @@ async def show(cluster: Cluster, all_namespaces: bool, output: Format) -> None:
             out.print(f"\n{node.metadata.name}: {problem}", style="yellow")
 
 
-def _node_table(nodes: list[P4Node]) -> Table:
+def _node_table(nodes: list[P4Node], cordoned: set[str]) -> Table:
     rows = Table("NODE", "PORTS", "CORES", "COMPILERS")
     for node in nodes:
-        report = node.status
+        name, report = node.metadata.name, node.status
         rows.add_row(
-            node.metadata.name, ",".join(report.ports), str(report.cores), ", ".join(report.compilers)
+            Text(f"{name} (cordoned)", "yellow") if name in cordoned else name,
+            ",".join(report.ports),
+            str(report.cores),
+            ", ".join(report.compilers),
         )
     return rows
 

@@ -7,15 +7,14 @@ import orjson
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.mirror import Key
 from p4fleet_api.resources.program import P4Program
-from p4fleet_api.resources.request import ExplainQuestion, Explanation, NodeVerdict, RequestStatus
+from p4fleet_api.resources.request import ExplainQuestion, Explanation, NodeVerdict, RequestStatus, Victim
 from p4fleet_api.server.workers import Workers
 from p4fleet_controller.context import Context
 from p4fleet_controller.parsing.workloads import parse_pod
 from p4fleet_controller.placement.cluster import Cluster
 from p4fleet_controller.placement.engine import Decision, decide, singular
 from p4fleet_controller.placement.workload import Placement, Workload
-from p4fleet_controller.pods.judging import CannotJudge, judge
-from p4fleet_controller.scheduler import pick
+from p4fleet_controller.scheduler import pick, refuse
 
 
 class Explainer:
@@ -51,25 +50,31 @@ class Explainer:
             "name": question.name,
             "uid": live["metadata"]["uid"] if live else "",
         }
-        try:
-            if kind is kinds.POD:
-                workload = judge(parse_pod(raw), self._watches)
-            else:
-                workload = self._watches.workload_of(P4Program.model_validate(raw))
-        except CannotJudge as obstacle:
-            workload = replace(parse_pod(raw).workload, problem=str(obstacle))
-        held = self._watches.ledger.confirmed(workload.uid)
-        with self._watches.ledger.view_for(workload.uid) as cluster:
-            return explanation(workload, cluster, held)
+        if kind is kinds.POD:
+            pod = parse_pod(raw)
+            workload = replace(
+                self._watches.workload_of_pod(pod), problem=pod.workload.problem or pod.obstacle
+            )
+        else:
+            workload = self._watches.workload_of(P4Program.model_validate(raw))
+        ledger = self._watches.ledger
+        with ledger.view_for(workload.uid, workload.priority) as cluster:
+            return explanation(
+                workload, cluster, ledger.confirmed(workload.uid), ledger.nominated(workload.uid)
+            )
 
 
-def explanation(workload: Workload, cluster: Cluster, held: Placement | None) -> Explanation:
+def explanation(
+    workload: Workload, cluster: Cluster, held: Placement | None, nominated: Placement | None = None
+) -> Explanation:
     if workload.problem:
         nodes = [NodeVerdict(name=name, rejected=workload.problem) for name in cluster.row]
         return Explanation(message=workload.problem, nodes=nodes)
     decision = decide(workload, cluster)
-    winner = pick(decision, cluster, held)
-    message = decision.summary()
+    nominated_node = nominated.node if nominated else None
+    winner = pick(decision, cluster, held, nominated_node=nominated_node)
+    refusal = None if winner else refuse(workload, cluster, decision, nominated_node)
+    message = refusal.message if refusal and not refusal.victims else decision.summary()
     if held:
         message += f" It is on {held.node}."
         if decision.node and decision.node.name != held.node:
@@ -77,13 +82,24 @@ def explanation(workload: Workload, cluster: Cluster, held: Placement | None) ->
     return Explanation(
         node=winner.name if winner else None,
         message=message,
+        nominated_node=refusal.nominated_node if refusal else None,
+        victims=[_victim(each.workload) for each in refusal.victims] if refusal else [],
         weights=decision.weights,
         nodes=[_verdict(name, row, decision) for name, row in cluster.row.items()],
     )
 
 
+def _victim(workload: Workload) -> Victim:
+    kind = kinds.PROGRAM if workload.switch else kinds.POD
+    return Victim(
+        kind=kind.name, namespace=workload.namespace, name=workload.name, priority=workload.priority
+    )
+
+
 def _verdict(name: str, row: int, decision: Decision) -> NodeVerdict:
     if rejection := decision.rejection_of(row):
-        return NodeVerdict(name=name, rejected=singular(rejection.reason), filter=rejection.filter)
+        return NodeVerdict(
+            name=name, rejected=singular(rejection.reason), filter=rejection.filter, curable=rejection.curable
+        )
     scores = {scorer: float(column[row]) for scorer, column in decision.scores.items()}
     return NodeVerdict(name=name, scores=scores, total=round(float(decision.totals[row]), 2))

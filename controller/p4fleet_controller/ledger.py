@@ -5,11 +5,12 @@
        ^                  │     confirm (the watch shows it)
        └───── forget ─────┘
 
-A program that moves has both entries for a moment, and both count.
+A program that moves has both entries for a moment, and both count. A workload that waits for its
+victims to go has a nomination, which counts for all but those of higher priority.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -17,7 +18,8 @@ from p4fleet_controller.placement.cluster import Cluster
 from p4fleet_controller.placement.load import Usage
 from p4fleet_controller.placement.node import Node
 from p4fleet_controller.placement.selectors import Labels
-from p4fleet_controller.placement.workload import Placement
+from p4fleet_controller.placement.storage import Storage
+from p4fleet_controller.placement.workload import Budget, Placement
 
 
 class Ledger:
@@ -25,29 +27,48 @@ class Ledger:
         self.nodes: dict[str, Node] = {}
         # Told of each change: True if it may have made room, False if it only added a workload.
         self.on_change: Callable[[bool], None] = lambda made_room: None
+        self.storage = Storage()
+        self._budgets: dict[str, dict[str, Budget]] = {}
         self._namespaces: dict[str, Labels] = {}
         self._usage = Usage()
         self._confirmed: dict[str, Placement] = {}
         self._reserved: dict[str, Placement] = {}
+        self._nominated: dict[str, Placement] = {}
+        self._books = (self._confirmed, self._reserved, self._nominated)
         self._view: Cluster | None = None  # None: to be built when next needed.
 
     @contextmanager
-    def view_for(self, uid: str) -> Iterator[Cluster]:
-        """The cluster without that workload. Use it before the next `await`."""
+    def view_for(self, uid: str, priority: int | None = None) -> Iterator[Cluster]:
+        """The cluster without that workload and the nominations below it. Use it before the next `await`."""
         view = self._view = self._view or self.view_of(list(self.nodes.values()))
-        own = [book[uid] for book in (self._confirmed, self._reserved) if uid in book]
-        for placement in own:
-            view.remove(placement)
-        try:
+        hidden = {book[uid] for book in self._books if uid in book}
+        if priority is not None and self._nominated:
+            hidden.update(each for each in self.nominations if each.workload.priority < priority)
+        with view.without(hidden):
             yield view
-        finally:
-            for placement in own:
-                view.add(placement)
 
     def view_of(self, nodes: list[Node]) -> Cluster:
-        return Cluster(
-            nodes, [*self._confirmed.values(), *self._reserved.values()], self._namespaces, self._usage
-        )
+        placements = [each for book in self._books for each in book.values()]
+        return Cluster(nodes, placements, self._namespaces, self._usage, self.storage, self._budgets)
+
+    @property
+    def nominations(self) -> Collection[Placement]:
+        return self._nominated.values()
+
+    def nominated(self, uid: str) -> Placement | None:
+        return self._nominated.get(uid)
+
+    def nominate(self, placement: Placement) -> None:
+        uid = placement.workload.uid
+        old = self._nominated.get(uid)
+        if uid not in self._reserved and not (
+            old and old.node == placement.node and old.workload.requests == placement.workload.requests
+        ):
+            self._enter(self._nominated, uid, placement)
+
+    def drop_nomination(self, uid: str) -> None:
+        if uid in self._nominated:
+            self._enter(self._nominated, uid, None)
 
     def confirmed(self, uid: str) -> Placement | None:
         return self._confirmed.get(uid)
@@ -56,7 +77,11 @@ class Ledger:
         return self._reserved.get(uid)
 
     def reserve(self, placement: Placement) -> None:
-        self._enter(self._reserved, placement.workload.uid, placement)
+        uid = placement.workload.uid
+        old = self._reserved.get(uid)
+        if not (old and old.volumes == placement.volumes and _is_same(old, placement)):
+            self._enter(self._reserved, uid, placement)
+        self.drop_nomination(uid)
 
     def forget(self, uid: str) -> None:
         self._enter(self._reserved, uid, None)
@@ -77,8 +102,9 @@ class Ledger:
         old = self._confirmed.get(uid)
         if old is None:
             self.forget(uid)
+            self.drop_nomination(uid)
         elif old.node == placement.node:
-            if old.ports == placement.ports and old.workload == placement.workload:
+            if _is_same(old, placement):
                 return
             placement = replace(placement, since=old.since)
         self._enter(self._confirmed, uid, placement)
@@ -88,6 +114,7 @@ class Ledger:
 
     def remove(self, uid: str) -> None:
         self.forget(uid)
+        self.drop_nomination(uid)
         self.unconfirm(uid)
 
     def _enter(self, book: dict[str, Placement], uid: str, new: Placement | None) -> None:
@@ -124,10 +151,20 @@ class Ledger:
                     self._view.forget_peers()
                 self.on_change(True)
 
+    def set_budget(self, namespace: str, name: str, budget: Budget | None) -> None:
+        if budget:
+            self._budgets.setdefault(namespace, {})[name] = budget
+        else:
+            del self._budgets[namespace][name]
+
     def set_usage(self, usage: Usage) -> None:
         self._usage = usage
         if self._view:
             self._view.replace_usage(usage)
+
+
+def _is_same(one: Placement, other: Placement) -> bool:
+    return (one.node, one.ports, one.workload) == (other.node, other.ports, other.workload)
 
 
 def _has_room_of(placement: Placement, other: Placement) -> bool:

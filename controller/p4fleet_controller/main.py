@@ -57,7 +57,7 @@ async def serve(api: Api, settings: Settings) -> None:
         context.events.run(),
         UsageMonitor(api, watches, settings.load_window_seconds, unreadable.warn).run(),
         service.serve_http(app, settings.http_host, settings.http_port),
-        serve_webhook(api, settings, webhook.app(watches)),
+        serve_webhook(api, settings, webhook.app()),
     )
 
 

@@ -10,10 +10,11 @@ from typing import NamedTuple
 from prometheus_client import Gauge, Histogram
 
 from p4fleet_controller.ledger import Ledger
+from p4fleet_controller.placement import preemption, volume_choice
 from p4fleet_controller.placement.cluster import Cluster
 from p4fleet_controller.placement.engine import Decision, decide
 from p4fleet_controller.placement.node import Node
-from p4fleet_controller.placement.workload import PORTS, Placement, Workload
+from p4fleet_controller.placement.workload import PORTS, Placement, Workload, nomination
 
 _DECISIONS = Histogram(
     "p4fleet_decision_seconds", "Time per decision.", ["result"], buckets=[0.0001 * 2**n for n in range(12)]
@@ -26,6 +27,8 @@ _RETRY_PAUSE = 0.0005  # Per waiting workload, so that retries never take most o
 
 class Refusal(NamedTuple):
     message: str
+    nominated_node: str | None = None
+    victims: tuple[Placement, ...] = ()  # For the caller to evict.
 
 
 class _Ticket(NamedTuple):
@@ -34,6 +37,7 @@ class _Ticket(NamedTuple):
     avoid: str | None
     retry: Callable[[], None]
     outcome: asyncio.Future[Placement | Refusal]
+    nominated_node: str | None = None
 
 
 class Scheduler:
@@ -61,13 +65,19 @@ class Scheduler:
             workload.switch is None,
             earlier.rank[2] if earlier else next(self._arrivals),
         )
-        ticket = _Ticket(rank, workload, avoid, retry, asyncio.get_running_loop().create_future())
+        # The ledger's may be the echo of an earlier nomination, so it counts only for a new leader.
+        shown = self._ledger.nominated(workload.uid)
+        nominated_node = earlier.nominated_node if earlier else shown.node if shown else None
+        ticket = _Ticket(
+            rank, workload, avoid, retry, asyncio.get_running_loop().create_future(), nominated_node
+        )
         heapq.heappush(self._queue, ticket)
         self._queued.set()
         return await ticket.outcome
 
     def wait(self, workload: Workload, retry: Callable[[], None]) -> None:
         """Calls `retry` when something changes, for a workload that was not put to the engine."""
+        self._ledger.drop_nomination(workload.uid)
         outcome = asyncio.get_running_loop().create_future()
         self._waiting[workload.uid] = _Ticket(
             (0, False, next(self._arrivals)), workload, None, retry, outcome
@@ -75,6 +85,7 @@ class Scheduler:
 
     def withdraw(self, uid: str) -> None:
         self._waiting.pop(uid, None)
+        self._ledger.drop_nomination(uid)
 
     def notice(self, made_room: bool) -> None:
         if self._waiting:
@@ -103,21 +114,27 @@ class Scheduler:
             await asyncio.sleep(0)
 
     def _decide(self, ticket: _Ticket) -> Placement | Refusal:
-        workload, started = ticket.workload, time.monotonic()
-        held = self._ledger.confirmed(workload.uid) or self._ledger.reserved(workload.uid)
-        with self._ledger.view_for(workload.uid) as cluster:
+        workload, ledger, started = ticket.workload, self._ledger, time.monotonic()
+        held = ledger.confirmed(workload.uid) or ledger.reserved(workload.uid)
+        with ledger.view_for(workload.uid, workload.priority) as cluster:
             decision = decide(workload, cluster)
-            node = pick(decision, cluster, held, ticket.avoid)
-            placement = node and Placement(
-                workload, node.name, _ports(workload, node, cluster, held), started
-            )
-        (_PLACED if placement else _UNSCHEDULABLE).observe(time.monotonic() - started)
-        if placement:
-            self._ledger.reserve(placement)
+            if node := pick(decision, cluster, held, ticket.avoid, ticket.nominated_node):
+                ports = _ports(workload, node, cluster, held)
+                volumes = volume_choice.choose(workload, cluster, node.name) if workload.claims else ()
+                placement = Placement(workload, node.name, ports, started, volumes)
+            else:
+                refusal = refuse(workload, cluster, decision, ticket.nominated_node)
+        (_PLACED if node else _UNSCHEDULABLE).observe(time.monotonic() - started)
+        if node:
+            ledger.reserve(placement)
             return placement
-        self._ledger.forget(workload.uid)
-        self._waiting[workload.uid] = ticket
-        return Refusal(decision.summary())
+        ledger.forget(workload.uid)
+        if refusal.nominated_node:
+            ledger.nominate(nomination(workload, refusal.nominated_node))
+        else:
+            ledger.drop_nomination(workload.uid)
+        self._waiting[workload.uid] = ticket._replace(nominated_node=refusal.nominated_node)
+        return refusal
 
     async def _retry_forever(self) -> None:
         while await self._changed.wait():
@@ -130,17 +147,35 @@ class Scheduler:
             await asyncio.sleep(_RETRY_PAUSE * len(waiting))
 
 
+def refuse(workload: Workload, cluster: Cluster, decision: Decision, nominated_node: str | None) -> Refusal:
+    """For a workload that fits nowhere: whether it makes room, and at whose cost."""
+    summary = decision.summary()
+    if nominated_node and preemption.is_under_way(workload, cluster, decision, nominated_node):
+        return Refusal(f"{summary} Room is being made on {nominated_node}.", nominated_node)
+    if plan := preemption.plan(workload, cluster, decision):
+        return Refusal(f"{summary} Room is being made on {plan.node}.", plan.node, plan.victims)
+    if not cluster.held_below(workload.priority):
+        return Refusal(summary)
+    why = "Preempting would not help." if workload.preempts else "Its preemptionPolicy is Never."
+    return Refusal(f"{summary} {why}")
+
+
 def pick(
-    decision: Decision, cluster: Cluster, held: Placement | None, avoid: str | None = None
+    decision: Decision,
+    cluster: Cluster,
+    held: Placement | None,
+    avoid: str | None = None,
+    nominated_node: str | None = None,
 ) -> Node | None:
-    """The engine's winner, unless the workload can stay where it is or has a node to get away from."""
+    """The engine's winner, unless the workload has made room, can stay, or has a node to get away from."""
+    if nominated_node in cluster.row and decision.feasible[cluster.row[nominated_node]]:
+        return cluster.nodes[cluster.row[nominated_node]]
     row = cluster.row.get(avoid or (held.node if held else ""))
     if row is None or not decision.feasible[row]:
         return decision.node
     if not avoid or decision.feasible.sum() == 1:
         return cluster.nodes[row]
-    others = (other for other in decision.feasible.nonzero()[0] if other != row)
-    return cluster.nodes[int(max(others, key=lambda other: float(decision.totals[other])))]
+    return cluster.nodes[next(other for other in decision.best_first() if other != row)]
 
 
 def _ports(workload: Workload, node: Node, cluster: Cluster, held: Placement | None) -> tuple[str, ...]:
@@ -157,4 +192,6 @@ def _waits_for_peers(workload: Workload) -> bool:
     """Whether another workload's arrival can make this one fit."""
     constraints = workload.constraints
     attracted = any(not term.repels for term in constraints.peer_terms)
-    return attracted or bool(constraints.spreads or workload.policy.with_program)
+    return (
+        attracted or any(each.required for each in constraints.spreads) or bool(workload.policy.with_program)
+    )

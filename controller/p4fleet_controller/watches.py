@@ -16,12 +16,16 @@ from p4fleet_api.resources.request import P4Request
 from p4fleet_api.server.tasks import until_first_ends
 from p4fleet_controller.ledger import Ledger
 from p4fleet_controller.liveness import Liveness
+from p4fleet_controller.nominations import PodNominations
 from p4fleet_controller.parsing.nodes import combine, parse_node
+from p4fleet_controller.parsing.priorities import Priority, parse_budget, parse_priority
+from p4fleet_controller.parsing.spreading import spread_by_default
 from p4fleet_controller.parsing.unreadable import assumed_placement
-from p4fleet_controller.parsing.volumes import parse_claim, parse_volume
+from p4fleet_controller.parsing.volumes import parse_attach_limits
 from p4fleet_controller.parsing.workloads import Pod, parse_pod, program_workload, room_held
-from p4fleet_controller.placement.workload import Placement, Workload
+from p4fleet_controller.placement.workload import Placement, Workload, nomination
 from p4fleet_controller.settings import Settings
+from p4fleet_controller.watched_storage import WatchedStorage
 
 _FRESH_SECONDS = 1
 
@@ -43,15 +47,20 @@ class Watches:
         self._through_kopf: list[Mirror[Any]] = [self.sets, self.requests]
 
         self.pods = Mirror(api, kinds.POD, parse_pod)
-        self.nodes = Mirror(api, kinds.NODE, parse_node)
-        self.claims = Mirror(api, kinds.CLAIM, parse_claim)
-        self.volumes = Mirror(api, kinds.VOLUME, parse_volume)
-        self.priorities = Mirror(
-            api, kinds.PRIORITY_CLASS, lambda raw: (raw["value"], "globalDefault" in raw)
+        self.reservation_pods = Index(
+            self.pods, lambda pod: [pod.reserves_for.uid] if pod.reserves_for else ()
         )
+        self.nodes = Mirror(api, kinds.NODE, parse_node)
+        self.storage = WatchedStorage(api, self.ledger)
+        self._attach_limits = Mirror(api, kinds.CSI_NODE, parse_attach_limits)
+        self._priorities = Mirror(api, kinds.PRIORITY_CLASS, parse_priority)
+        budgets = Mirror(api, kinds.BUDGET, parse_budget)
+        services = Mirror(api, kinds.SERVICE, lambda raw: (Key.of(raw), raw["spec"].get("selector", {})))
+        self._services_in = Index(services, lambda each: [each[0].namespace])
         namespaces = Mirror(api, kinds.NAMESPACE, lambda raw: raw["metadata"].get("labels", {}))
         self._raw: list[Mirror[Any]] = [
-            *(self.pods, self.nodes, self.claims, self.volumes, self.priorities, namespaces),
+            *(self.pods, self.nodes, self._attach_limits, self._priorities, budgets, services, namespaces),
+            *self.storage.mirrors,
             self.liveness.leases,
             # These too come by the thousand, and kopf takes milliseconds for each event.
             *(self.programs, self.p4nodes),
@@ -60,14 +69,16 @@ class Watches:
 
         self.pods.unreadable_listeners.append(self._on_unreadable)
         self.programs.unreadable_listeners.append(self._on_unreadable)
-        self.pods.listeners.append(self._on_pod)
+        self.pods.listeners += [self._on_pod, PodNominations(self.ledger).on_pod]
         self.programs.listeners.append(self._on_program)
-        self.nodes.listeners.append(lambda key, *_: self._on_node(key.name))
-        self.p4nodes.listeners.append(lambda key, *_: self._on_node(key.name))
+        for mirror in (self.nodes, self.p4nodes, self._attach_limits):
+            mirror.listeners.append(lambda key, *_: self._on_node(key.name))
         self.liveness.listeners.append(self._on_node)
         namespaces.listeners.append(lambda key, _, labels: self.ledger.set_namespace(key.name, labels))
-        for mirror in (self.claims, self.volumes, self.priorities):
-            mirror.listeners.append(lambda *_: self.ledger.on_change(True))
+        budgets.listeners.append(
+            lambda key, _, budget: self.ledger.set_budget(key.namespace, key.name, budget)
+        )
+        self._priorities.listeners.append(self._on_priority)
 
     @property
     def synced(self) -> bool:
@@ -91,13 +102,21 @@ class Watches:
         )
 
     def workload_of(self, program: P4Program) -> Workload:
-        priority: int | None
         if name := program.spec.priority_class_name:
-            found = self.priorities.get(Key("", name))
-            priority = found[0] if found else None
-        else:
-            priority = min((value for _, (value, default) in self.priorities.items() if default), default=0)
-        return program_workload(program, priority)
+            return program_workload(program, self._priorities.get(Key("", name)))
+        defaults = (each for _, each in self._priorities.items() if each.is_default)
+        return program_workload(program, min(defaults, default=Priority()))
+
+    def workload_of_pod(self, pod: Pod) -> Workload:
+        selectors = [selector for _, selector in self._services_in[pod.workload.namespace]]
+        return spread_by_default(pod.workload, pod.controller and pod.controller.kind, selectors)
+
+    def _on_priority(self, key: Key, old: Priority | None, new: Priority | None) -> None:
+        """Unlike a pod, a program does not keep the number, and may have been listed before its class."""
+        for its_key, program in self.programs.items():
+            if program.spec.priority_class_name in (key.name, None):
+                self._on_program(its_key, program, program)
+        self.ledger.on_change(True)
 
     def _agent_of(self, node: str) -> str | None:
         p4node = self.p4nodes.get(Key("", node))
@@ -108,9 +127,9 @@ class Watches:
 
     def _on_node(self, name: str) -> None:
         key = Key("", name)
-        self.ledger.set_node(
-            name, combine(self.nodes.get(key), self.p4nodes.get(key), name in self.liveness.alive)
-        )
+        node = combine(self.nodes.get(key), self.p4nodes.get(key), name in self.liveness.alive)
+        limits = self._attach_limits.get(key)
+        self.ledger.set_node(name, replace(node, attach_limits=limits) if node and limits else node)
 
     def _on_unreadable(self, key: Key, old: Unreadable | None, new: Unreadable | None) -> None:
         if old:
@@ -128,10 +147,6 @@ class Watches:
             self.ledger.confirm(Placement(new.workload, new.node, since=_arrival(self.pods)))
         elif old and old.node:  # etcd was restored to before its binding.
             self.ledger.remove(old.workload.uid)
-        elif new.nominated_node:  # Another scheduler has preempted for it.
-            self.ledger.reserve(Placement(new.workload, new.nominated_node))
-        elif old and old.nominated_node:
-            self.ledger.forget(old.workload.uid)
 
     def _on_program(self, key: Key, old: P4Program | None, new: P4Program | None) -> None:
         if new and new.status.node and new.status.grant:
@@ -141,6 +156,10 @@ class Watches:
             self.ledger.confirm(Placement(granted, new.status.node, ports, _arrival(self.programs)))
         elif old:
             (self.ledger.unconfirm if new else self.ledger.remove)(old.metadata.uid)
+        if new and new.status.nominated_node:
+            self.ledger.nominate(nomination(self.workload_of(new), new.status.nominated_node))
+        elif old and old.status.nominated_node:
+            self.ledger.drop_nomination(old.metadata.uid)
 
 
 def _arrival(mirror: Mirror[Any]) -> float:

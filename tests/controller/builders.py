@@ -1,6 +1,7 @@
 """Short ways to write the engine's inputs."""
 
 from p4fleet_api.resources.program import P4Program
+from p4fleet_controller.parsing.priorities import Priority
 from p4fleet_controller.parsing.workloads import parse_pod, program_workload
 from p4fleet_controller.placement.cluster import Cluster
 from p4fleet_controller.placement.engine import decide
@@ -33,9 +34,11 @@ def pod(name="pod", annotations=None, labels=None, requests=None, namespace="def
     return parse_pod({"metadata": metadata, "spec": {"containers": containers, **spec}}).workload
 
 
-def program(name="program", annotations=None, **spec):
+def program(name="program", annotations=None, priority=0, **spec):
     metadata = {"name": name, "uid": name, "namespace": "default", "annotations": annotations or {}}
-    return program_workload(P4Program.model_validate({"metadata": metadata, "spec": spec}), 0)
+    return program_workload(
+        P4Program.model_validate({"metadata": metadata, "spec": spec}), Priority(priority)
+    )
 
 
 def decision(workload, nodes, placed=(), usage=None):

@@ -96,7 +96,7 @@ def schedule(
     workload: Annotated[
         list[str] | None,
         typer.Option(
-            help="requests, regex, affinity, mixed (the default: these four), single, programs, extender, "
+            help="requests, regex, affinity, mixed (the default: these four), single, preemption, programs, extender, "
             "engine, engine-one-set."
         ),
     ] = None,
@@ -106,7 +106,10 @@ def schedule(
     ] = None,
     runs: Annotated[int, typer.Option(min=1, help="For each workload and system.")] = 1,
     local: Annotated[
-        bool, typer.Option("--local", help="It always is: each run gets a cluster of its own.")
+        bool,
+        typer.Option(
+            "--local", help="Accepted, and changes nothing: each run gets a local cluster of its own."
+        ),
     ] = True,
 ) -> None:
     """Time p4fleet and the real kube-scheduler on the same pods."""

@@ -11,6 +11,7 @@ from p4fleet_cli.terminal import out
 
 _SCHEDULER_MEASURES = {
     "bound": "bound",
+    "victims": "victims",
     "per_second": "bound a second",
     "drain_seconds": "first to last, s",
     "median_ms": "median, ms",

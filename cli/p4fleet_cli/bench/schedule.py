@@ -25,6 +25,7 @@ SYSTEMS = ["p4fleet", "kube-scheduler", "kube-scheduler-default", "ceiling"]
 WORKLOADS = {  # With the systems that can take part.
     **dict.fromkeys(workloads.BURSTS, SYSTEMS),
     "single": ["p4fleet", "kube-scheduler", "kube-scheduler-default"],
+    "preemption": ["p4fleet", "kube-scheduler", "kube-scheduler-default"],
     "programs": ["p4fleet", "ceiling"],
     **{name: ["p4fleet"] for name in ("extender", *engine.WORKLOADS)},
 }
@@ -114,6 +115,30 @@ async def _single(stage: Stage) -> Outcome:
     return {"bound": _REPEATS}, latencies[1:]  # The first waited for the scheduler to start.
 
 
+async def _preemption(stage: Stage, size: Size) -> Outcome:
+    """One preemptor for each full node. The time counts from the first victim's end to the last binding."""
+    api, residents = stage.api, size.nodes * workloads.RESIDENTS
+    await api.create(kinds.PRIORITY_CLASS, "", workloads.URGENT)
+    await for_each(range(residents), lambda n: api.create(kinds.POD, NAMESPACE, workloads.resident(n)))
+    await for_each(
+        range(size.nodes),
+        lambda n: api.create(kinds.POD, NAMESPACE, workloads.preemptor(n, stage.scheduler_name)),
+    )
+    ended: list[float] = []
+    stage.pods.mirror.listeners.append(lambda _, old, new: None if new else ended.append(time.monotonic()))
+    await stage.start_scheduler()
+    await stage.pods.until(size.nodes)
+    times = sorted(stage.pods.times.values())
+    row: Row = {
+        "bound": len(times),
+        "victims": len(ended),
+        "drain_seconds": round(times[-1] - ended[0], 2),
+        "per_second": round(len(times) / (times[-1] - ended[0]), 1),
+        "memory_mib": stage.peak_memory_mib(),
+    }
+    return row, [(each - ended[0]) * 1000 for each in times]
+
+
 async def _programs(stage: Stage, size: Size) -> Outcome:
     """Like a burst of pods, they wait before the scheduler starts."""
     programs = [workloads.program(f"p{number}") for number in range(2 * size.nodes)]
@@ -155,6 +180,8 @@ async def _run(workload: str, system: str, size: Size) -> Outcome:
         match workload:
             case "single":
                 return await _single(stage)
+            case "preemption":
+                return await _preemption(stage, size)
             case "programs":
                 return await _programs(stage, size)
             case "extender":

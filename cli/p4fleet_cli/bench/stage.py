@@ -26,6 +26,7 @@ from p4fleet_cli.terminal import Failure
 T = TypeVar("T")
 NAMESPACE = "default"
 IN_FLIGHT = 32
+_BOUND_FROM_BIRTH = re.compile(f"-p4-|^{workloads.RESIDENT}")  # The first marks a reservation pod.
 _HEARTBEAT_SECONDS = 10
 _STALL_SECONDS = 120
 
@@ -56,7 +57,7 @@ class Bindings:
         self.mirror.listeners.append(self._note)
 
     def _note(self, key: Key, old: str | None, node: str | None) -> None:
-        if node and not old and "-p4-" not in key.name:  # Not a reservation pod.
+        if node and not old and not _BOUND_FROM_BIRTH.search(key.name):
             self.times[key.name], self.nodes[key.name] = time.monotonic(), node
             self._more.set()
 

@@ -20,11 +20,13 @@ from p4fleet_controller.placement.cluster import Cluster
 from p4fleet_controller.placement.columns import Mask
 from p4fleet_controller.placement.engine import decide, singular
 from p4fleet_controller.placement.node import Node
-from p4fleet_controller.placement.policies import ANNOTATION_FILTERS, OWN_SCORERS
+from p4fleet_controller.placement.policies import ANNOTATION_FILTERS, FILTERS, OWN_SCORERS
 from p4fleet_controller.placement.workload import Placement
 from p4fleet_controller.watches import Watches
 
 _NAMES = TypeAdapter(list[str])
+_ROOM = {name: FILTERS[name] for name in ("host-ports", "resources", "pod-affinity")}
+_KEPT = "node keeps its room for a preemptor"
 _TOP = 10
 _EXPECT_SECONDS = 3
 
@@ -55,7 +57,7 @@ class Call:
             if self.whole_nodes is None
             else {"items": [self.whole_nodes[name] for name in kept]},
             "FailedNodes": rejected,
-            "FailedAndUnresolvableNodes": rejected,  # Preempting would not help.
+            "FailedAndUnresolvableNodes": rejected,  # Its own preempting would not help.
             "Error": "",
         }
 
@@ -74,6 +76,10 @@ class Extender:
                 for rejection in decide(workload, cluster, among, ANNOTATION_FILTERS, {}).rejections
                 for row in rejection.nodes.nonzero()[0]
             }
+            # kube-scheduler knows only its own nominations.
+            if cleared := {each.node for each in self._ledger.nominations}.intersection(call.names):
+                fits = decide(workload, cluster, among, _ROOM, {}).feasible
+                rejected |= {name: _KEPT for name in cleared - rejected.keys() if not fits[cluster.row[name]]}
         return self._filtered(call, rejected)
 
     def least_used(self, call: Call) -> Json:
@@ -123,6 +129,7 @@ class Extender:
             if self._ledger.reserved(uid) is placement:
                 self._ledger.forget(uid)
 
+        self._ledger.forget(uid)
         self._ledger.reserve(placement)
         asyncio.get_running_loop().call_later(_EXPECT_SECONDS, expire)
 
@@ -130,7 +137,7 @@ class Extender:
     def _view(self, call: Call) -> Iterator[tuple[Cluster, Mask]]:
         known = self._ledger.nodes
         if all(name in known for name in call.names):
-            with self._ledger.view_for(call.pod.workload.uid) as cluster:
+            with self._ledger.view_for(call.pod.workload.uid, call.pod.workload.priority) as cluster:
                 among = np.zeros(len(cluster), dtype=bool)
                 among[[cluster.row[name] for name in call.names]] = True
                 yield cluster, among

@@ -10,13 +10,11 @@ from p4fleet_api.model import Json
 from p4fleet_controller.http.body import json_response, malformed_is_400, read_json
 from p4fleet_controller.parsing import annotations
 from p4fleet_controller.parsing.workloads import parse_pod
-from p4fleet_controller.pods.judging import CannotJudge, judge
-from p4fleet_controller.watches import Watches
 
 _TAKE = orjson.dumps([{"op": "add", "path": "/spec/schedulerName", "value": names.SCHEDULER}])
 
 
-def review(request: Json, watches: Watches) -> Json:
+def review(request: Json) -> Json:
     response = {"uid": request["uid"], "allowed": True}
     raw = request["object"]
     raw["metadata"]["namespace"] = request["namespace"]
@@ -27,10 +25,8 @@ def review(request: Json, watches: Watches) -> Json:
         or not annotations.ours(raw["metadata"].get("annotations", {}))
     ):
         return response
-    try:
-        judge(pod, watches)
-    except CannotJudge as obstacle:
-        return response | {"warnings": [f"this pod stays with the default scheduler: {obstacle}"]}
+    if pod.obstacle:
+        return response | {"warnings": [f"this pod stays with the default scheduler: {pod.obstacle}"]}
     warnings = [pod.workload.problem] if pod.workload.problem else []
     return response | {
         "patchType": "JSONPatch",
@@ -39,14 +35,14 @@ def review(request: Json, watches: Watches) -> Json:
     }
 
 
-def app(watches: Watches) -> FastAPI:
+def app() -> FastAPI:
     webhook = FastAPI(openapi_url=None)
 
     @webhook.post("/pods")
     async def admit(request: Request) -> Response:
         body = await read_json(request)
         with malformed_is_400():
-            response = review(body["request"], watches)
+            response = review(body["request"])
         return json_response(
             {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}
         )

@@ -56,7 +56,7 @@ def _requirements(raw: list[Json]) -> Selector:
     return tuple(Requirement(each["key"], each["operator"], tuple(each.get("values", ()))) for each in raw)
 
 
-def _selector(raw: Json | None) -> Selector | None:
+def selector_of(raw: Json | None) -> Selector | None:
     if raw is None:
         return None
     return equal_to(raw.get("matchLabels", {})) + _requirements(raw.get("matchExpressions", []))
@@ -77,14 +77,14 @@ def _peer_terms(affinity: Json, namespace: str) -> Iterator[PeerTerm]:
         weighted = [(0, term) for term in terms.get(_REQUIRED, ())]
         weighted += [(each["weight"], each["podAffinityTerm"]) for each in terms.get(_PREFERRED, ())]
         for weight, term in weighted:
-            by_label = _selector(term.get("namespaceSelector"))
+            by_label = selector_of(term.get("namespaceSelector"))
             by_name = term.get("namespaces") or ([namespace] if by_label is None else [])
-            peers = PeerSelector(_selector(term.get("labelSelector")), frozenset(by_name), by_label)
+            peers = PeerSelector(selector_of(term.get("labelSelector")), frozenset(by_name), by_label)
             yield PeerTerm(peers, term["topologyKey"], repels, weight)
 
 
 def _spread(raw: Json, namespace: str, labels: Labels) -> Spread:
-    selector = _selector(raw.get("labelSelector"))
+    selector = selector_of(raw.get("labelSelector"))
     if selector is not None:
         selector += equal_to({key: labels[key] for key in raw.get("matchLabelKeys", ()) if key in labels})
     return Spread(

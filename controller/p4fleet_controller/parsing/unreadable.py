@@ -5,7 +5,7 @@ from contextlib import suppress
 from p4fleet_api.model import MAX_AMOUNT, Json
 from p4fleet_api.resources.program import ProgramStatus
 from p4fleet_controller.parsing.workloads import room_held
-from p4fleet_controller.placement.workload import Placement, Workload
+from p4fleet_controller.placement.workload import UNTOUCHABLE, Placement, Workload
 
 _GRANTED = ("ports", "grant", "lastGood")
 
@@ -23,5 +23,7 @@ def assumed_placement(raw: Json) -> Placement | None:
         granted = ProgramStatus.model_validate({key: status[key] for key in _GRANTED if key in status})
         if granted.grant:
             ports, requests = room_held(granted, granted.grant)
-    workload = Workload(metadata["uid"], metadata["namespace"], metadata["name"], requests=requests)
+    workload = Workload(
+        metadata["uid"], metadata["namespace"], metadata["name"], priority=UNTOUCHABLE, requests=requests
+    )
     return Placement(workload, node, ports)

@@ -4,6 +4,8 @@ import sys
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from datetime import datetime
+from math import inf
 from typing import NamedTuple
 
 from p4fleet_api import names
@@ -12,8 +14,11 @@ from p4fleet_api.resources.command import CompilerCommand
 from p4fleet_api.resources.program import Grant, P4Program, ProgramStatus, Resources
 from p4fleet_controller.parsing import annotations
 from p4fleet_controller.parsing.constraints import constraints_of
+from p4fleet_controller.parsing.priorities import Priority
 from p4fleet_controller.parsing.resources import host_ports_of, requests_of
+from p4fleet_controller.parsing.spreading import spread_by_default
 from p4fleet_controller.placement.numbered import ordinal_of
+from p4fleet_controller.placement.storage import ClaimKey
 from p4fleet_controller.placement.workload import (
     CORES,
     OWNER_LABEL,
@@ -24,6 +29,7 @@ from p4fleet_controller.placement.workload import (
     Workload,
 )
 
+PREEMPTED = "PreemptionByScheduler"
 _STATEFUL_POD_LABEL = "statefulset.kubernetes.io/pod-name"  # OpenKruise sets it too.
 
 
@@ -46,12 +52,17 @@ class Pod:
     fallback_scheduler: str | None
     unknown_annotations: tuple[str, ...]
     controller: Controller | None
-    claims: tuple[str, ...]
     has_resource_claims: bool
     gated: bool
     finished: bool
     disrupted: bool
+    preempted: bool
     message: str  # Why it is not scheduled, or why it failed.
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why it needs another scheduler."""
+        return "p4fleet does not allocate resource claims" if self.has_resource_claims else None
 
     @property
     def reserves_for(self) -> Controller | None:
@@ -69,7 +80,18 @@ def _controller_of(metadata: Json) -> Controller | None:
     return None
 
 
-def _workload(metadata: Json, spec: Json, priority: int, requests: Mapping[str, int]) -> Workload:
+def _claims_of(spec: Json, namespace: str, name: str) -> tuple[ClaimKey, ...]:
+    claims = (
+        f"{name}-{each['name']}" if "ephemeral" in each else each["persistentVolumeClaim"]["claimName"]
+        for each in spec.get("volumes", ())
+        if "ephemeral" in each or "persistentVolumeClaim" in each
+    )
+    return tuple(ClaimKey(namespace, claim) for claim in dict.fromkeys(claims))
+
+
+def _workload(
+    metadata: Json, spec: Json, priority: Priority, requests: Mapping[str, int], started: str | None
+) -> Workload:
     name, namespace = metadata.get("name", ""), sys.intern(metadata["namespace"])
     labels = {sys.intern(key): sys.intern(value) for key, value in metadata.get("labels", {}).items()}
     if owner := _controller_of(metadata):
@@ -84,9 +106,12 @@ def _workload(metadata: Json, spec: Json, priority: int, requests: Mapping[str, 
         namespace=namespace,
         name=name,
         labels=labels,
-        priority=priority,
+        priority=priority.value,
+        preempts=priority.preempts,
+        started=datetime.fromisoformat(started).timestamp() if started else inf,
         requests=requests,
         host_ports=host_ports_of(spec),
+        claims=_claims_of(spec, namespace, name) if "volumes" in spec else (),
         constraints=constraints_of(spec, namespace, labels),
         policy=policy,
         ordinal=ordinal_of(name) if in_set or policy.siblings is not None else None,
@@ -98,7 +123,10 @@ def _workload(metadata: Json, spec: Json, priority: int, requests: Mapping[str, 
 def parse_pod(raw: Json) -> Pod:
     metadata, spec, status = raw["metadata"], raw["spec"], raw.get("status", {})
     conditions = {each["type"]: each for each in status.get("conditions", ())}
-    workload = _workload(metadata, spec, spec.get("priority", 0), requests_of(spec))
+    priority = Priority(spec.get("priority", 0), spec.get("preemptionPolicy") != "Never")
+    workload = _workload(metadata, spec, priority, requests_of(spec, status), status.get("startTime"))
+    disruption = conditions.get("DisruptionTarget", {})
+    disrupted = disruption.get("status") == "True"
     return Pod(
         workload=workload,
         version=metadata.get("resourceVersion", ""),
@@ -108,17 +136,11 @@ def parse_pod(raw: Json) -> Pod:
         fallback_scheduler=metadata.get("annotations", {}).get(names.FALLBACK_SCHEDULER, "").strip() or None,
         unknown_annotations=annotations.unknown(metadata.get("annotations", {})),
         controller=_controller_of(metadata),
-        claims=tuple(
-            f"{workload.name}-{volume['name']}"
-            if "ephemeral" in volume
-            else volume["persistentVolumeClaim"]["claimName"]
-            for volume in spec.get("volumes", ())
-            if "ephemeral" in volume or "persistentVolumeClaim" in volume
-        ),
         has_resource_claims=bool(spec.get("resourceClaims")),
         gated=bool(spec.get("schedulingGates")),
         finished=status.get("phase") in ("Succeeded", "Failed"),
-        disrupted=conditions.get("DisruptionTarget", {}).get("status") == "True",
+        disrupted=disrupted,
+        preempted=disrupted and disruption.get("reason") == PREEMPTED,
         message=status.get("message") or conditions.get("PodScheduled", {}).get("message", ""),
     )
 
@@ -151,12 +173,17 @@ def room_held(status: ProgramStatus, grant: Grant) -> tuple[tuple[str, ...], dic
     return ports, dict(requests | Counter(switch_requests(good.resources, 0) if good else {}))
 
 
-def program_workload(program: P4Program, priority: int | None) -> Workload:
+def program_workload(program: P4Program, priority: Priority | None) -> Workload:
     """`priority` is None if the program's PriorityClass does not exist."""
     spec = program.spec
     requests = switch_requests(spec.resources, spec.ports_wanted)
     shared_with_pods = spec.model_dump(by_alias=True, exclude_none=True, exclude={"source", "table_entries"})
-    workload = _workload(program.metadata.to_json(), shared_with_pods, priority or 0, requests)
+    metadata = program.metadata.to_json()
+    workload = _workload(
+        metadata, shared_with_pods, priority or Priority(), requests, metadata.get("creationTimestamp")
+    )
+    if owner := _controller_of(metadata):
+        workload = spread_by_default(workload, owner.kind)
     compiler, problem = "", workload.problem
     try:
         compiler = CompilerCommand.parse(spec.compiler_command).compiler

@@ -1,7 +1,8 @@
 """The engine's view of the cluster: the nodes as columns, kept current one placement at a time."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -11,9 +12,11 @@ from numpy.typing import NDArray
 from p4fleet_controller.placement.columns import Counts, Mask
 from p4fleet_controller.placement.load import Load, Usage
 from p4fleet_controller.placement.node import Node
+from p4fleet_controller.placement.node_index import NodeIndex
 from p4fleet_controller.placement.numbered import Numbered
 from p4fleet_controller.placement.selectors import ByLabel, Labels, PeerSelector
-from p4fleet_controller.placement.workload import PeerTerm, Placement, Workload
+from p4fleet_controller.placement.storage import Reach, Storage
+from p4fleet_controller.placement.workload import Budget, PeerTerm, Placement, Workload
 
 T = TypeVar("T")
 _MAX_CACHED = 256
@@ -26,6 +29,7 @@ class Peers:
     numbered: Numbered
     counts: Counts
     live_counts: Counts  # Without those that are being deleted.
+    nominees: Counts
 
 
 class Cluster:
@@ -37,7 +41,11 @@ class Cluster:
         placements: Iterable[Placement] = (),
         namespaces: Mapping[str, Labels] | None = None,
         usage: Usage | None = None,
+        storage: Storage | None = None,
+        budgets: Mapping[str, Mapping[str, Budget]] | None = None,
     ) -> None:
+        self.storage = storage or Storage()
+        self.budgets = {} if budgets is None else budgets  # By namespace, then name.
         self.nodes = sorted(nodes, key=lambda node: node.name)
         self.row = {node.name: row for row, node in enumerate(self.nodes)}
         self._namespaces = {} if namespaces is None else namespaces
@@ -46,13 +54,16 @@ class Cluster:
         self._columns: dict[Hashable, tuple[NDArray[Any], Callable[[Node], object]]] = {}
         self._placements: ByLabel[Placement] = ByLabel()
         self._requested: defaultdict[str, Counts] = defaultdict(self._zeros)
+        self._by_priority: dict[int, defaultdict[str, Counts]] = {}
+        self._priorities: Counter[int] = Counter()
         self._claims: defaultdict[Hashable, Counter[int]] = defaultdict(Counter)
         self._terms: dict[PeerTerm, Counter[int]] = {}
         self._terms_by_label: ByLabel[PeerTerm] = ByLabel()
         self._peers: dict[tuple[PeerSelector, ...], Peers] = {}
         self._peers_by_label: ByLabel[tuple[PeerSelector, ...]] = ByLabel()
         self._loads: dict[str, Load] = {}
-        self.switches = self._zeros()
+        self.placed: list[set[Placement]] = [set() for _ in self.nodes]
+        self.switches, self.mounts = self._zeros(), self._zeros()
         self.everywhere: Mask = np.ones(len(self), dtype=bool)
         for placement in placements:
             self.add(placement)
@@ -86,6 +97,16 @@ class Cluster:
     def remove(self, placement: Placement) -> None:
         self._count(placement, -1)
 
+    @contextmanager
+    def without(self, placements: Collection[Placement]) -> Iterator[None]:
+        for placement in placements:
+            self.remove(placement)
+        try:
+            yield
+        finally:
+            for placement in placements:
+                self.add(placement)
+
     def _count(self, placement: Placement, sign: int) -> None:
         row, workload = self.row.get(placement.node), placement.workload
         if row is None:
@@ -93,11 +114,13 @@ class Cluster:
         labels = (None, *workload.labels.items())
         for label in labels:
             (self._placements.add if sign > 0 else self._placements.remove)(label, placement)
-        for resource, amount in workload.requests.items():
-            self._requested[resource][row] += sign * amount
+        (self.placed[row].add if sign > 0 else self.placed[row].remove)(placement)
+        self._count_requests(workload, row, sign)
+        if workload.claims:
+            self.mounts[row] += sign * len(workload.claims)
         if workload.switch:
             self.switches[row] += sign
-        for claim in (*placement.ports, *workload.host_ports, *(port[:2] for port in workload.host_ports)):
+        for claim in _claims_of(placement):
             if not _tally(self._claims[claim], row, sign):
                 del self._claims[claim]
         for term in workload.constraints.peer_terms:
@@ -110,6 +133,15 @@ class Cluster:
         for load in self._loads.values():
             load.count(placement, row, sign)
 
+    def _count_requests(self, workload: Workload, row: int, sign: int) -> None:
+        if workload.priority not in self._by_priority:
+            self._by_priority[workload.priority] = defaultdict(self._zeros)
+        held = self._by_priority[workload.priority]
+        for resource, amount in workload.requests.items():
+            self._requested[resource][row] += sign * amount
+            held[resource][row] += sign * amount
+        self._priorities[workload.priority] += sign
+
     def _count_peer(self, selectors: tuple[PeerSelector, ...], placement: Placement, sign: int) -> None:
         if self.picks(placement.workload, *selectors):
             peers, row = self._peers[selectors], self.row[placement.node]
@@ -117,6 +149,8 @@ class Cluster:
             peers.counts[row] += sign
             if not placement.workload.terminating:
                 peers.live_counts[row] += sign
+            if placement.nominated:
+                peers.nominees[row] += sign
 
     # Questions about nodes
 
@@ -140,6 +174,14 @@ class Cluster:
         )
         return column
 
+    def rows_in(self, reach: Reach) -> Collection[int]:
+        return self.derived("index", lambda: NodeIndex(self.nodes)).rows_in(reach)
+
+    def mask_of(self, rows: Iterable[int]) -> Mask:
+        mask = np.zeros(len(self), dtype=bool)
+        mask[list(rows)] = True
+        return mask
+
     def allocatable(self, resource: str) -> Counts:
         return self.numbers(("allocatable", resource), lambda node: node.allocatable.get(resource, 0))
 
@@ -162,6 +204,17 @@ class Cluster:
     def free(self, resource: str) -> Counts:
         return self.allocatable(resource) - self._requested.get(resource, 0)
 
+    def free_on(self, row: int, resource: str) -> int:
+        return self.nodes[row].allocatable.get(resource, 0) - int(self._requested[resource][row])
+
+    def held_below(self, priority: int) -> list[Mapping[str, Counts]]:
+        """What the workloads of each lower priority request, from the lowest up."""
+        lower = (each for each, count in self._priorities.items() if count and each < priority)
+        return [self._by_priority[each] for each in sorted(lower)]
+
+    def is_claimed(self, claim: Hashable) -> bool:
+        return claim in self._claims
+
     def claimed(self, claim: Hashable) -> Mask:
         """Where this port is taken: a switch port's name, a HostPort, or (protocol, number)."""
         return self._column(self._claims.get(claim, {})) > 0
@@ -182,7 +235,7 @@ class Cluster:
                 oldest = next(iter(self._peers))
                 del self._peers[oldest]
                 self._peers_by_label.remove(oldest[0].anchor, oldest)
-            self._peers[selectors] = Peers(Numbered(), self._zeros(), self._zeros())
+            self._peers[selectors] = Peers(Numbered(), self._zeros(), self._zeros(), self._zeros())
             self._peers_by_label.add(selectors[0].anchor, selectors)
             for placement in self._placements.under(selectors[0].anchor):
                 self._count_peer(selectors, placement, 1)
@@ -208,6 +261,16 @@ class Cluster:
         column = self._zeros()
         column[list(by_row)] = list(by_row.values())
         return column
+
+
+def _claims_of(placement: Placement) -> Iterator[Hashable]:
+    """All that it holds by name."""
+    workload = placement.workload
+    yield from (*placement.ports, *workload.claims)
+    for port in workload.host_ports:
+        yield from (port, port[:2])
+    for claim, volume in placement.volumes:
+        yield from (("binding", claim), ("volume", volume))
 
 
 def _cached(cache: dict[Hashable, T], key: Hashable, compute: Callable[[], T]) -> T:

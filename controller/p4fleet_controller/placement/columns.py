@@ -1,6 +1,7 @@
 """The engine works on all nodes at once: these arrays have one entry a node, in order of name."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,8 +10,14 @@ Mask = NDArray[np.bool_]
 Counts = NDArray[np.int64]
 Scores = NDArray[np.float64]
 
-# A filter yields the nodes that it rejects, with a reason that completes "3 nodes ...".
-Rejections = Iterator[tuple[str, Mask]]
+
+class Refused(NamedTuple):
+    reason: str  # It completes "3 nodes ...".
+    nodes: Mask
+    curable: bool = False  # Whether evicting other workloads could change that.
+
+
+Rejections = Iterator[Refused]
 
 
 def share_of_best(raw: Counts | Scores, feasible: Mask) -> Scores:

@@ -20,6 +20,7 @@ class Rejection(NamedTuple):
     filter: str
     reason: str
     nodes: Mask
+    curable: bool  # Whether evicting other workloads could change that.
 
 
 def singular(reason: str) -> str:
@@ -39,6 +40,19 @@ class Decision(NamedTuple):
 
     def rejection_of(self, row: int) -> Rejection | None:
         return next((each for each in self.rejections if each.nodes[row]), None)
+
+    @property
+    def curable(self) -> Mask:
+        nodes = np.zeros_like(self.feasible)
+        for each in self.rejections:
+            if each.curable:
+                nodes |= each.nodes
+        return nodes
+
+    def best_first(self) -> list[int]:
+        """The rows of the feasible nodes."""
+        rows: list[int] = self.feasible.nonzero()[0].tolist()
+        return sorted(rows, key=lambda row: -float(self.totals[row]))
 
     def summary(self) -> str:
         counts: Counter[str] = Counter()
@@ -60,9 +74,9 @@ def decide(
     feasible = (cluster.everywhere if among is None else among).copy()
     rejections = []
     for name, reject in filters.items():
-        for reason, nodes in reject(workload, cluster):
+        for reason, nodes, curable in reject(workload, cluster):
             if np.count_nonzero(nodes) and np.count_nonzero(newly := nodes & feasible):
-                rejections.append(Rejection(name, reason, newly))
+                rejections.append(Rejection(name, reason, newly, curable))
                 feasible ^= newly
 
     scores, weights, totals = {}, {}, np.zeros(len(cluster))

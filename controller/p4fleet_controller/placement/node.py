@@ -24,5 +24,6 @@ class Node:
     allocatable: Mapping[str, int] = field(default_factory=dict)
     taints: tuple[Taint, ...] = ()
     cordoned: bool = False
+    attach_limits: Mapping[str, int] = field(default_factory=dict)  # By volume driver.
     runs_pods: bool = True  # An SSH host does not.
     offer: SwitchOffer | None = None

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from p4fleet_controller.placement.cluster import Cluster
 from p4fleet_controller.placement.columns import Mask, Scores
 from p4fleet_controller.placement.filters import (
+    attach_limits,
     cordon,
     host_ports,
     node_affinity,
@@ -48,6 +49,7 @@ FILTERS = {
     "host-ports": host_ports.reject,
     "resources": resources.reject,
     "volumes": volumes.reject,
+    "attach-limits": attach_limits.reject,
     "topology-spread": topology_spread.reject,
     "pod-affinity": pod_affinity.reject,
 }

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from math import inf
 from typing import Literal, NamedTuple
 
 from p4fleet_controller.placement.selectors import Labels, NodeTerm, PeerSelector, Selector, Toleration
+from p4fleet_controller.placement.storage import ClaimKey
 
 # Resources are named as in Kubernetes, with cpu in millicores. These two are a switch's own.
 CORES = "p4fleet.io/cores"
@@ -14,6 +16,7 @@ PORTS = "p4fleet.io/ports"
 OWNER_LABEL = " owner"
 PROGRAM_LABEL = " program"
 ANY_ADDRESS = "0.0.0.0"
+UNTOUCHABLE = 1 << 31  # A priority above all that Kubernetes can give.
 
 
 class HostPort(NamedTuple):
@@ -39,6 +42,20 @@ class Spread(NamedTuple):
     min_domains: int = 1
     honour_affinity: bool = True
     honour_taints: bool = False
+    needs_label: bool = True  # If not, a node outside every domain is judged by the other constraints.
+
+
+class Budget(NamedTuple):
+    """A PodDisruptionBudget."""
+
+    peers: PeerSelector
+    allowed: int
+    counted: frozenset[str] = frozenset()  # The names of those whose going `allowed` reflects already.
+
+
+class VolumeChoice(NamedTuple):
+    claim: ClaimKey
+    volume: str | None  # None: one is to be made.
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,9 +97,11 @@ class Workload:
     name: str
     labels: Labels = field(default_factory=dict)
     priority: int = 0
+    preempts: bool = True
+    started: float = inf  # Among equal priorities, the older is the more important.
     requests: Mapping[str, int] = field(default_factory=dict)
     host_ports: tuple[HostPort, ...] = ()
-    volume_terms: tuple[tuple[NodeTerm, ...], ...] = ()
+    claims: tuple[ClaimKey, ...] = ()
     constraints: Constraints = Constraints()
     policy: Policy = field(default_factory=Policy)
     ordinal: int | None = None
@@ -99,3 +118,9 @@ class Placement:
     node: str
     ports: tuple[str, ...] = ()
     since: float = 0.0
+    volumes: tuple[VolumeChoice, ...] = ()  # For its claims that are not bound yet.
+    nominated: bool = False  # It is not there yet: the room is being cleared for it.
+
+
+def nomination(workload: Workload, node: str) -> Placement:
+    return Placement(workload, node, workload.switch.named_ports if workload.switch else (), nominated=True)

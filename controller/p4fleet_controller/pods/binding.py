@@ -13,12 +13,13 @@ from p4fleet_api.server.tasks import until_first_ends
 from p4fleet_api.server.workers import Workers
 from p4fleet_controller.context import Context
 from p4fleet_controller.deferred_writes import DeferredWrites
+from p4fleet_controller.eviction import evict
 from p4fleet_controller.parsing.workloads import Pod
 from p4fleet_controller.placement.engine import decide, singular
 from p4fleet_controller.placement.policies import ANNOTATION_FILTERS
-from p4fleet_controller.placement.workload import Policy
+from p4fleet_controller.placement.workload import Placement, Policy
+from p4fleet_controller.pods import volumes
 from p4fleet_controller.pods.handoff import hand_off
-from p4fleet_controller.pods.judging import CannotJudge, judge
 from p4fleet_controller.scheduler import Refusal
 
 
@@ -37,6 +38,7 @@ class PodBinder:
         self._ledger = context.watches.ledger
         self._workers = Workers(self._reconcile)
         self._refusals = DeferredWrites(context)
+        self._told: dict[str, str] = {}  # What each pod that waits for volumes last heard.
         self._pods.listeners.append(self._on_pod)
 
     async def run(self) -> None:
@@ -51,6 +53,7 @@ class PodBinder:
         elif old and _is_ours_to_bind(old):
             self._context.scheduler.withdraw(old.workload.uid)
             self._refusals.drop(_subject(old))
+            self._told.pop(old.workload.uid, None)
             self._workers.poke_if_busy(_subject(old))  # To undo a decision that is under way.
         elif new and new.node and not (old and old.node) and self._context.leadership.held:
             self._warn_if_misplaced(new, new.node)
@@ -66,16 +69,31 @@ class PodBinder:
         if pod.gated or self._ledger.confirmed(subject.uid):
             return None
         if pod.workload.problem:
-            return self._refuse(pod, pod.workload.problem)
-        try:
-            workload = judge(pod, self._context.watches)
-        except CannotJudge as obstacle:
+            scheduler.withdraw(subject.uid)
+            return self._refuse(pod, Refusal(pod.workload.problem))
+        if pod.obstacle:
             scheduler.wait(pod.workload, retry)
-            return self._get_around(pod, obstacle)
-        outcome = await scheduler.place(workload, retry)
+            return self._get_around(pod, pod.obstacle)
+        outcome = await scheduler.place(self._context.watches.workload_of_pod(pod), retry)
         if isinstance(outcome, Refusal):
-            return self._refuse(pod, outcome.message)
+            self._refuse(pod, outcome)
+            return await evict(self._context, outcome.victims, subject) if outcome.victims else None
+        if outcome.volumes:
+            scheduler.wait(pod.workload, retry)
+            return await self._await_volumes(pod, outcome)
         await self._bind(subject, outcome.node)
+
+    async def _await_volumes(self, pod: Pod, placement: Placement) -> None:
+        """It keeps its room meanwhile, and is decided on again when its claims change."""
+        if any(self._ledger.storage.is_bound(choice.claim) for choice in placement.volumes):
+            return self._workers.poke(_subject(pod))  # Since the decision, and before we waited.
+        async with self._context.binding_pod():
+            await volumes.start_binding(self._context, placement)
+        claims = ", ".join(f'"{choice.claim.name}"' for choice in placement.volumes)
+        message = f"Waiting for the volume of claim {claims}, to be used on {placement.node}"
+        if self._told.get(pod.workload.uid) != message:
+            self._told[pod.workload.uid] = message
+            self._context.events.emit(_subject(pod), "WaitingForVolumes", message)
 
     async def _bind(self, pod: Subject, node: str) -> None:
         binding = {"metadata": {"name": pod.name, "uid": pod.uid}, "target": {"name": node}}
@@ -95,34 +113,33 @@ class PodBinder:
             pod, "Scheduled", f"Successfully assigned {pod.namespace}/{pod.name} to {node}"
         )
 
-    def _refuse(self, pod: Pod, message: str) -> None:
-        if pod.message != message:
-            self._refusals.put(_subject(pod), partial(self._write_refusal, pod, message))
+    def _refuse(self, pod: Pod, refusal: Refusal) -> None:
+        if (pod.message, pod.nominated_node) != (refusal.message, refusal.nominated_node):
+            self._refusals.put(_subject(pod), partial(self._write_refusal, pod, refusal))
 
-    async def _write_refusal(self, pod: Pod, message: str) -> None:
+    async def _write_refusal(self, pod: Pod, refusal: Refusal) -> None:
+        message = refusal.message
         condition = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": message}
         if not pod.message:
             condition["lastTransitionTime"] = f"{now():%Y-%m-%dT%H:%M:%SZ}"
-        patch = {"metadata": {"resourceVersion": pod.version}, "status": {"conditions": [condition]}}
+        status = {"conditions": [condition], "nominatedNodeName": refusal.nominated_node}
+        patch = {"metadata": {"resourceVersion": pod.version}, "status": status}
         path = kinds.POD.path(pod.workload.namespace, pod.workload.name, "status")
         self._pods.put(await self._context.api.request("PATCH", path, patch, STRATEGIC))
         self._context.events.emit(_subject(pod), "FailedScheduling", message, warning=True)
 
-    def _get_around(self, pod: Pod, obstacle: CannotJudge) -> None:
+    def _get_around(self, pod: Pod, obstacle: str) -> None:
         fallback = pod.fallback_scheduler or self._context.settings.fallback_scheduler
-        if not obstacle.needs_other_scheduler:
-            self._refuse(pod, str(obstacle))
-        elif not fallback or fallback == names.SCHEDULER:
-            self._refuse(
-                pod, f"{obstacle}; remove schedulerName, or set the annotation {names.FALLBACK_SCHEDULER}"
-            )
+        if not fallback or fallback == names.SCHEDULER:
+            cure = f"remove schedulerName, or set the annotation {names.FALLBACK_SCHEDULER}"
+            self._refuse(pod, Refusal(f"{obstacle}; {cure}"))
         else:
-            self._refusals.put(_subject(pod), partial(self._hand_off, pod, str(obstacle), fallback))
+            self._refusals.put(_subject(pod), partial(self._hand_off, pod, obstacle, fallback))
 
     async def _hand_off(self, pod: Pod, obstacle: str, scheduler: str) -> None:
         message = f"{obstacle}; {await hand_off(self._context.api, self._context.events, pod, scheduler)}"
         if pod.message != message:
-            await self._write_refusal(pod, message)
+            await self._write_refusal(pod, Refusal(message))
 
     def _warn_if_misplaced(self, pod: Pod, node: str) -> None:
         fault = pod.workload.problem

@@ -16,8 +16,10 @@ from p4fleet_api.server.tasks import ends_within, until_first_ends
 from p4fleet_api.server.workers import Workers
 from p4fleet_controller.context import Context
 from p4fleet_controller.deferred_writes import DeferredWrites
+from p4fleet_controller.eviction import evict
 from p4fleet_controller.placement.engine import decide
 from p4fleet_controller.placement.node import Node
+from p4fleet_controller.placement.policies import SCORERS
 from p4fleet_controller.placement.workload import Workload
 from p4fleet_controller.programs import status as statuses
 from p4fleet_controller.programs.reservations import Reservations
@@ -26,6 +28,7 @@ from p4fleet_controller.programs.stopwatch import Stopwatch
 from p4fleet_controller.scheduler import Refusal
 
 _WATCH_PATIENCE_SECONDS = 0.1
+_PREFERENCES = {name: SCORERS[name] for name in ("taints", "node-affinity", "pod-affinity", "program-spread")}
 
 
 def _subject(program: P4Program) -> Subject:
@@ -112,10 +115,13 @@ class ProgramBinder:
             node = await self._ask_other_scheduler(program, workload, spec_hash, driven_out)
             if node is None:
                 return scheduler.wait(workload, retry)
-            workload = replace(workload, constraints=replace(workload.constraints, node_name=node))
+            workload = replace(
+                workload, preempts=False, constraints=replace(workload.constraints, node_name=node)
+            )
         outcome = await scheduler.place(workload, retry, avoid=program.status.node if driven_out else None)
         if isinstance(outcome, Refusal):
-            return await self._refuse(program, Reason.UNSCHEDULABLE, outcome.message)
+            await self._refuse(program, Reason.UNSCHEDULABLE, outcome.message, outcome.nominated_node)
+            return await evict(self._context, outcome.victims, _subject(program))
         try:
             await self._bind(program, spec_hash, outcome.node, outcome.ports)
         except ApiError as error:
@@ -128,11 +134,10 @@ class ProgramBinder:
         self, program: P4Program, workload: Workload, spec_hash: str, driven_out: bool
     ) -> str | None:
         """The node that it chose, once it has. It cannot see ports, so its choice is checked."""
-        with self._ledger.view_for(workload.uid) as cluster:
-            decision = decide(
-                workload, cluster, cluster.where("runs pods", lambda node: node.runs_pods), scorers={}
-            )
-            capable = [cluster.nodes[row].name for row in decision.feasible.nonzero()[0]]
+        with self._ledger.view_for(workload.uid, workload.priority) as cluster:
+            among = cluster.where("runs pods", lambda node: node.runs_pods)
+            decision = decide(workload, cluster, among, scorers=_PREFERENCES)
+            capable = [cluster.nodes[row].name for row in decision.best_first()]
         if program.status.node in capable and not driven_out:
             return program.status.node
         proposal = self._reservations.proposal(program, spec_hash)
@@ -173,11 +178,14 @@ class ProgramBinder:
             message = f"Successfully assigned {metadata.namespace}/{metadata.name} to {node}"
             self._context.events.emit(_subject(program), "Scheduled", message)
 
-    async def _refuse(self, program: P4Program, reason: Reason, message: str) -> None:
+    async def _refuse(
+        self, program: P4Program, reason: Reason, message: str, nominated_node: str | None = None
+    ) -> None:
         node = program.status.node
         leave = node not in self._ledger.nodes or self._reservations.was_driven_out(program)
         status = statuses.waiting(program, reason, message, leave, lost=node in self._watches.liveness.lost)
-        if (status.node, _verdicts(status)) == (node, _verdicts(program.status)):
+        status = status.but(nominated_node=nominated_node)
+        if _verdicts(status) == _verdicts(program.status):
             return
 
         async def write() -> None:
@@ -185,7 +193,7 @@ class ProgramBinder:
             if reason != Reason.WAITING_FOR_SCHEDULER:
                 self._context.events.emit(_subject(program), "FailedScheduling", message, warning=True)
 
-        if node:  # It may tell the agent to stop, or the user that Ready no longer holds.
+        if node or nominated_node:  # It may tell the agent to stop, and must not collide with the binding.
             async with self._context.binding_program():
                 await write()
         else:
@@ -227,8 +235,9 @@ class ProgramBinder:
         return program.but(metadata=Metadata.model_validate(written["metadata"]))
 
 
-def _verdicts(status: ProgramStatus) -> set[tuple[str, str, str, int]]:
-    return {(each.type, each.reason, each.message, each.observed_generation) for each in status.conditions}
+def _verdicts(status: ProgramStatus) -> object:
+    said = {(each.type, each.reason, each.message, each.observed_generation) for each in status.conditions}
+    return status.node, status.nominated_node, said
 
 
 def _room_of(p4node: P4Node) -> object:

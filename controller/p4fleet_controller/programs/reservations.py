@@ -1,9 +1,9 @@
 """Keeps one reservation pod for each placed program, and notices when one is driven out."""
 
-from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from http import HTTPStatus
+from itertools import zip_longest
 
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import ApiError
@@ -19,6 +19,8 @@ from p4fleet_controller.placement.filters import cordon
 from p4fleet_controller.programs import reservation_pod
 from p4fleet_controller.programs import status as statuses
 
+_NODES_A_PROPOSAL = 16
+
 
 class Reservations:
     def __init__(self, context: Context, poke: Callable[[Subject], None]) -> None:
@@ -27,7 +29,6 @@ class Reservations:
         self._image = context.settings.reservation_image
         self._poke = poke
         self._leadership = context.leadership
-        self._pods: defaultdict[str, dict[str, Pod]] = defaultdict(dict)  # By program UID, then name.
         self._disrupted: dict[str, str | None] = {}  # Program UID to node.
         self._watches.pods.listeners.append(self._on_pod)
 
@@ -36,12 +37,6 @@ class Reservations:
         owner = pod.reserves_for if pod else None
         if not pod or not owner:
             return
-        if new:
-            self._pods[owner.uid][key.name] = new
-        else:
-            self._pods[owner.uid].pop(key.name, None)
-            if not self._pods[owner.uid]:
-                del self._pods[owner.uid]
         if self._owner_of(pod):
             if new and new.disrupted and not (old and old.disrupted) and self._leadership.held:
                 self._disrupted[owner.uid] = new.node
@@ -51,8 +46,8 @@ class Reservations:
         """Earlier evictions were another leader's to act on. Only those still under way count."""
         self._disrupted = {
             uid: pod.node
-            for uid, pods in self._pods.items()
-            for pod in pods.values()
+            for uid in self._watches.reservation_pods.headings()
+            for pod in self._watches.reservation_pods[uid]
             if pod.disrupted and self._owner_of(pod)
         }
 
@@ -62,7 +57,7 @@ class Reservations:
         return program if program and owner and program.metadata.uid == owner.uid else None
 
     def _pods_of(self, program: P4Program) -> list[Pod]:
-        pods = self._pods.get(program.metadata.uid, {}).values()
+        pods = self._watches.reservation_pods[program.metadata.uid]
         return [pod for pod in pods if pod.workload.namespace == program.metadata.namespace]
 
     def was_driven_out(self, program: P4Program) -> bool:
@@ -93,13 +88,22 @@ class Reservations:
         return next((pod for pod in pods if not pod.node or pod.node != program.status.node), None)
 
     async def propose(self, program: P4Program, spec_hash: str, nodes: list[str]) -> None:
-        wanted = reservation_pod.among(program, spec_hash, self._image, nodes)
-        for pod in self._pods_of(program):
-            if pod.workload.name == wanted["metadata"]["name"]:
-                return
+        """Offers the nodes a few at a time, so that the pod stays small: the next few if it fits on none."""
+        offers = [
+            reservation_pod.among(program, spec_hash, self._image, sorted(nodes[at : at + _NODES_A_PROPOSAL]))
+            for at in range(0, len(nodes), _NODES_A_PROPOSAL)
+        ]
+        pods = {pod.workload.name: pod for pod in self._pods_of(program)}
+        wanted = offers[0]
+        for offer, following in zip_longest(offers, offers[1:]):
+            if pod := pods.get(offer["metadata"]["name"]):
+                if pod.node or pod.nominated_node or not pod.message or not following:
+                    return
+                wanted = following
+        await self._create(program, wanted)  # First, or the turn would be forgotten in between.
+        for pod in pods.values():
             if not pod.node:
                 await self.delete(pod)
-        await self._create(program, wanted)
 
     def next_write(self, program: P4Program) -> Write | None:
         """Towards one pod, on the program's node, and no other but a proposal that is awaited."""

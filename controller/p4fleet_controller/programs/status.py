@@ -44,7 +44,9 @@ def bound(program: P4Program, node: str, agent: str, ports: tuple[str, ...], gra
     status = program.status if program.status.node == node else unbound(program)
     if status.grant and status.grant.spec_hash != grant.spec_hash:
         status = status.but(conditions=[each for each in status.conditions if each.type != RESERVED])
-    status = status.but(node=node, agent=agent, ports=list(ports), grant=grant, scheduled_at=now())
+    status = status.but(
+        node=node, nominated_node=None, agent=agent, ports=list(ports), grant=grant, scheduled_at=now()
+    )
     message = f"placed on {node}, ports {', '.join(ports)}"
     return status.with_condition(SCHEDULED, True, Reason.PLACED, message, program.metadata.generation)
 

@@ -18,6 +18,7 @@ from p4fleet_api.model import Json, Metadata, Model
 
 MERGE = "application/merge-patch+json"
 STRATEGIC = "application/strategic-merge-patch+json"
+FIELD_MANAGER = "p4fleet"  # The API server files what we write under our user agent.
 WATCH_SECONDS = 30  # The server ends each watch after this, so a silent one is noticed.
 _REQUEST_TIMEOUT = aiohttp.ClientTimeout(sock_connect=5, sock_read=20)
 _PAGE = 1000
@@ -77,7 +78,7 @@ class Api:
     def _new_session(self, *middlewares: aiohttp.ClientMiddlewareType) -> aiohttp.ClientSession:
         return aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(ssl=self._login.credentials.tls, limit=0, keepalive_timeout=60),
-            headers={"User-Agent": "p4fleet", "Accept-Encoding": "identity"},
+            headers={"User-Agent": FIELD_MANAGER, "Accept-Encoding": "identity"},
             cookie_jar=aiohttp.DummyCookieJar(),
             middlewares=middlewares,
             proxy=self._login.proxy,

@@ -631,7 +631,7 @@ spec:
                 maxLength: 253
                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                 type: string
-                description: Higher priority is placed first. p4fleet preempts nothing.
+                description: Higher priority is placed first, and may preempt pods and programs of lower priority.
               schedulerName:
                 default: p4fleet
                 description: 'Any other than p4fleet: that scheduler picks among the nodes that can run the program.'
@@ -815,6 +815,9 @@ spec:
               node:
                 type: string
                 description: Where the program is placed.
+              nominatedNode:
+                type: string
+                description: Where others are being preempted to make room for it.
               agent:
                 type: string
                 description: 'The agent in charge: that of the node, or the one that drives an SSH host.'

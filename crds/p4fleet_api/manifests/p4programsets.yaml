@@ -53,6 +53,11 @@ spec:
               everyNode:
                 type: boolean
                 description: One member, NAME-NODE, on each node that has the compiler and matches the template.
+              maxUnavailable:
+                maxLength: 4
+                x-kubernetes-int-or-string: true
+                description: How many members a rollout updates at once, as a number or a percentage that is rounded
+                  up; by default 1.
               template:
                 properties:
                   metadata:
@@ -661,7 +666,8 @@ spec:
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                         type: string
-                        description: Higher priority is placed first. p4fleet preempts nothing.
+                        description: Higher priority is placed first, and may preempt pods and programs of lower
+                          priority.
                       schedulerName:
                         default: p4fleet
                         description: 'Any other than p4fleet: that scheduler picks among the nodes that can run
@@ -834,13 +840,16 @@ spec:
                 required:
                 - spec
                 type: object
-                description: Changing it updates one member at a time, and halts at one that does not become Ready.
+                description: Changing it updates the members in turn, and halts at one that does not become Ready.
             required:
             - template
             type: object
             x-kubernetes-validations:
             - message: 'give either replicas or everyNode: true'
               rule: has(self.replicas) != (has(self.everyNode) && self.everyNode)
+            - message: maxUnavailable must be a number from 1, or a percentage from 1% to 100%
+              rule: '!has(self.maxUnavailable) || (type(self.maxUnavailable) == int ? self.maxUnavailable >= 1 :
+                self.maxUnavailable.matches(''^(100|[1-9][0-9]?)%$''))'
             description: The members to have.
           status:
             properties:

@@ -178,6 +178,32 @@ spec:
                   message:
                     description: The outcome in a sentence.
                     type: string
+                  nominatedNode:
+                    type: string
+                    description: With no winner, where it would preempt.
+                  victims:
+                    description: Who would go there, the most important first.
+                    items:
+                      properties:
+                        kind:
+                          description: Pod or P4Program.
+                          type: string
+                        namespace:
+                          description: Its namespace.
+                          type: string
+                        name:
+                          description: Its name.
+                          type: string
+                        priority:
+                          description: Its priority.
+                          type: integer
+                      required:
+                      - kind
+                      - namespace
+                      - name
+                      - priority
+                      type: object
+                    type: array
                   weights:
                     additionalProperties:
                       type: number
@@ -196,6 +222,9 @@ spec:
                         filter:
                           type: string
                           description: The filter that said so.
+                        curable:
+                          type: boolean
+                          description: Whether evicting other workloads could cure that rejection.
                         scores:
                           additionalProperties:
                             type: number

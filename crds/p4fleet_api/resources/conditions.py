@@ -22,6 +22,7 @@ class Reason(StrEnum):
     # Scheduled
     PLACED = "Placed"
     UNSCHEDULABLE = "Unschedulable"
+    PREEMPTED = "Preempted"
     INVALID_PLACEMENT = "InvalidPlacement"
     WAITING_FOR_SCHEDULER = "WaitingForScheduler"
     # Reserved

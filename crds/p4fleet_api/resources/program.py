@@ -170,7 +170,7 @@ class ProgramSpec(Model):
     tolerations: list[Toleration] | None = None
     """As for a pod."""
     priority_class_name: ObjectName | None = None
-    """Higher priority is placed first. p4fleet preempts nothing."""
+    """Higher priority is placed first, and may preempt pods and programs of lower priority."""
     scheduler_name: ObjectName = names.SCHEDULER
     """Any other than p4fleet: that scheduler picks among the nodes that can run the program."""
     suspend: bool = False
@@ -267,6 +267,8 @@ class ProgramStatus(Model):
     """A summary of the conditions."""
     node: str | None = None
     """Where the program is placed."""
+    nominated_node: str | None = None
+    """Where others are being preempted to make room for it."""
     agent: str | None = None
     """The agent in charge: that of the node, or the one that drives an SSH host."""
     scheduled_at: datetime | None = None

@@ -1,10 +1,15 @@
 """P4ProgramSet: several programs from one template."""
 
-from pydantic import ConfigDict, Field
+from math import ceil
+from typing import Annotated
+
+from pydantic import ConfigDict, Field, WithJsonSchema
 
 from p4fleet_api.model import Metadata, Model, rules
 from p4fleet_api.resources.conditions import Condition
 from p4fleet_api.resources.program import ProgramSpec
+
+CountOrPercentage = Annotated[int | str, WithJsonSchema({"x-kubernetes-int-or-string": True, "maxLength": 4})]
 
 
 class TemplateMetadata(Model):
@@ -27,7 +32,12 @@ class SetSpec(Model):
             (
                 "has(self.replicas) != (has(self.everyNode) && self.everyNode)",
                 "give either replicas or everyNode: true",
-            )
+            ),
+            (
+                "!has(self.maxUnavailable) || (type(self.maxUnavailable) == int ? self.maxUnavailable >= 1 "
+                ": self.maxUnavailable.matches('^(100|[1-9][0-9]?)%$'))",
+                "maxUnavailable must be a number from 1, or a percentage from 1% to 100%",
+            ),
         )
     )
 
@@ -35,8 +45,14 @@ class SetSpec(Model):
     """How many members: NAME-0, NAME-1, ..."""
     every_node: bool | None = None
     """One member, NAME-NODE, on each node that has the compiler and matches the template."""
+    max_unavailable: CountOrPercentage | None = None
+    """How many members a rollout updates at once, as a number or a percentage that is rounded up; by default 1."""
     template: Template
-    """Changing it updates one member at a time, and halts at one that does not become Ready."""
+    """Changing it updates the members in turn, and halts at one that does not become Ready."""
+
+    def most_unavailable(self, members: int) -> int:
+        limit = self.max_unavailable or 1
+        return limit if isinstance(limit, int) else ceil(members * int(limit.removesuffix("%")) / 100)
 
 
 class SetStatus(Model):

@@ -64,10 +64,23 @@ class NodeVerdict(Model):
     """Why it is out."""
     filter: str | None = None
     """The filter that said so."""
+    curable: bool | None = None
+    """Whether evicting other workloads could cure that rejection."""
     scores: dict[str, float] = {}
     """From each scorer that applies, 0 to 100, before weighting."""
     total: float | None = None
     """The weighted sum."""
+
+
+class Victim(Model):
+    kind: str
+    """Pod or P4Program."""
+    namespace: str
+    """Its namespace."""
+    name: str
+    """Its name."""
+    priority: int
+    """Its priority."""
 
 
 class Explanation(Model):
@@ -75,6 +88,10 @@ class Explanation(Model):
     """The winner."""
     message: str
     """The outcome in a sentence."""
+    nominated_node: str | None = None
+    """With no winner, where it would preempt."""
+    victims: list[Victim] = []
+    """Who would go there, the most important first."""
     weights: dict[str, float] = {}
     """Of the scorers that apply."""
     nodes: list[NodeVerdict] = []

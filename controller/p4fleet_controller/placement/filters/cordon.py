@@ -1,7 +1,7 @@
 """A cordoned node takes only workloads that tolerate it."""
 
 from p4fleet_controller.placement.cluster import Cluster
-from p4fleet_controller.placement.columns import Rejections
+from p4fleet_controller.placement.columns import Refused, Rejections
 from p4fleet_controller.placement.selectors import Taint, tolerated
 from p4fleet_controller.placement.workload import Workload
 
@@ -14,4 +14,4 @@ def is_tolerated(workload: Workload) -> bool:
 
 def reject(workload: Workload, cluster: Cluster) -> Rejections:
     if not is_tolerated(workload):
-        yield "are cordoned", cluster.where("cordoned", lambda node: node.cordoned)
+        yield Refused("are cordoned", cluster.where("cordoned", lambda node: node.cordoned))

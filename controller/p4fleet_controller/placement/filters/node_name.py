@@ -3,10 +3,10 @@
 import numpy as np
 
 from p4fleet_controller.placement.cluster import Cluster
-from p4fleet_controller.placement.columns import Rejections
+from p4fleet_controller.placement.columns import Refused, Rejections
 from p4fleet_controller.placement.workload import Workload
 
 
 def reject(workload: Workload, cluster: Cluster) -> Rejections:
     if name := workload.constraints.node_name:
-        yield f'are not "{name}"', np.arange(len(cluster)) != cluster.row.get(name, -1)
+        yield Refused(f'are not "{name}"', np.arange(len(cluster)) != cluster.row.get(name, -1))

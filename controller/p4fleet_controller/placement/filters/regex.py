@@ -4,7 +4,7 @@ import numpy as np
 import re2
 
 from p4fleet_controller.placement.cluster import Cluster
-from p4fleet_controller.placement.columns import Mask, Rejections
+from p4fleet_controller.placement.columns import Mask, Refused, Rejections
 from p4fleet_controller.placement.workload import Workload
 
 _OPTIONS = re2.Options()
@@ -26,4 +26,4 @@ def reject(workload: Workload, cluster: Cluster) -> Rejections:
             search = re2.compile(pattern, _OPTIONS).search
             return np.array([search(name) is None for name in cluster.row], dtype=bool)
 
-        yield f'do not match regex "{pattern}"', cluster.derived(("regex", pattern), misses)
+        yield Refused(f'do not match regex "{pattern}"', cluster.derived(("regex", pattern), misses))

@@ -1,29 +1,34 @@
 """A switch needs a live agent, its compiler and its ports. Anything else needs a kubelet."""
 
 from p4fleet_controller.placement.cluster import Cluster
-from p4fleet_controller.placement.columns import Mask, Rejections
+from p4fleet_controller.placement.columns import Mask, Refused, Rejections
 from p4fleet_controller.placement.workload import PORTS, Workload
 
 
 def reject(workload: Workload, cluster: Cluster) -> Rejections:
     needs = workload.switch
     if needs is None:
-        yield "are for programs only", cluster.where("ssh", lambda node: not node.runs_pods)
+        yield Refused("are for programs only", cluster.where("ssh", lambda node: not node.runs_pods))
         return
-    yield "have no p4fleet agent", cluster.where("no agent", lambda node: not node.offer)
-    yield "have no live agent", ~cluster.where("alive", lambda node: node.offer and node.offer.alive)
-    yield (
+    yield Refused("have no p4fleet agent", cluster.where("no agent", lambda node: not node.offer))
+    yield Refused("have no live agent", ~cluster.where("alive", lambda node: node.offer and node.offer.alive))
+    yield Refused(
         f"have no compiler {needs.compiler}",
         ~cluster.where(
             ("compiler", needs.compiler), lambda n: n.offer and needs.compiler in n.offer.compilers
         ),
     )
     for port in needs.named_ports:
-        yield f"have no port {port}", ~_having(port, cluster)
-        yield f"have port {port} in use", cluster.claimed(port)
+        yield Refused(f"have no port {port}", ~_having(port, cluster))
+        yield Refused(f"have port {port} in use", cluster.claimed(port), curable=True)
     free, wanted = cluster.free(PORTS), workload.requests[PORTS]
-    yield "have no free port", free <= 0
-    yield f"have fewer than {wanted} free ports", free < wanted
+    too_small = cluster.allocatable(PORTS) < wanted
+    for reason, short in (
+        ("have no free port", free <= 0),
+        (f"have fewer than {wanted} free ports", free < wanted),
+    ):
+        yield Refused(reason, short & too_small)
+        yield Refused(reason, short, curable=True)
 
 
 def _having(port: str, cluster: Cluster) -> Mask:

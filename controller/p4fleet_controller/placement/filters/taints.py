@@ -3,7 +3,7 @@
 import numpy as np
 
 from p4fleet_controller.placement.cluster import Cluster
-from p4fleet_controller.placement.columns import Mask, Rejections
+from p4fleet_controller.placement.columns import Mask, Refused, Rejections
 from p4fleet_controller.placement.selectors import tolerated
 from p4fleet_controller.placement.workload import Workload
 
@@ -21,4 +21,4 @@ def reject(workload: Workload, cluster: Cluster) -> Rejections:
         return masks
 
     for key, nodes in cluster.derived(("taints", tolerations), by_first_untolerated_key).items():
-        yield f"have the untolerated taint {key}", nodes
+        yield Refused(f"have the untolerated taint {key}", nodes)

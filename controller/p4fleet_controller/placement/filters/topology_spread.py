@@ -3,7 +3,7 @@
 import numpy as np
 
 from p4fleet_controller.placement.cluster import Cluster
-from p4fleet_controller.placement.columns import Counts, Mask, Rejections
+from p4fleet_controller.placement.columns import Counts, Mask, Refused, Rejections
 from p4fleet_controller.placement.filters import node_affinity, taints
 from p4fleet_controller.placement.workload import Spread, Workload
 
@@ -12,13 +12,13 @@ def reject(workload: Workload, cluster: Cluster) -> Rejections:
     spreads = [spread for spread in workload.constraints.spreads if spread.required]
     for spread in spreads:
         domains = cluster.domains(spread.topology_key)
-        yield f"do not have the label {spread.topology_key}", domains == 0
+        yield Refused(f"do not have the label {spread.topology_key}", domains == 0)
 
         eligible, peers = peers_by_domain(spread, spreads, workload, cluster)
         enough_domains = np.count_nonzero(np.bincount(domains[eligible])) >= spread.min_domains
         fewest = peers[eligible].min() if enough_domains else 0
         skew = peers + cluster.picks(workload, spread.peers) - fewest
-        yield "do not match the topology spread", skew > spread.max_skew
+        yield Refused("do not match the topology spread", skew > spread.max_skew, curable=True)
 
 
 def peers_by_domain(
@@ -27,8 +27,8 @@ def peers_by_domain(
     """The nodes that count for this constraint, and for each node the peers in its domain."""
     eligible = labelled_for(group, cluster)
     for honoured, check in ((spread.honour_affinity, node_affinity), (spread.honour_taints, taints)):
-        for _, rejected in check.reject(workload, cluster) if honoured else ():
-            eligible &= ~rejected
+        for refused in check.reject(workload, cluster) if honoured else ():
+            eligible &= ~refused.nodes
     if not spread.peers.labels:  # Kubernetes counts nothing for an empty selector.
         return eligible, np.zeros(len(cluster), dtype=np.int64)
     return eligible, cluster.domain_sums(
@@ -39,5 +39,6 @@ def peers_by_domain(
 def labelled_for(spreads: list[Spread], cluster: Cluster) -> Mask:
     labelled = np.ones(len(cluster), dtype=bool)
     for spread in spreads:
-        labelled &= cluster.domains(spread.topology_key) > 0
+        if spread.needs_label:
+            labelled &= cluster.domains(spread.topology_key) > 0
     return labelled

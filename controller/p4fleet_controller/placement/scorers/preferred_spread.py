@@ -18,8 +18,9 @@ def score(workload: Workload, cluster: Cluster, feasible: Mask) -> Scores | None
     crowding = np.zeros(len(cluster))
     for spread in spreads:
         _, peers = peers_by_domain(spread, spreads, workload, cluster)
-        domains = np.count_nonzero(np.bincount(cluster.domains(spread.topology_key)[judged]))
-        crowding += peers * np.log(domains + 2) + spread.max_skew - 1
+        domains = cluster.domains(spread.topology_key)
+        count = np.count_nonzero(np.bincount(domains[judged]))
+        crowding += (peers * np.log(count + 2) + spread.max_skew - 1) * (domains > 0)
     crowding = np.round(crowding)
     least, most = crowding[judged].min(), crowding[judged].max()
     return np.where(judged, np.floor(100 * (most + least - crowding) / most) if most else 100.0, 0.0)
