@@ -2,11 +2,14 @@
 
 import json
 import uuid
+from http import HTTPStatus
 from pathlib import Path
 
 from rich.text import Text
 
 from p4fleet_api.kube import kinds
+from p4fleet_api.kube.client import ignoring
+from p4fleet_api.kube.mirror import Key
 from p4fleet_api.model import Json
 from p4fleet_api.resources.request import ExplainQuestion, Explanation, NodeVerdict, RequestSpec
 from p4fleet_cli.cluster import Cluster, read_manifests
@@ -72,10 +75,27 @@ async def about_object(cluster: Cluster, raw: Json) -> ExplainQuestion:
 async def show(cluster: Cluster, question: ExplainQuestion, output: Format) -> None:
     explanation = (await cluster.ask(RequestSpec(explain=question))).explain
     assert explanation
+    if not all(each.name for each in explanation.victims):
+        explanation = await _with_names(cluster, explanation)
     if output == Format.JSON:
         print_json(explanation.model_dump(by_alias=True))
     else:
         print_table(explanation)
+
+
+async def _with_names(cluster: Cluster, explanation: Explanation) -> Explanation:
+    """Of the victims in other namespaces, as far as the user may see them."""
+    listed: list[Json] = []
+    for kind, query in (
+        (kinds.POD, {"fieldSelector": f"spec.nodeName={explanation.nominated_node}"}),
+        (kinds.PROGRAM, {}),
+    ):
+        with ignoring(HTTPStatus.FORBIDDEN):
+            listed += await cluster.api.list(kind, "", **query)
+    known = {each["metadata"]["uid"]: str(Key.of(each)) for each in listed}
+    return explanation.but(
+        victims=[each.but(name=known.get(each.uid, each.name)) for each in explanation.victims]
+    )
 
 
 def print_table(explanation: Explanation) -> None:
@@ -108,7 +128,7 @@ def print_table(explanation: Explanation) -> None:
     if explanation.victims:
         victims = Table("KIND", "NAME", "PRIORITY", keys=2)
         for each in explanation.victims:
-            victims.add_row(each.kind, f"{each.namespace}/{each.name}", str(each.priority))
+            victims.add_row(each.kind, each.name or "(in another namespace)", str(each.priority))
         out.print(f"It would preempt these on {explanation.nominated_node}:", "", victims, sep="\n")
     if why := _margin(explanation, feasible):
         out.print(why)

@@ -83,17 +83,16 @@ def explanation(
         node=winner.name if winner else None,
         message=message,
         nominated_node=refusal.nominated_node if refusal else None,
-        victims=[_victim(each.workload) for each in refusal.victims] if refusal else [],
+        victims=[_victim(each.workload, workload.namespace) for each in refusal.victims] if refusal else [],
         weights=decision.weights,
         nodes=[_verdict(name, row, decision) for name, row in cluster.row.items()],
     )
 
 
-def _victim(workload: Workload) -> Victim:
+def _victim(workload: Workload, asker: str) -> Victim:
     kind = kinds.PROGRAM if workload.switch else kinds.POD
-    return Victim(
-        kind=kind.name, namespace=workload.namespace, name=workload.name, priority=workload.priority
-    )
+    name = str(Key(workload.namespace, workload.name)) if workload.namespace == asker else None
+    return Victim(kind=kind.name, uid=workload.uid, name=name, priority=workload.priority)
 
 
 def _verdict(name: str, row: int, decision: Decision) -> NodeVerdict:

@@ -124,6 +124,7 @@ class Kube:
             kinds.P4NODE,
             kinds.NAMESPACE,
             kinds.VOLUME,
+            kinds.STORAGE_CLASS,
             kinds.PRIORITY_CLASS,
             kinds.NODE_METRICS,
         )

@@ -33,9 +33,9 @@ def _requirement(draw, choices, numeric=False):
     return {"key": key, "operator": operator, "values": values}
 
 
-def node(draw, name):
+def node(draw, name, cpus=("2", "3500m", "8")):
     room = {
-        "cpu": draw.choice(["2", "3500m", "8"]),
+        "cpu": draw.choice(cpus),
         "memory": draw.choice(["4Gi", "6G", "16Gi"]),
         "pods": draw.choice(["2", "9", "110"]),
     }
@@ -52,33 +52,86 @@ def node(draw, name):
     }
 
 
-def volumes():
-    """Bound claims in every namespace: anywhere, by node affinity, and by the older zone label."""
-    in_zones = {
-        "nodeSelectorTerms": [{"matchExpressions": [{"key": ZONE, "operator": "In", "values": ["a", "b"]}]}]
+def _in(key, *values):
+    return {"nodeSelectorTerms": [{"matchExpressions": [{"key": key, "operator": "In", "values": values}]}]}
+
+
+_DRIVER = "disk.example.com"
+_BOUND = {  # What each claim's volume has in its spec, and its labels.
+    "free": ({}, {}),
+    "affine": ({"nodeAffinity": {"required": _in(ZONE, "a", "b")}}, {}),
+    "labelled": ({}, {ZONE: "b__c"}),
+    "single": ({"accessModes": ["ReadWriteOncePod"]}, {}),
+    **{name: ({"csi": {"driver": _DRIVER, "volumeHandle": name}}, {}) for name in ("csi-1", "csi-2")},
+}
+_WAITING = {"small": ("local", 1), "large": ("local", 3), "zonal": ("zonal", 1), "scarce": ("scarce", 3)}
+_LOCAL_SIZES = [("n0", 1), ("n0", 3), ("n1", 3), ("n2", 2), ("n4", 5), ("n4", 5)]
+
+
+def _volume(name, size, spec, labels=None):
+    source = {} if "csi" in spec else {"hostPath": {"path": "/v"}}
+    spec = {"accessModes": ["ReadWriteMany"], "capacity": {"storage": f"{size}Gi"}, **source, **spec}
+    return kinds.VOLUME, {
+        "metadata": {"name": name, "labels": labels},
+        "spec": spec,
+        "status": {"phase": "Available"},
     }
-    kinds_of_volume = {
-        "free": ({}, {}),
-        "affine": ({"nodeAffinity": {"required": in_zones}}, {}),
-        "labelled": ({}, {ZONE: "b__c"}),
+
+
+def _claim(namespace, name, size, annotations=None, **spec):
+    spec = {"accessModes": ["ReadWriteMany"], "resources": {"requests": {"storage": f"{size}Gi"}}, **spec}
+    return kinds.CLAIM, {
+        "metadata": {"name": name, "namespace": namespace, "annotations": annotations},
+        "spec": spec,
     }
+
+
+def storage():
+    """The same claims in every namespace, bound or waiting, and the classes, volumes and limits behind them."""
+    zones = [{"matchLabelExpressions": [{"key": ZONE, "values": ["a", "c"]}]}]
+    for name, fields in {
+        "local": {"provisioner": "kubernetes.io/no-provisioner"},
+        "zonal": {"provisioner": _DRIVER, "allowedTopologies": zones},
+        "scarce": {"provisioner": "scarce.example.com"},
+    }.items():
+        yield (
+            kinds.STORAGE_CLASS,
+            {"metadata": {"name": name}, "volumeBindingMode": "WaitForFirstConsumer", **fields},
+        )
+    yield kinds.CSI_DRIVER, {"metadata": {"name": "scarce.example.com"}, "spec": {"storageCapacity": True}}
+    for disk, size in (("ssd", "2Gi"), ("hdd", "9Gi")):
+        reported = {
+            "storageClassName": "scarce",
+            "nodeTopology": {"matchLabels": {"disk": disk}},
+            "capacity": size,
+        }
+        yield kinds.CAPACITY, {"metadata": {"name": disk, "namespace": "red"}, **reported}
+    for n, limit in enumerate([0, 1, 1, 2]):
+        driver = {"name": _DRIVER, "nodeID": f"n{n}", "allocatable": {"count": limit}}
+        yield kinds.CSI_NODE, {"metadata": {"name": f"n{n}"}, "spec": {"drivers": [driver]}}
+    for n, (host, size) in enumerate(_LOCAL_SIZES):
+        yield _volume(
+            f"local-{n}", size, {"storageClassName": "local", "nodeAffinity": {"required": _in(HOST, host)}}
+        )
     for namespace in NAMESPACES:
-        for name, (spec, labels) in kinds_of_volume.items():
-            volume, modes = f"{namespace}-{name}", {"accessModes": ["ReadWriteMany"]}
-            spec = spec | modes | {"capacity": {"storage": "1Gi"}, "hostPath": {"path": "/v"}}
-            yield kinds.VOLUME, {"metadata": {"name": volume, "labels": labels}, "spec": spec}
-            metadata = {
-                "name": name,
-                "namespace": namespace,
-                "annotations": {"pv.kubernetes.io/bind-completed": "yes"},
-            }
-            yield (
-                kinds.CLAIM,
-                {
-                    "metadata": metadata,
-                    "spec": modes | {"volumeName": volume, "resources": {"requests": {"storage": "1Gi"}}},
-                },
+        for name, (storage_class, size) in _WAITING.items():
+            yield _claim(namespace, name, size, storageClassName=storage_class)
+        for name, (spec, labels) in _BOUND.items():
+            volume, modes = f"{namespace}-{name}", spec.get("accessModes", ["ReadWriteMany"])
+            own = {"csi": spec["csi"] | {"volumeHandle": volume}} if "csi" in spec else {}
+            yield _volume(volume, 1, spec | own, labels)
+            yield _claim(
+                namespace,
+                name,
+                1,
+                {"pv.kubernetes.io/bind-completed": "yes"},
+                volumeName=volume,
+                accessModes=modes,
             )
+
+
+def _mounts(claims):
+    return [{"name": name, "persistentVolumeClaim": {"claimName": name}} for name in claims]
 
 
 def _container(draw, name, chance):
@@ -181,10 +234,8 @@ def pod(draw, name, nodes, chance):
         ]
     if maybe(1.5):
         spec["tolerations"] = _some(draw, lambda: _toleration(draw))
-    if maybe(0.7):
-        spec["volumes"] = [
-            {"name": "v", "persistentVolumeClaim": {"claimName": draw.choice(["free", "affine", "labelled"])}}
-        ]
+    if maybe(1.4):
+        spec["volumes"] = _mounts(draw.sample([*_BOUND, *_WAITING], draw.randint(1, 2)))
     namespace = draw.choice(["red", "red", "red", *NAMESPACES])
     return {
         "metadata": {"name": name, "namespace": namespace, "labels": _labels(draw, _POD_LABELS, 0.85)},
@@ -195,4 +246,50 @@ def pod(draw, name, nodes, chance):
 def placed_pod(draw, name, nodes):
     placed = pod(draw, name, nodes, chance=0.15)
     placed["spec"]["nodeName"] = f"n{draw.randrange(nodes)}"
-    return placed | ({"status": {"phase": "Succeeded"}} if draw.random() < 0.1 else {})
+    if draw.random() < 0.3:
+        placed["spec"]["volumes"] = _mounts([draw.choice(["single", "csi-1", "csi-2"])])
+    if draw.random() < 0.1:
+        return placed | {"status": {"phase": "Succeeded"}}
+    if draw.random() < 0.2:  # It is being resized.
+        had = {"cpu": draw.choice(["100m", "2"])}
+        state = {"name": "c0", "image": "pause", "resources": {"requests": had}, "allocatedResources": had}
+        pending = {
+            "type": "PodResizePending",
+            "status": "True",
+            "reason": draw.choice(["Deferred", "Infeasible"]),
+        }
+        return placed | {"status": {"containerStatuses": [state], "conditions": [pending]}}
+    return placed
+
+
+PRIORITIES = {"below": -10, "low": 1, "middle": 5, "high": 9}
+
+
+def resident(draw, number, nodes):
+    """No two started at once, as kube-scheduler breaks a tie at random."""
+    placed = pod(draw, f"old-{number}", nodes, chance=0.05)
+    placed["spec"] |= {
+        "nodeName": f"n{draw.randrange(nodes)}",
+        "priorityClassName": draw.choice(list(PRIORITIES)),
+    }
+    placed["spec"]["containers"][0]["resources"]["requests"]["cpu"] = draw.choice(["250m", "500m", "1"])
+    return placed | {"status": {"startTime": f"2026-01-01T00:{draw.randrange(60):02}:{number:02}Z"}}
+
+
+def preemptor(draw, nodes):
+    made = pod(draw, "new", nodes, chance=0.1)
+    made["spec"] |= {
+        "schedulerName": "preempting",
+        "priorityClassName": draw.choice(["middle", "high", "high"]),
+    }
+    made["spec"].pop("resources", None)
+    made["spec"]["containers"][0]["resources"]["requests"]["cpu"] = draw.choice(["1", "1500m", "2"])
+    return made
+
+
+def budget(draw, number):
+    return {
+        "metadata": {"name": f"budget-{number}", "namespace": "red"},
+        "spec": {"selector": _selector(draw), "maxUnavailable": 1},
+        "status": {"disruptionsAllowed": draw.choice([0, 0, 1])},
+    }

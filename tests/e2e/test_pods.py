@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import requests
-import yaml
 
 from p4fleet_api.kube import kinds
 from p4fleet_api.model import now
@@ -139,28 +138,24 @@ def test_a_parallel_stateful_set_has_no_consecutive_pair_on_a_node(fleet):
     assert all(nodes[n] != nodes[n + 1] for n in range(8)), nodes
 
 
-def test_through_the_extender_a_set_with_unbound_volumes_is_spread_too(fleet):
-    storage = {
-        "apiVersion": "storage.k8s.io/v1",
-        "kind": "StorageClass",
-        "metadata": {"name": fleet.namespace},
+def test_a_deployment_is_spread_though_one_node_is_far_larger(fleet):
+    for name, cores in (("even-1", "64"), ("even-2", "4"), ("even-3", "4")):
+        node = node_object(name)
+        room = node["status"]["allocatable"] | {"cpu": cores}
+        fleet.create(kinds.NODE, name, node["metadata"], status={"capacity": room, "allocatable": room})
+    until(lambda: len(explain(fleet, {})["nodes"]) == 6)
+    container = {"name": "main", "image": "pause", "resources": {"requests": {"cpu": "500m"}}}
+    template = {
+        "metadata": {"labels": {"app": "d"}, "annotations": {REGEX: "even"}},
+        "spec": {"containers": [container]},
     }
-    storage |= {"provisioner": "kubernetes.io/no-provisioner", "volumeBindingMode": "WaitForFirstConsumer"}
-    fleet.kubectl("apply", "-f", "-", stdin=json.dumps(storage))
-    volume = {"storageClassName": fleet.namespace, "accessModes": ["ReadWriteOnce"]}
-    for n in range(9):
-        fleet.create(
-            kinds.VOLUME,
-            f"{fleet.namespace}-{n}",
-            spec=volume | {"capacity": {"storage": "1Gi"}, "hostPath": {"path": f"/v{n}"}},
-        )
-    stateful_set = yaml.safe_load((EXAMPLES / "placement/ordinals.yaml").read_text())
-    claim = {"metadata": {"name": "data"}, "spec": volume | {"resources": {"requests": {"storage": "1Gi"}}}}
-    fleet.create(kinds.STATEFUL_SET, "web", spec=stateful_set["spec"] | {"volumeClaimTemplates": [claim]})
-
-    nodes = nodes_by_ordinal(fleet, 9)
-    assert {pod["spec"]["schedulerName"] for pod in fleet.list(kinds.POD)} == {"default-scheduler"}
-    assert all(nodes[n] != nodes[n + 1] for n in range(8)), nodes
+    fleet.create(
+        kinds.DEPLOYMENT,
+        "d",
+        spec={"replicas": 6, "selector": {"matchLabels": {"app": "d"}}, "template": template},
+    )
+    pods = until(lambda: len(listed := fleet.list(kinds.POD)) == 6 and listed)
+    assert sorted(Counter(fleet.node_of(pod["metadata"]["name"]) for pod in pods).values()) == [2, 2, 2]
 
 
 def test_pods_are_still_scheduled_while_the_controller_is_down(fleet):
@@ -303,13 +298,13 @@ def test_the_webhook_refuses_nonsense(fleet):
 
 def test_a_pod_that_cannot_be_judged_waits_or_is_handed_off(fleet):
     fleet.kubectl("apply", "-f", EXAMPLES / "placement/hand-off.yaml")
-    fleet.wait("store-0", lambda pod: pod["spec"]["schedulerName"] == "default-scheduler", kinds.POD)
-    assert fleet.get("store", kinds.STATEFUL_SET)["metadata"]["generation"] == 2
-    assert "default-scheduler" in fleet.event("store", "HandedOff")["message"]
+    fleet.wait("trainer-0", lambda pod: pod["spec"]["schedulerName"] == "default-scheduler", kinds.POD)
+    assert fleet.get("trainer", kinds.STATEFUL_SET)["metadata"]["generation"] == 2
+    assert "default-scheduler" in fleet.event("trainer", "HandedOff")["message"]
 
-    volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data-store-0"}}]
-    fleet.pod("alone", volumes=volumes, **OURS)
-    assert '"data-store-0" is unbound' in fleet.unschedulable("alone")
+    claims = [{"name": "gpu", "resourceClaimName": "gpu"}]
+    fleet.pod("alone", resourceClaims=claims, **OURS)
+    assert "does not allocate resource claims" in fleet.unschedulable("alone")
 
     template = {
         "metadata": {
@@ -317,7 +312,7 @@ def test_a_pod_that_cannot_be_judged_waits_or_is_handed_off(fleet):
             "annotations": {"p4fleet.io/fallback-scheduler": "default-scheduler"},
         }
     }
-    template["spec"] = {"containers": [{"name": "main", "image": "pause"}], "volumes": volumes, **OURS}
+    template["spec"] = {"containers": [{"name": "main", "image": "pause"}], "resourceClaims": claims, **OURS}
     fleet.create(
         kinds.DEPLOYMENT, "d", spec={"selector": {"matchLabels": {"app": "d"}}, "template": template}
     )
@@ -340,6 +335,7 @@ def test_explain_gives_the_controllers_answer_for_a_file_and_for_what_is_live(fl
     assert answer["nodes"][2]["total"] == pytest.approx(
         sum(answer["weights"][s] * v for s, v in answer["nodes"][2]["scores"].items())
     )
+    assert "node-2 (cordoned)" in fleet.cli("status", "-n", fleet.namespace)
     fleet.kubectl("apply", "-f", manifest)
     assert fleet.ready()["status"]["node"] == answer["node"] == "node-3"
     assert "node-3 beats node-1" in fleet.cli("explain", "p4program/stamp", "-n", fleet.namespace)

@@ -109,3 +109,44 @@ def test_a_rollout_halts_at_an_annotation_that_no_node_matches(fleet):
     assert [
         "p4fleet.io/node-regex" in each["metadata"]["annotations"] for each in members(fleet).values()
     ] == [True, False]
+
+
+def test_a_rollout_passes_a_lost_node_and_keeps_the_marks_of_others(fleet):
+    first = template() | {"metadata": {"labels": {"old": "yes"}}}
+    fleet.create(kinds.SET, "s", spec={"everyNode": True, "maxUnavailable": "50%", "template": first})
+    fleet.wait("s", is_ready, kinds.SET)
+    fleet.kubectl("label", "p4program/s-node-2", "team=red")
+    fleet.kubectl("annotate", "p4program/s-node-2", "example.com/note=kept")
+    fleet.kill("agent/node-1")
+    fleet.reason("s-node-1", "Ready", "NodeLost")
+
+    fleet.patch("s", kinds.SET, spec={"template": template(stamping(1)) | {"metadata": None}})
+    waiting = fleet.wait(
+        "s",
+        lambda each: each["status"]["observedGeneration"] == each["status"]["updatedReplicas"] == 2,
+        kinds.SET,
+    )
+    assert condition(waiting, "Ready")["message"].endswith("waiting for the node of s-node-1")
+    marked = fleet.get("s-node-2")["metadata"]
+    assert marked["labels"] == {"p4fleet.io/set": "s", "team": "red"}
+    assert marked["annotations"]["example.com/note"] == "kept"
+
+    fleet.local("start", "agent/node-1")
+    fleet.wait("s", is_ready, kinds.SET)
+    assert [fleet.stamp_of(each) for each in members(fleet).values()] == ["02:00:00:c0:ff:01"] * 3
+    with pytest.raises(Refused, match="maxUnavailable must be"):
+        fleet.patch("s", kinds.SET, spec={"maxUnavailable": "0%"})
+
+
+def test_orphaned_members_are_adopted_with_no_frame_lost(fleet):
+    spec = {"replicas": 1, "template": template()}
+    fleet.create(kinds.SET, "s", spec=spec)
+    with fleet.traffic(before := fleet.ready("s-0")) as flow:
+        fleet.kubectl("delete", "p4set", "s", "--cascade=orphan")
+        assert "ownerReferences" not in fleet.get("s-0")["metadata"]
+        again = fleet.create(kinds.SET, "s", spec=spec)
+        fleet.wait("s", is_ready, kinds.SET)
+        assert (flow.stamp(), flow.gaps()) == (STAMP, [])
+    after = fleet.get("s-0")["metadata"]
+    assert (after["uid"], after["generation"]) == (before["metadata"]["uid"], 1)
+    assert [each["uid"] for each in after["ownerReferences"]] == [again["metadata"]["uid"]]

@@ -1,9 +1,13 @@
 """Builds the pause pod that shows a program's resources to other schedulers and to `kubectl drain`."""
 
+from itertools import zip_longest
+
 from p4fleet_api import names
 from p4fleet_api.model import Json, amount, digest
 from p4fleet_api.resources.program import P4Program, Resources
+from p4fleet_controller.parsing.workloads import Pod
 
+_NODES_AN_OFFER = 16
 _NOBODY = 65535
 
 
@@ -18,8 +22,25 @@ def on_node(program: P4Program, spec_hash: str, resources: Resources, image: str
     return pod
 
 
-def among(program: P4Program, spec_hash: str, image: str, nodes: list[str]) -> Json:
-    """For the program's own scheduler to place."""
+def next_offer(
+    program: P4Program, spec_hash: str, image: str, nodes: list[str], pods: list[Pod]
+) -> Json | None:
+    """A pod for the program's own scheduler to place, unless one of `pods` still serves.
+
+    It names only the first few nodes, so that it stays small, and the next few if it fits on none of those.
+    """
+    offers = [
+        _among(program, spec_hash, image, sorted(nodes[start : start + _NODES_AN_OFFER]))
+        for start in range(0, len(nodes), _NODES_AN_OFFER)
+    ]
+    by_name = {pod.workload.name: pod for pod in pods}
+    for offer, following in reversed(list(zip_longest(offers, offers[1:]))):
+        if pod := by_name.get(offer["metadata"]["name"]):
+            return following if pod.message and not (pod.node or pod.nominated_node) else None
+    return offers[0]
+
+
+def _among(program: P4Program, spec_hash: str, image: str, nodes: list[str]) -> Json:
     spec = program.spec
     pod = _pod(program, name_prefix(program, spec_hash) + digest(nodes)[:5], spec.resources, image)
     affinity = spec.affinity.to_json() if spec.affinity else {}

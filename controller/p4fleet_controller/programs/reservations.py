@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import partial
 from http import HTTPStatus
-from itertools import zip_longest
 
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import ApiError
@@ -18,8 +17,6 @@ from p4fleet_controller.parsing.workloads import Pod
 from p4fleet_controller.placement.filters import cordon
 from p4fleet_controller.programs import reservation_pod
 from p4fleet_controller.programs import status as statuses
-
-_NODES_A_PROPOSAL = 16
 
 
 class Reservations:
@@ -88,22 +85,12 @@ class Reservations:
         return next((pod for pod in pods if not pod.node or pod.node != program.status.node), None)
 
     async def propose(self, program: P4Program, spec_hash: str, nodes: list[str]) -> None:
-        """Offers the nodes a few at a time, so that the pod stays small: the next few if it fits on none."""
-        offers = [
-            reservation_pod.among(program, spec_hash, self._image, sorted(nodes[at : at + _NODES_A_PROPOSAL]))
-            for at in range(0, len(nodes), _NODES_A_PROPOSAL)
-        ]
-        pods = {pod.workload.name: pod for pod in self._pods_of(program)}
-        wanted = offers[0]
-        for offer, following in zip_longest(offers, offers[1:]):
-            if pod := pods.get(offer["metadata"]["name"]):
-                if pod.node or pod.nominated_node or not pod.message or not following:
-                    return
-                wanted = following
-        await self._create(program, wanted)  # First, or the turn would be forgotten in between.
-        for pod in pods.values():
-            if not pod.node:
-                await self.delete(pod)
+        pods = self._pods_of(program)
+        if offer := reservation_pod.next_offer(program, spec_hash, self._image, nodes, pods):
+            for pod in pods:
+                if not pod.node:
+                    await self.delete(pod)
+            await self._create(program, offer)
 
     def next_write(self, program: P4Program) -> Write | None:
         """Towards one pod, on the program's node, and no other but a proposal that is awaited."""

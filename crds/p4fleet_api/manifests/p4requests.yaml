@@ -188,19 +188,18 @@ spec:
                         kind:
                           description: Pod or P4Program.
                           type: string
-                        namespace:
-                          description: Its namespace.
+                        uid:
+                          description: Its UID.
                           type: string
                         name:
-                          description: Its name.
                           type: string
+                          description: As NAMESPACE/NAME. The controller tells it only for the request's own namespace.
                         priority:
                           description: Its priority.
                           type: integer
                       required:
                       - kind
-                      - namespace
-                      - name
+                      - uid
                       - priority
                       type: object
                     type: array

@@ -75,10 +75,10 @@ class NodeVerdict(Model):
 class Victim(Model):
     kind: str
     """Pod or P4Program."""
-    namespace: str
-    """Its namespace."""
-    name: str
-    """Its name."""
+    uid: str
+    """Its UID."""
+    name: str | None = None
+    """As NAMESPACE/NAME. The controller tells it only for the request's own namespace."""
     priority: int
     """Its priority."""
 
