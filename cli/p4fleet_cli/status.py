@@ -120,16 +120,16 @@ def _program_table(programs: list[P4Program], traffic: dict[Key, Traffic]) -> Ta
             str(_key(program)),
             Text(status.phase, _COLOURS.get(status.phase, "")),
             status.node,
-            ",".join(status.ports or ()),
+            ",".join(status.ports_in_use),
             ",".join(map(str, status.cpus or ())),
             str(status.restart_count),
             f"{latency.total_ms:.0f} ms{' (cached)' if latency.cache_hit else ''}" if latency else "",
-            *_frame_cells(traffic.get(_key(program)), status.ports or []),
+            *_frame_cells(traffic.get(_key(program)), status.ports_in_use),
         )
     return rows
 
 
-def _frame_cells(traffic: Traffic | None, order: list[str]) -> list[str]:
+def _frame_cells(traffic: Traffic | None, order: tuple[str, ...]) -> list[str]:
     """In and out are by port, in the order of PORTS."""
     if traffic is None or not set(order) <= set(traffic.ports):
         return ["-"] * 3

@@ -14,6 +14,7 @@ LEADER_LEASE = "p4fleet-controller"
 UNSUPPORTED = f"{GROUP}/unsupported"  # On a program: "warn" runs it even where it may go wrong.
 CACHE = f"{GROUP}/cache"  # On a program: "bypass" compiles it from nothing.
 REVISION = f"{GROUP}/revision"  # On a set's member: the template that it was made from.
+TEMPLATE_KEYS = f"{GROUP}/template-keys"  # Likewise: the labels and annotations that the template set.
 
 # Annotations, the same on pods and programs. Where there are two spellings, the first wins.
 NODE_REGEX = (f"{GROUP}/node-regex", "scheduler.wasmkwokwizardry.io/regex")

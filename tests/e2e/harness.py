@@ -17,6 +17,7 @@ import requests
 import yaml
 
 from p4fleet_api.kube import kinds
+from p4fleet_api.resources.program import ProgramStatus
 from p4fleet_cli.local import network
 from p4fleet_cli.local.state import Folder
 from p4fleet_cli.terminal import EXAMPLES
@@ -83,6 +84,10 @@ def mtus(fleet, **by_end):
         yield
     finally:
         set_all(dict.fromkeys(by_end, network.USUAL_MTU))
+
+
+def ports_in_use(program):
+    return list(ProgramStatus.model_validate(program["status"]).ports_in_use)
 
 
 def traffic_of(fleet):
@@ -315,7 +320,7 @@ class Fleet(Kube):
         with ExitStack() as stack:
             yield [
                 stack.enter_context(network.open_cable(wiring, network.cable_of(port)))
-                for port in program["status"]["ports"]
+                for port in ports_in_use(program)
             ]
 
     def stamp_of(self, program):

@@ -117,6 +117,9 @@ def test_a_rollout_passes_a_lost_node_and_keeps_the_marks_of_others(fleet):
     fleet.wait("s", is_ready, kinds.SET)
     fleet.kubectl("label", "p4program/s-node-2", "team=red")
     fleet.kubectl("annotate", "p4program/s-node-2", "example.com/note=kept")
+    note = "p4fleet.io/template-keys"  # Earlier releases wrote none.
+    fleet.patch("s-node-2", metadata={"annotations": {note: None}})
+    fleet.wait("s-node-2", lambda each: note in each["metadata"]["annotations"])
     fleet.kill("agent/node-1")
     fleet.reason("s-node-1", "Ready", "NodeLost")
 

@@ -1,6 +1,9 @@
 """Edits and deletions of a program, while numbered frames flow."""
 
+import yaml
+
 from p4fleet_api.kube import kinds
+from p4fleet_cli.terminal import EXAMPLES
 from tests.e2e.harness import SPEC, STAMP, Fleet, condition, edit, is_ready, stamping
 from tests.e2e.programs import BROKEN, ENDLESS, TOO_BIG, sleepers
 from tests.e2e.waiting import until
@@ -81,6 +84,7 @@ def test_a_rollback_has_its_own_ports_and_cores_and_nobody_else_gets_them(fleet)
     edit(fleet, stamping(4, TOO_BIG), ports=["p2", "p3"], resources={"cores": 2})
     fleet.reason("stamp", "Ready", "RolledBack")
     assert (len(fleet.get("stamp")["status"]["cpus"]), fleet.stamp_of(program)) == (1, STAMP)
+    assert " p0,p1 " in fleet.cli("status", "-n", fleet.namespace)
 
     fleet.apply("other", nodeName="node-1", ports=["p0", "p1"])
     fleet.reason("other", "Scheduled", "Unschedulable")
@@ -137,3 +141,15 @@ def test_deleting_at_any_stage_leaves_nothing(fleet):
         return [*nodes.glob("node-[12]/programs/*"), *nodes.glob("*/work/*")]
 
     until(lambda: not files_left(), what=files_left)
+
+
+def test_server_side_apply_still_removes_an_annotation_after_the_status_was_written(fleet):
+    def apply(**annotations):
+        manifest = yaml.safe_load((EXAMPLES / "stamp/swx.yaml").read_text())
+        manifest["metadata"]["annotations"] = annotations
+        fleet.kubectl("apply", "--server-side", "-f", "-", stdin=yaml.safe_dump(manifest))
+
+    apply(note="soon gone")
+    fleet.ready()
+    apply()
+    assert "note" not in fleet.get("stamp")["metadata"].get("annotations", {})

@@ -26,6 +26,7 @@ from tests.e2e.harness import (
     condition,
     is_ready,
     needs_bmv2,
+    ports_in_use,
     stamping,
 )
 from tests.e2e.waiting import until
@@ -137,9 +138,9 @@ class Soak:
             if not expected and "Unschedulable" not in refused:
                 return f"{name} has not settled: {program.get('status')}"
         for node in NODES:
-            claimed = sorted(each["status"]["ports"] for each in forwarding if each["status"]["node"] == node)
+            claimed = sorted(ports_in_use(each) for each in forwarding if each["status"]["node"] == node)
             if sorted(self.running(node)) != claimed:
-                return f"{node} runs {self.running(node)}, but the statuses say {claimed}"
+                return f"{node} runs {self.running(node)}, but the statuses say {claimed}: {programs}"
         for program in forwarding:
             name, status = program["metadata"]["name"], program["status"]
             if is_ready(program) and self.wanted[name] is not None:

@@ -33,7 +33,7 @@ class Capture:
 
     def holds_for(self, program: P4Program) -> bool:
         """A port that the program has given up may carry another's frames."""
-        return self._port in (program.status.ports or ())
+        return self._port in program.status.ports_in_use
 
     async def serve(self, stream: ByteStream) -> None:
         argv = self._host.entering([sys.executable, "-IS", sniffer.__file__, self._port], network=True)

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from p4fleet_api import names
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import ApiError
 from p4fleet_api.kube.index import Index
@@ -15,7 +16,7 @@ from p4fleet_api.server.workers import Workers
 from p4fleet_controller.context import Context
 from p4fleet_controller.placement.engine import decide
 from p4fleet_controller.placement.policies import FILTERS
-from p4fleet_controller.sets.members import SET_LABEL, member, owner_reference, updated
+from p4fleet_controller.sets.members import SET_LABEL, member, owner_reference, template_keys, updated
 from p4fleet_controller.sets.plan import Plan, plan
 
 _MATCHING = {name: FILTERS[name] for name in ("node-name", "regex", "node-affinity", "taints", "cordon")}
@@ -117,6 +118,13 @@ class SetKeeper:
                 return programs.put(live)  # The plan is out of date, and this asks for another.
             body = updated(live, member(program_set, name, wanted.nodes[name]))
             programs.put(await api.request("PUT", kinds.PROGRAM.path(namespace, name), body))
+        for each in steps.unnoted:
+            note = {names.TEMPLATE_KEYS: template_keys(program_set)}
+            programs.put(
+                await api.patch(
+                    kinds.PROGRAM, namespace, each.metadata.name, {"metadata": {"annotations": note}}
+                )
+            )
         for each in steps.delete:
             await api.delete(kinds.PROGRAM, namespace, each.metadata.name, each.metadata.uid)
 

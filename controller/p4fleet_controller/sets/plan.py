@@ -15,6 +15,7 @@ from p4fleet_controller.sets.members import SET_LABEL, revision_of
 class Plan:
     create: list[str]
     update: list[P4Program]  # In place, so that a switch forwards on while the new one compiles.
+    unnoted: list[P4Program]  # Made by an earlier release, which did not note the template's keys.
     delete: list[P4Program]
     status: SetStatus
 
@@ -67,6 +68,11 @@ def plan(
     return Plan(
         create=[name for name in wanted if name not in members],
         update=due,
+        unnoted=[
+            each
+            for each in present
+            if is_current(each) and names.TEMPLATE_KEYS not in each.metadata.annotations
+        ],
         delete=[
             each
             for name, each in members.items()

@@ -18,10 +18,10 @@ from p4fleet_api.model import Json, Metadata, Model
 
 MERGE = "application/merge-patch+json"
 STRATEGIC = "application/strategic-merge-patch+json"
-FIELD_MANAGER = "p4fleet"  # The API server files what we write under our user agent.
 WATCH_SECONDS = 30  # The server ends each watch after this, so a silent one is noticed.
 _REQUEST_TIMEOUT = aiohttp.ClientTimeout(sock_connect=5, sock_read=20)
 _PAGE = 1000
+_SENT_WITH_STATUS = {"name", "namespace", "resource_version", "labels", "annotations", "finalizers"}
 
 
 class ApiError(Exception):
@@ -78,7 +78,7 @@ class Api:
     def _new_session(self, *middlewares: aiohttp.ClientMiddlewareType) -> aiohttp.ClientSession:
         return aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(ssl=self._login.credentials.tls, limit=0, keepalive_timeout=60),
-            headers={"User-Agent": FIELD_MANAGER, "Accept-Encoding": "identity"},
+            headers={"User-Agent": "p4fleet", "Accept-Encoding": "identity"},
             cookie_jar=aiohttp.DummyCookieJar(),
             middlewares=middlewares,
             proxy=self._login.proxy,
@@ -199,7 +199,8 @@ class Api:
 
     async def put_status(self, kind: Kind, seen: Metadata, status: Model) -> Json:
         """Fails with 409 if the object has changed since it was `seen`."""
-        metadata = {"name": seen.name, "namespace": seen.namespace, "resourceVersion": seen.resource_version}
+        # A label that we left out would stay, but lose its manager, and `apply` could never remove it.
+        metadata = seen.model_dump(by_alias=True, exclude_defaults=True, include=_SENT_WITH_STATUS)
         body = {
             "apiVersion": kind.api_version,
             "kind": kind.name,

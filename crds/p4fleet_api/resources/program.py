@@ -274,7 +274,7 @@ class ProgramStatus(Model):
     scheduled_at: datetime | None = None
     """When the controller bound the latest deploy."""
     ports: list[str] | None = None
-    """The program's ports, in the order of their P4 numbers."""
+    """The ports granted to the newest spec, in the order of their P4 numbers. Until it forwards, those of lastGood are in use."""
     grant: Grant | None = None
     """The controller's note to the agent. Internal."""
     cpus: list[int] | None = None
@@ -312,6 +312,11 @@ class ProgramStatus(Model):
     ) -> Self:
         conditions = with_condition(self.conditions, kind, holds, reason, message, generation)
         return self.but(conditions=conditions, phase=phase_of(conditions))
+
+    @property
+    def ports_in_use(self) -> tuple[str, ...]:
+        running = self.last_good if self.cpus else None
+        return running.ports if running and running.ports else tuple(self.ports or ())
 
     @property
     def trouble(self) -> str | None:
