@@ -22,7 +22,7 @@ WEBSOCKETS: dict[str, Any] = {
     "ws_ping_interval": tunnel.PING_SECONDS,
     "ws_ping_timeout": 2 * tunnel.PING_SECONDS,
 }
-_SHOWN = {"phase", "node", "ports", "cpus", "restart_count", "latency"}
+_SHOWN = {"phase", "node", "cpus", "restart_count", "latency"}
 _SWITCHES = Gauge("p4fleet_switches", "Switches that this agent runs.")
 _SPARES = Gauge(
     "p4fleet_spares", "Switches that wait for a program, and those still to be started.", ["state"]
@@ -95,6 +95,7 @@ def app(agent: Agent, streams: Streams) -> FastAPI:
         return [
             key._asdict()
             | program.status.model_dump(by_alias=True, exclude_none=True, include=_SHOWN)
+            | {"ports": list(program.status.ports_in_use)}
             | ({"pid": switch.pid} if (switch := agent.forwarding_switch(program)) else {})
             for key, program in agent.programs.items()
         ]

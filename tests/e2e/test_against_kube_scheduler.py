@@ -165,7 +165,7 @@ def test_the_feasible_sets_are_equal(oracle):
 
     print(f"feasible: {dict(sizes)}; pods with a node rejected by each filter: {dict(rejections)}")
     assert set(rejections) == KUBERNETES_FILTERS and min(rejections.values()) >= 20, rejections
-    assert min(sizes.values()) >= 15, sizes
+    assert min(sizes["some"], sizes["none"]) >= 100 and sizes["all"] >= 5, sizes
 
 
 @pytest.mark.timeout(500)

@@ -829,8 +829,8 @@ spec:
                 items:
                   type: string
                 type: array
-                description: The ports granted to the newest spec, in the order of their P4 numbers. Until it forwards,
-                  those of lastGood are in use.
+                description: Those of the newest spec, in the order of their P4 numbers. Until it forwards, those
+                  of lastGood are in use.
               grant:
                 properties:
                   resources:

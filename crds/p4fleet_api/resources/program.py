@@ -274,7 +274,7 @@ class ProgramStatus(Model):
     scheduled_at: datetime | None = None
     """When the controller bound the latest deploy."""
     ports: list[str] | None = None
-    """The ports granted to the newest spec, in the order of their P4 numbers. Until it forwards, those of lastGood are in use."""
+    """Those of the newest spec, in the order of their P4 numbers. Until it forwards, those of lastGood are in use."""
     grant: Grant | None = None
     """The controller's note to the agent. Internal."""
     cpus: list[int] | None = None
