@@ -1,5 +1,7 @@
 """The objects that `p4fleet run` applies for a file, its includes and its entries."""
 
+import base64
+import gzip
 import os
 import re
 from dataclasses import dataclass, replace
@@ -7,16 +9,19 @@ from pathlib import Path
 
 import yaml
 
-from p4fleet_agent.build.source import text_of
 from p4fleet_agent.control import formats
 from p4fleet_agent.control.formats import our_yaml
+from p4fleet_agent.control.formats.file import MAX_UNPACKED, EntryFile
 from p4fleet_agent.errors import InvalidEntry
+from p4fleet_agent.text import text_of
 from p4fleet_api import names
 from p4fleet_api.model import MIB, Json, digest
+from p4fleet_api.resources.program import MAX_ENTRIES
 from p4fleet_cli.choice import commands_for
 from p4fleet_cli.terminal import Failure
 
 SOURCE_OF = f"{names.GROUP}/source-of"
+_MAX_STORED = MIB - 256  # A ConfigMap's keys count too.
 _INCLUDE = re.compile(r'^([ \t]*#[ \t]*include[ \t]*)"([^"\n]+)"', re.MULTILINE)
 
 
@@ -64,27 +69,36 @@ def gather(main: Path) -> dict[str, str]:
     return files
 
 
-def _config_map(program: str, files: dict[str, str]) -> tuple[Json, Json]:
+def _config_map(program: str, files: dict[str, str], field: str = "data") -> tuple[Json, Json]:
     """And a reference to its first file. It is named by its content, so that an edit is a new generation."""
     metadata = {"name": f"{program}-{digest(files)[:8]}", "labels": {SOURCE_OF: digest(program)}}
     reference = {"configMapRef": {"name": metadata["name"], "key": next(iter(files))}}
-    return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": files}, reference
+    return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, field: files}, reference
 
 
-def _read_entries(path: Path) -> tuple[str, str]:
-    """Its name and its text, once that is known to be well formed."""
+def _read_entries(path: Path) -> tuple[str, str, int]:
+    """Its name, its text and how many entries it has, once it is known to be well formed."""
     name, path = ("stdin", Path("/dev/stdin")) if str(path) == "-" else (_key_for(path), path)
-    with path.open("rb") as file:
-        content = file.read(MIB + 1)
-    if len(content) > MIB:
-        raise Failure(f"{path} is over 1 MiB, which is the most that Kubernetes stores")
-    if not (text := text_of(content)).strip():
-        raise Failure(f"{path} is empty; to remove all entries, give a file that holds []")
     try:
-        formats.read_entries(name, text)
+        with path.open("rb") as file:
+            text = EntryFile(name, file.read(MAX_UNPACKED + 1)).text()
+        if not text.strip():
+            raise Failure(f"{path} is empty; to remove all entries, give a file that holds []")
+        return name, text, len(formats.read_entries(name, text).entries)
     except InvalidEntry as error:
         raise Failure(str(error)) from None
-    return name, text
+
+
+def entries_config_map(program: str, name: str, text: str) -> tuple[Json, Json]:
+    """Packed, if Kubernetes would not store it otherwise."""
+    if len(content := text.encode()) <= _MAX_STORED:
+        return _config_map(program, {name: text})
+    if len(packed := gzip.compress(content, mtime=0)) > _MAX_STORED:
+        raise Failure(
+            f"{name} is over 1 MiB even with gzip, which is the most that Kubernetes stores; "
+            "write the entries through P4Runtime"
+        )
+    return _config_map(program, {name: base64.b64encode(packed).decode()}, "binaryData")
 
 
 def make(main: Path, name: str | None, entries: Path | None, **fields: object) -> Manifests:
@@ -95,13 +109,13 @@ def make(main: Path, name: str | None, entries: Path | None, **fields: object) -
     holder, source = _config_map(name, files)
     config_maps = [holder]
     if entries:
-        key, text = _read_entries(entries)
-        if formats.is_our_yaml(text):
-            listed = our_yaml.items(key, text)
+        key, text, count = _read_entries(entries)
+        if formats.is_our_yaml(text) and count <= MAX_ENTRIES and len(text) <= MIB:
+            listed = list(our_yaml.items(key, text))
             places = [place for place, _ in listed]
             fields["tableEntries"] = [entry.to_json() for _, entry in listed]
         else:
-            holder, fields["entriesFrom"] = _config_map(name, {key: text})
+            holder, fields["entriesFrom"] = entries_config_map(name, key, text)
             config_maps.append(holder)
     spec = {key: value for key, value in fields.items() if value is not None} | {"source": source}
     program = {"apiVersion": names.API_VERSION, "kind": "P4Program", "metadata": {"name": name}, "spec": spec}

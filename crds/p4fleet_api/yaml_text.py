@@ -5,7 +5,7 @@ from typing import Any
 import yaml
 from yaml.constructor import ConstructorError
 
-_MAX_MERGED = 10_000  # Fields. Each level of `<<` can multiply them.
+MAX_MERGED = 10_000  # Fields. Each level of `<<` can multiply them.
 
 
 class Loader(yaml.SafeLoader):
@@ -24,7 +24,7 @@ class Loader(yaml.SafeLoader):
     def flatten_mapping(self, node: yaml.MappingNode) -> None:
         own = len(node.value)
         super().flatten_mapping(node)
-        if len(node.value) > own + _MAX_MERGED:
+        if len(node.value) > own + MAX_MERGED:
             raise ConstructorError(None, None, "too many fields are merged here", node.start_mark)
 
     def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:

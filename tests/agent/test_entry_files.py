@@ -1,12 +1,14 @@
 """Entry files in each format, against a P4Info as p4c writes it."""
 
+import gzip
 import json
 import re
 
 import pytest
 
 from p4fleet_agent.control.entries import resolve
-from p4fleet_agent.control.formats import read_entries
+from p4fleet_agent.control.formats import checked, read_entries
+from p4fleet_agent.control.formats.file import EntryFile
 from p4fleet_agent.control.p4info import read_p4info
 from p4fleet_agent.control.written import WrittenEntry
 from p4fleet_agent.errors import InvalidEntry
@@ -143,3 +145,52 @@ def test_a_mistake_is_named_by_file_and_line(kind, good, bad, said):
 def test_a_number_of_over_64_bits_needs_no_quotes():
     (entry,) = read_entries("f", f"- {{table: t, action: a, params: {{address: {2**127:#x}}}}}").entries
     assert entry.params == {"address": str(2**127)}
+
+
+def test_yaml_may_use_anchors_merges_and_the_key_of_a_manifest():
+    text = """
+other: {a: [1]}
+tableEntries:
+- &first {table: routes, match: {dstAddr: 10.0.1.0/24}, action: forward, params: &to {dstAddr: 1, port: 2}}
+- {match: {dstAddr: 10.0.2.0/24}, <<: *first, params: {<<: *to, port: "3"}}
+---
+"""
+    assert [(match[0][0], params) for _, match, _, params in applied(text)] == [
+        (0x0A000100, (1, 2)),
+        (0x0A000200, (1, 3)),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("- {table: t, action: a}\n---\n- {table: t, action: a}", "f must be one YAML list"),
+        ("entries: []", "f must be one YAML list"),
+        ("- *unknown", "f:1: this is not valid YAML: found undefined alias"),
+        ("- &own [*own]", "f:1: this is not valid YAML: found undefined alias"),
+        ("\n- {table: !!int x}", "f:2: this is not valid YAML: this is no valid int"),
+        ("- {[a]: 1}", "f:1: this is not valid YAML: a key must be"),
+        ("[" * 100_000, "f is nested too deeply"),
+        ('{"table_entries": ' + "[" * 100_000, "f is nested too deeply"),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_a_file_of_the_wrong_shape_is_refused(text, said):
+    with pytest.raises(InvalidEntry, match=re.escape(said)):
+        read_entries("f", text)
+
+
+@pytest.mark.parametrize(("kind", "place"), [("yaml", "f:4"), ("json", "f:5"), ("cli", "f:2")])
+def test_reading_stops_at_the_entry_that_is_too_many_and_defaults_do_not_count(monkeypatch, kind, place):
+    monkeypatch.setattr(checked, "MAX_FILE_ENTRIES", 0)
+    with pytest.raises(InvalidEntry, match=f"{place}: a file may have 0 entries"):
+        read_entries("f", FILES[kind])
+
+
+def test_a_packed_file_is_read_up_to_a_bound_and_a_damaged_one_is_named():
+    packed = gzip.compress(FILES["cli"].encode())
+    assert EntryFile("f", packed).text() == FILES["cli"]
+    with pytest.raises(InvalidEntry, match="f is a damaged gzip file"):
+        EntryFile("f", packed[:-9]).text()
+    with pytest.raises(InvalidEntry, match="f holds over 64 MiB"):
+        EntryFile("f", gzip.compress(b"\n" * 2**24) * 60).text()

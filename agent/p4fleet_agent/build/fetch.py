@@ -7,9 +7,11 @@ from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
 
-from p4fleet_agent.build.source import Source, includes_of, text_of
+from p4fleet_agent.build.source import Source, includes_of
+from p4fleet_agent.control.formats.file import EntryFile
 from p4fleet_agent.errors import DeployError
 from p4fleet_agent.hosts.base import Host
+from p4fleet_agent.text import text_of
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api
 from p4fleet_api.kube.mirror import Key, Mirror
@@ -97,7 +99,7 @@ async def with_entries(sources: Versions, api: Api, namespace: str, reference: C
             newest[index] = item
             match newest:
                 case {0: Source() as source, 1: dict() as files}:
-                    yield replace(source, entries=text_of(files[reference.key]))
+                    yield replace(source, entries=EntryFile(reference.key, files[reference.key]))
                 case {0: DeployError() as error} | {1: DeployError() as error}:
                     yield error
 
@@ -152,6 +154,8 @@ async def _from_node(host: Host, roots: Sequence[str], path: str) -> Source:
         if files:
             return Source.of(path, files)
     where = (
-        f"under {' or '.join(roots)}" if roots else "as this node has no t4p4s checkout and no --source-roots"
+        f"under {' or '.join(roots)}"
+        if roots
+        else "as this node has no compiler's checkout and no --source-roots"
     )
     raise DeployError(Reason.SOURCE_MISSING, f'there is no file "{path}" {where}')

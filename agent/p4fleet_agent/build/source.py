@@ -6,7 +6,9 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from p4fleet_agent.control.formats.file import EntryFile
 from p4fleet_agent.errors import DeployError
+from p4fleet_agent.text import text_of
 from p4fleet_api.model import digest
 from p4fleet_api.resources.conditions import Reason
 
@@ -20,22 +22,17 @@ class Source:
     main: str
     files: Mapping[str, str]
     hash: str
-    entries: str | None = None  # The text of the entriesFrom file, which no compile sees.
+    entries: EntryFile | None = None  # From entriesFrom. No compile sees it.
 
     @property
     def whole_hash(self) -> str:
-        return self.hash if self.entries is None else digest(self.hash, self.entries)
+        return self.hash if self.entries is None else digest(self.hash, self.entries.identity)
 
     @classmethod
     def of(cls, main: str, raw: Mapping[str, bytes]) -> "Source":
         files = {name: text_of(content) for name, content in raw.items()}
         _check(main, files)
         return cls(main, files, digest(main, files))
-
-
-def text_of(content: bytes) -> str:
-    text = re.sub(r"\r\n?", "\n", content.decode("utf-8-sig", errors="replace"))
-    return text.rstrip("\n") + "\n"
 
 
 def without_comments(text: str) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from p4fleet_agent.control import stf_entries, values
 from p4fleet_agent.control.p4info import Action, Field, Named, Table
@@ -47,9 +47,10 @@ def resolve(tables: Sequence[Table], *layers: Sequence[WrittenEntry]) -> list[En
 
 def _resolve_layer(tables: Sequence[Table], layer: Sequence[WrittenEntry]) -> dict[object, Entry]:
     by_key: dict[object, Entry] = {}
+    names = _Names()
     for written in layer:
         try:
-            entry = _entry(written, tables)
+            entry = _entry(written, tables, names)
             key = (entry.table.name, entry.match)
             may_repeat = written.default and (written.from_cli or written.from_stf)
             if key in by_key and not may_repeat:
@@ -61,13 +62,26 @@ def _resolve_layer(tables: Sequence[Table], layer: Sequence[WrittenEntry]) -> di
     return by_key
 
 
-def _entry(written: WrittenEntry, tables: Sequence[Table]) -> Entry:
-    table = find(written.table, tables, "table", "the program")
+class _Names:
+    """Remembers what `find` has found, as thousands of entries have the same few names. The choices must outlive it."""
+
+    def __init__(self) -> None:
+        self._found: dict[tuple[str, int], Any] = {}
+
+    def find(self, name: str, choices: Sequence[N], kind: str, owner: str) -> N:
+        if (name, id(choices)) not in self._found:
+            self._found[name, id(choices)] = find(name, choices, kind, owner)
+        found: N = self._found[name, id(choices)]
+        return found
+
+
+def _entry(written: WrittenEntry, tables: Sequence[Table], names: _Names) -> Entry:
+    table = names.find(written.table, tables, "table", "the program")
     owner = f"table {table}"
-    action = find(written.action, table.actions, "action", owner)
+    action = names.find(written.action, table.actions, "action", owner)
     if written.from_cli and table.has_priorities and not written.default:
         written = _with_cli_priority(written, action)
-    params = _by_field(written.params, action.params, "parameter", f"action {action}", _parameter)
+    params = _by_field(names, written.params, action.params, "parameter", f"action {action}", _parameter)
     if written.default:
         if written.match:
             raise ValueError("a default entry has no match")
@@ -80,7 +94,7 @@ def _entry(written: WrittenEntry, tables: Sequence[Table]) -> Entry:
     if written.from_stf:
         written = _with_stf_keys(written, table)
     read_key = partial(values.key, masking=written.from_cli or written.from_stf)
-    match = _by_field(written.match, table.keys, "field", owner, read_key)
+    match = _by_field(names, written.match, table.keys, "field", owner, read_key)
     if table.has_priorities and written.priority is None:
         raise ValueError(f"{owner} is ternary, so give a priority")
     if not table.has_priorities and written.priority is not None:
@@ -114,16 +128,21 @@ def _parameter(written: object, field: Field) -> int:
 
 
 def _by_field(
-    written: Values, fields: Sequence[Field], kind: str, owner: str, read: Callable[[object, Field], T]
+    names: _Names,
+    written: Values,
+    fields: Sequence[Field],
+    kind: str,
+    owner: str,
+    read: Callable[[object, Field], T],
 ) -> tuple[T, ...]:
     if isinstance(written, Mapping):
-        given = {find(name, fields, kind, owner).name: value for name, value in written.items()}
+        given = {names.find(name, fields, kind, owner).name: value for name, value in written.items()}
         if len(given) < len(written):
             raise ValueError(f"a {kind} of {owner} is given twice, among {', '.join(written)}")
         written = [given.get(field.name) for field in fields]
     elif len(written) != len(fields):
-        names = ", ".join(map(str, fields)) or "none"
-        raise ValueError(f"{owner} has {len(fields)} {kind}s ({names}), not {len(written)}")
+        listed = ", ".join(map(str, fields)) or "none"
+        raise ValueError(f"{owner} has {len(fields)} {kind}s ({listed}), not {len(written)}")
 
     def value_of(value: object, field: Field) -> T:
         try:

@@ -3,6 +3,7 @@
 import ipaddress
 import re
 import reprlib
+import socket
 from contextlib import suppress
 
 from p4fleet_agent.control.p4info import Field
@@ -10,6 +11,7 @@ from p4fleet_agent.control.p4info import Field
 _MAC_BITS = 48
 _MAC = re.compile(r"([0-9a-f]{1,2})" + r"[-: ]([0-9a-f]{1,2})" * 5)
 _BARE_MAC = re.compile(r"[0-9a-f]{12}|[0-9a-f]{4}([-.][0-9a-f]{4}){2}")
+_IPV4 = re.compile(r"[0-9]+(\.[0-9]+){3}")
 _NUMBER = re.compile(r"(?:\d+w)?(0x[0-9a-f_]+|0b[01_]+|[0-9_]+)")  # With P4's width, as in 16w0x800.
 _TWO_PARTS = re.compile(r"(.*?)(/|&&&|->)(.*)", re.DOTALL)
 _ANYTHING = ("*", "_")
@@ -27,10 +29,12 @@ def number(written: object, bits: int) -> int:
 def _read(written: object, bits: int) -> int:
     text = written.strip().lower() if isinstance(written, str) else ""
     if mac := _MAC.fullmatch(text):
-        return int.from_bytes(bytes(int(part, 16) for part in mac.groups()))
+        return int("".join([part.zfill(2) for part in mac.groups()]), 16)
     if bits == _MAC_BITS and _BARE_MAC.fullmatch(text):
         return int(re.sub("[-.]", "", text), 16)
-    with suppress(ValueError):
+    with suppress(ValueError, OSError):
+        if _IPV4.fullmatch(text):  # Much quicker than ipaddress, and as strict.
+            return int.from_bytes(socket.inet_pton(socket.AF_INET, text))
         if digits := _NUMBER.fullmatch(text):
             return int(digits[1], 0 if digits[1].startswith(("0x", "0b")) else 10)
         return int(ipaddress.ip_address(text))

@@ -17,7 +17,7 @@ from p4fleet_agent.program.latency import Stopwatch
 from p4fleet_agent.program.report import Report
 from p4fleet_agent.program.steps import MAX_BACK_OFF
 from p4fleet_agent.program.supervisor import Supervisor
-from p4fleet_agent.program.tables import lines_for
+from p4fleet_agent.program.tables import beside_the_loop, lines_for
 from p4fleet_agent.targets.base import Compiled, Compiler
 from p4fleet_agent.targets.verdict import Verdict
 from p4fleet_api import names
@@ -199,10 +199,7 @@ class Deploy:
         files, good = self.machine.entries(self.program.metadata.uid), self.supervisor.last_good
         spec = self.program.spec
         encode = partial(lines_for, driver, compiled, spec, source.entries)
-        # Thousands take seconds, in which other programs and the heartbeat must go on.
-        name = await files.store(
-            await asyncio.to_thread(encode) if source.entries or spec.table_entries else encode()
-        )
+        name = await files.store(await beside_the_loop(encode, spec, source.entries))
         if good and good.entries != name:
             await files.prune(name, good.entries)
         return name

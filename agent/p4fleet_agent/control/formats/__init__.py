@@ -5,7 +5,6 @@ import re
 from p4fleet_agent.control.formats import cli_commands, our_yaml, runtime_json
 from p4fleet_agent.control.written import Written
 from p4fleet_agent.errors import InvalidEntry
-from p4fleet_api.resources.program import MAX_ENTRIES
 
 _FIRST_LINE = re.compile(r"^[ \t]*(?!#|//)(\S.*)", re.MULTILINE)
 
@@ -27,6 +26,4 @@ def read_entries(name: str, text: str) -> Written:
         written: Written = (our_yaml if is_our_yaml(text) else other).read(name, text)
     except RecursionError:
         raise InvalidEntry(f"{name} is nested too deeply to be a file of entries") from None
-    if len(written.entries) > MAX_ENTRIES:
-        raise InvalidEntry(f"{name} has {len(written.entries)} entries; the most is {MAX_ENTRIES}")
     return written

@@ -1,12 +1,30 @@
-"""Checks one item of a file against a model."""
+"""Checks the items of a file: each against a model, and their number."""
 
+from collections.abc import Iterable
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from p4fleet_agent.control.written import WrittenEntry
 from p4fleet_agent.errors import InvalidEntry
 
 M = TypeVar("M", bound=BaseModel)
+MAX_FILE_ENTRIES = 100_000  # Defaults apart.
+
+
+def check_count(count: int, place: str) -> None:
+    if count > MAX_FILE_ENTRIES:
+        raise InvalidEntry(f"{place}: a file may have {MAX_FILE_ENTRIES:,} entries, and this is one more")
+
+
+def counted(entries: Iterable[WrittenEntry]) -> list[WrittenEntry]:
+    """Reads no further than the limit."""
+    taken, count = [], 0
+    for entry in entries:
+        count += not entry.default
+        check_count(count, entry.place)
+        taken.append(entry)
+    return taken
 
 
 def checked(model: type[M], item: object, place: str) -> M:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from p4fleet_agent.control import stf_entries, values
 from p4fleet_agent.control.entries import means
+from p4fleet_agent.control.formats.checked import check_count
 from p4fleet_agent.control.written import Copies, Written, WrittenEntry
 from p4fleet_agent.errors import InvalidEntry
 
@@ -25,7 +26,9 @@ def read(name: str, text: str) -> Written:
     switch = _Switch()
     for number, line in enumerate(text.split("\n"), 1):
         spaced = " ".join(_COMMENT.sub("", line).split())
-        words = re.sub(" ?(&&&|->|/) ?", r"\1", spaced).replace("=>", " => ").split()
+        for operator in ("&&&", "->", "/"):
+            spaced = spaced.replace(f" {operator}", operator).replace(f"{operator} ", operator)
+        words = spaced.replace("=>", " => ").split()
         try:
             if words:
                 switch.run(f"{name}:{number}", words)
@@ -48,6 +51,7 @@ class _Switch:
 
     def __init__(self) -> None:
         self._entries: list[WrittenEntry] = []
+        self._count = 0  # Of the entries that were added, but for defaults.
         self._nodes: list[tuple[tuple[int, int], ...]] = []  # A fresh switch numbers them from 0.
         self._groups: dict[int, Copies] = {}
         self._sessions: dict[int, Copies] = {}
@@ -58,14 +62,12 @@ class _Switch:
             case ["table_add", table, action, *rest]:
                 arrow = rest.index("=>") if "=>" in rest else len(rest)
                 match, params = _values(rest[:arrow]), _values(rest[arrow + 1 :])
-                self._entries.append(WrittenEntry(place, table, action, match, params, from_cli=True))
+                self._add(WrittenEntry(place, table, action, match, params, from_cli=True))
             case ["table_set_default", table, action, *rest]:
                 params = _values([word for word in rest if word != "=>"])
-                self._entries.append(
-                    WrittenEntry(place, table, action, (), params, None, True, from_cli=True)
-                )
+                self._add(WrittenEntry(place, table, action, (), params, None, True, from_cli=True))
             case ["add" | "setdefault" as command, *rest]:
-                self._entries.append(stf_entries.read(place, command, rest))
+                self._add(stf_entries.read(place, command, rest))
             case ["table_clear", table]:
                 self._entries = [
                     each
@@ -91,6 +93,11 @@ class _Switch:
                 raise ValueError(f"write {command} {_USAGE[command]}")
             case _:
                 raise ValueError(f'p4fleet cannot apply "{words[0][:40]}"; it takes {", ".join(_USAGE)}')
+
+    def _add(self, entry: WrittenEntry) -> None:
+        self._count += not entry.default
+        check_count(self._count, entry.place)
+        self._entries.append(entry)
 
     def _group(self, word: str) -> Copies:
         if _id(word) not in self._groups:

@@ -1,35 +1,50 @@
 """A list like spec.tableEntries, alone or under that key."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import yaml
 
-from p4fleet_agent.control.formats.checked import checked
+from p4fleet_agent.control.formats.checked import checked, counted
+from p4fleet_agent.control.formats.yaml_values import Events
 from p4fleet_agent.control.written import Written, WrittenEntry
 from p4fleet_agent.errors import InvalidEntry
 from p4fleet_api.resources.program import TableEntry
-from p4fleet_api.yaml_text import Loader
 
 
-def items(name: str, text: str) -> list[tuple[str, TableEntry]]:
+def items(name: str, text: str) -> Iterator[tuple[str, TableEntry]]:
     """Each entry with its place."""
     try:
-        loader = Loader(text)
-        documents: list[Any] = []
-        while loader.check_node():
-            documents.append(loader.get_node())
-        listed, *more = [each for each in documents if each and each.value != ""] or [None]
-        if isinstance(listed, yaml.MappingNode):
-            listed = next((value for key, value in listed.value if key.value == "tableEntries"), None)
-        if more or not isinstance(listed, yaml.SequenceNode):
-            raise InvalidEntry(f"{name} must be one YAML list of table entries")
-        placed = [(f"{name}:{node.start_mark.line + 1}", node) for node in listed.value]
-        return [(at, _entry(loader.construct_object(node, deep=True), at)) for at, node in placed]
+        events = Events(text)
+        for event in _starts_of_items(name, events):
+            place = f"{name}:{event.start_mark.line + 1}"
+            yield place, _entry(events.value(event), place)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InvalidEntry(f"{name}:{line}: this is not valid YAML: {error.problem}") from None
     except yaml.YAMLError as error:
         raise InvalidEntry(f"{name} is not valid YAML: {error}") from None
+
+
+def _starts_of_items(name: str, events: Events) -> Iterator[Any]:
+    lists = others = 0
+    while not isinstance(event := events.next(), yaml.StreamEndEvent):
+        if isinstance(event, yaml.SequenceStartEvent):
+            lists += 1
+            yield from events.within()
+        elif isinstance(event, yaml.MappingStartEvent):
+            others += 1
+            for key in map(events.value, events.within()):
+                first = events.next()
+                if key == "tableEntries" and isinstance(first, yaml.SequenceStartEvent):
+                    lists, others = lists + 1, others - 1
+                    yield from events.within()
+                else:
+                    events.value(first)
+        elif isinstance(event, yaml.ScalarEvent) and event.value:
+            others += 1
+    if lists != 1 or others:
+        raise InvalidEntry(f"{name} must be one YAML list of table entries")
 
 
 def _entry(item: object, place: str) -> TableEntry:
@@ -43,4 +58,4 @@ def _entry(item: object, place: str) -> TableEntry:
 
 
 def read(name: str, text: str) -> Written:
-    return Written([WrittenEntry.of(place, entry) for place, entry in items(name, text)])
+    return Written(counted(WrittenEntry.of(place, entry) for place, entry in items(name, text)))

@@ -1,19 +1,17 @@
 """The P4 tutorials' runtime JSON, as in s1-runtime.json."""
 
 import json
-import json.scanner
-import re
-from bisect import bisect
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, Field
 
-from p4fleet_agent.control.formats.checked import checked
+from p4fleet_agent.control.formats.checked import checked, counted
 from p4fleet_agent.control.written import MAX_PRIORITY, Copies, Written, WrittenEntry
 from p4fleet_agent.errors import InvalidEntry
 
 M = TypeVar("M", bound=BaseModel)
+_OBJECT, _LIST = (vars(json.JSONDecoder())[name] for name in ("parse_object", "parse_array"))
 
 
 class _File(BaseModel):
@@ -56,40 +54,44 @@ def _number(text: str) -> float | int:
     return int(value) if value.is_integer() and abs(value) < 2**53 else value
 
 
-class _Decoder(json.JSONDecoder):
-    """Notes where each object begins. Only the scanner that is written in Python lets us."""
+def _decode(text: str) -> object:
+    """Each item of a list at the top comes as a pair, after its line. The scanner, which is in C, tells of no places."""
+    scan = vars(json.JSONDecoder(parse_float=_number))["scan_once"]
+    line, counted_to = 1, 0
 
-    def __init__(self) -> None:
-        super().__init__(parse_float=_number)
-        self.offsets: dict[int, int] = {}
-        parse = vars(self)["parse_object"]
+    def scan_item(text: str, start: int) -> tuple[object, int]:
+        nonlocal line, counted_to
+        line, counted_to = line + text.count("\n", counted_to, start), start
+        item, end = scan(text, start)
+        return (line, item), end
 
-        def parse_object(start: tuple[str, int], *rest: object) -> object:
-            parsed = parse(start, *rest)
-            self.offsets[id(parsed[0])] = start[1]
-            return parsed
+    def scan_field(text: str, start: int) -> Any:
+        return _LIST((text, start + 1), scan_item) if text.startswith("[", start) else scan(text, start)
 
-        self.parse_object = parse_object
-        self.scan_once = vars(json.scanner)["py_make_scanner"](self)
+    def scan_file(text: str, start: int) -> Any:
+        if not text.startswith("{", start):
+            raise StopIteration(start)
+        return _OBJECT((text, start + 1), True, scan_field, None, None)
+
+    decoder = json.JSONDecoder()
+    vars(decoder)["scan_once"] = scan_file
+    return decoder.decode(text)
 
 
 def read(name: str, text: str) -> Written:
-    decoder, breaks = _Decoder(), [found.end() for found in re.finditer("\n", text)]
     try:
-        whole = checked(_File, decoder.decode(text), name)
+        whole = checked(_File, _decode(text), name)
     except json.JSONDecodeError as error:
         raise InvalidEntry(f"{name}:{error.lineno}: this is not valid JSON: {error.msg}") from None
     except ValueError:
         raise InvalidEntry(f"{name} has a number that is malformed or far too long") from None
 
     def each_of(model: type[M], items: list[Any]) -> Iterator[tuple[str, M]]:
-        for item in items:
-            offset = decoder.offsets.get(id(item))
-            place = name if offset is None else f"{name}:{bisect(breaks, offset - 1) + 1}"
-            yield place, checked(model, item, place)
+        for line, item in items:
+            yield f"{name}:{line}", checked(model, item, f"{name}:{line}")
 
     return Written(
-        [_entry(*each) for each in each_of(_Entry, whole.table_entries)],
+        counted(_entry(*each) for each in each_of(_Entry, whole.table_entries)),
         [
             Copies(place, each.multicast_group_id, _replicas(each.replicas))
             for place, each in each_of(_Group, whole.multicast_group_entries)
