@@ -68,6 +68,23 @@ def test_a_swap_loses_no_frame_where_a_stop_and_start_loses_some(fleet, tmp_path
     assert "longest gap" in printed and (tmp_path / "gaps.png").exists()
 
 
+def test_a_cache_hit_does_not_count_as_an_edit(fleet, tmp_path):
+    manifest = tmp_path / "narrow.yaml"  # The constant 2 has room for one edit.
+    manifest.write_text((EXAMPLES / "stamp/swx.yaml").read_text() + "      ; version 2\n")
+    options = ["-f", str(manifest), "--mode", "edit", "--constant", "2", "--runs", "2"]
+    assert fleet.cli(*bench(fleet, tmp_path, *options), check=False).returncode == 1
+    first, second = rows_of(tmp_path)
+    assert not first["error"] and "had this very edit" in second["error"]
+
+
+def test_entries_are_timed_from_a_file_and_inline(fleet, tmp_path):
+    options = ["-f", str(EXAMPLES / "l2fwd/swx.yaml"), "--mode", "entries", "--entries", "50", "--runs", "1"]
+    fleet.cli(*bench(fleet, tmp_path, *options))
+    rows = [(row["system"], row["entries"], float(row["first_frame_ms"]) > 0) for row in rows_of(tmp_path)]
+    assert rows == [("p4fleet", "50", True), ("inline", "50", True)]
+    assert not [each for each in fleet.list(kinds.CONFIG_MAP) if each["metadata"]["name"].startswith("bench")]
+
+
 def test_ctrl_c_keeps_the_runs_so_far(fleet, tmp_path):
     line = [P4FLEET, *bench(fleet, tmp_path, "--runs", "1000")]
     with subprocess.Popen(line, env=os.environ | {"KUBECONFIG": fleet.kubeconfig}) as process:

@@ -312,6 +312,23 @@ def test_run_replaces_the_entries_in_any_format_and_names_the_line_of_a_bad_one(
     assert "my_entries:2: the program has no table" in run("\n- {table: x, action: y}", check=False).stderr
 
 
+def test_a_file_of_entries_that_is_over_a_mebibyte_is_packed_and_its_faults_have_their_line(fleet, tmp_path):
+    source, entries = tmp_path / "l2fwd.spec", tmp_path / "entries.txt"
+    source.write_text((EXAMPLES / "l2fwd/psa.spec").read_text().replace("size 0x1000", "size 0x10000"))
+    lines = [f"table_add dmac forward 0x{0x040000000000 + n:012x} => 0" for n in range(25_000)]
+    run = ["run", str(source), "--entries", str(entries), "-n", fleet.namespace]
+
+    entries.write_text("\n".join([*lines, f"table_add dmac forward {B} => 1"]))
+    fleet.cli(*run)
+    assert any("binaryData" in each for each in fleet.list(kinds.CONFIG_MAP))
+    with fleet.cables(fleet.ready("l2fwd")) as cables:
+        destinations = ("04:00:00:00:00:00", "04:00:00:00:61:a7", B)
+        assert [exchange(cables[0], ethernet(b"", to=to), cables)[1] for to in destinations] == [0, 0, 1]
+
+    entries.write_text("\n".join([*lines, f"table_add dmac forwrad {B} => 1"]))
+    assert "entries.txt:25001: table" in fleet.cli(*run, check=False).stderr
+
+
 def test_run_deploys_a_file_follows_an_edit_and_shows_the_compilers_error(fleet, tmp_path):
     (file := tmp_path / "My Stamp.spec").write_text(SPEC.replace("\n", "\r\n"))
     assert "p4program/my-stamp is Running" in fleet.cli("run", str(file), "-n", fleet.namespace)

@@ -28,7 +28,8 @@ def deploy(
     file: Annotated[Path, typer.Option("--filename", "-f", help="A manifest with one P4Program.")],
     folder: Out = Path("results"),
     mode: Annotated[
-        list[str] | None, typer.Option(help="cold, new, edit, swap or cached (the default); or several.")
+        list[str] | None,
+        typer.Option(help="cold, new, edit, line, swap, entries or cached (the default); or several."),
     ] = None,
     runs: Annotated[int, typer.Option(min=1, help="For each mode and system.")] = 10,
     concurrency: Annotated[int, typer.Option(min=1, max=128, help="How many deploys start together.")] = 1,
@@ -55,6 +56,7 @@ def deploy(
         float, typer.Option(min=0, help="After each deploy, measure the forwarding rate for this long.")
     ] = 0,
     rate: Annotated[int, typer.Option(min=10, max=20_000, help="Frames a second during a swap.")] = 1000,
+    entries: Annotated[int, typer.Option(min=1, max=100_000, help="How many mode `entries` gives.")] = 2000,
     namespace: Namespace = None,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
@@ -77,9 +79,11 @@ def deploy(
             raise Failure("--spares needs --local; on another cluster, it is the agent's own flag")
         os.environ["P4FLEET_SPARES"] = str(spares)  # The agents of a local cluster inherit it.
     modes = [Mode(each) for each in choices(mode or ["cached"], list(Mode), "mode")]
-    if Mode.SWAP in modes and concurrency > 1:
-        raise Failure("mode swap edits one program at a time; leave out --concurrency")
-    design = Design(Subject.read(file, constant), modes, runs, concurrency, node, timeout, load_seconds, rate)
+    if {Mode.SWAP, Mode.ENTRIES} & set(modes) and concurrency > 1:
+        raise Failure("modes swap and entries edit one program at a time; leave out --concurrency")
+    design = Design(
+        Subject.read(file, constant), modes, runs, concurrency, node, timeout, load_seconds, rate, entries
+    )
     named = int(node[5:]) if node and node.startswith("node-") and node[5:].isdecimal() else 0
     local_nodes = (nodes or max((concurrency + 1) // 2, named)) if local else None
     results = asyncio.run(

@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 
 from p4fleet_api import names
 from p4fleet_api.kube import kinds
@@ -21,6 +22,7 @@ from p4fleet_api.resources.program import P4Program, ProgramStatus
 from p4fleet_api.resources.request import LogsQuestion, RequestSpec
 from p4fleet_api.server.tasks import ends_within, uninterrupted
 from p4fleet_cli.bench import spares
+from p4fleet_cli.bench.entries import Filling
 from p4fleet_cli.bench.peers import Peers, Place
 from p4fleet_cli.bench.probe import Probe
 from p4fleet_cli.bench.results import Row
@@ -45,6 +47,7 @@ class Design:
     timeout: float
     load_seconds: float
     rate: int  # Of frames during a swap.
+    entries: int
 
 
 class Experiment:
@@ -55,7 +58,7 @@ class Experiment:
         self._probe = probe
         self._label = uuid.uuid4().hex[:6]
         # Edits must differ from those of earlier experiments, which the node may still have.
-        self._numbers = itertools.count(1 if probe else random.randrange(1, 4096))
+        self._numbers = itertools.count(random.randrange(1, 1 << 24))
         self._commands: list[str] = []
         self._changed = asyncio.Event()
         self.programs = Mirror(cluster.api, kinds.PROGRAM, P4Program.model_validate, cluster.namespace)
@@ -99,37 +102,50 @@ class Experiment:
 
     async def rows(self, peers: Peers | None, places: list[Place]) -> AsyncIterator[Row]:
         design = self._design
-        if (peers or design.load_seconds or Mode.SWAP in design.modes) and not self._probe:
+        if (
+            peers or design.load_seconds or {Mode.SWAP, Mode.ENTRIES} & set(design.modes)
+        ) and not self._probe:
             raise Failure(
-                "--baseline, --load-seconds and swap need a program that forwards the probe; see --frame"
+                "--baseline, --load-seconds, swap and entries need a program that forwards the probe; see --frame"
             )
         if peers and not await ends_within(design.timeout, peers.warm_up(places[0])):
             raise Failure(f"{peers.systems[0]} did not forward within {design.timeout:g} s; see --timeout")
         for mode, first in itertools.product(design.modes, range(0, design.runs, design.concurrency)):
             numbers = [next(self._numbers) for _ in range(min(design.concurrency, design.runs - first))]
-            variants = [design.subject.variant(mode, number) for number in numbers]
-            batches = {
-                "p4fleet": [
-                    self._deploy(mode, files, home.status.node)
-                    for files, home in zip(variants, self.homes, strict=False)
-                ]
-            }
-            for system in peers.systems if peers else ():
-                if peers and (system != "stock" or design.concurrency == 1):  # Two would collide.
-                    batches[system] = [
-                        self._peer(peers.run(system, mode, files, number, place), place)
-                        for files, number, place in zip(variants, numbers, places, strict=False)
-                    ]
-            if mode == Mode.SWAP and self._probe:
-                swaps = Swaps(design.subject, self._cluster.api, self._probe, design.rate)
-                batches = {"p4fleet": [self._swap(swaps, variants[0])]}
-                if peers:
-                    batches |= {
-                        each: [swaps.stop_and_start(peers, each, places[0])] for each in peers.systems
-                    }
-            for system, batch in batches.items():
+            for system, batch in self._batches(mode, numbers, peers, places).items():
                 for run, row in enumerate(await self._together(batch), first + 1):
+                    row["error"] = row["error"] or _wrong_use_of_the_cache(mode, row.get("cache_hit"))
                     yield {"system": system, "mode": mode.value, "run": run, "first_frame_ms": None, **row}
+
+    def _batches(
+        self, mode: Mode, numbers: list[int], peers: Peers | None, places: list[Place]
+    ) -> dict[str, list[AbstractAsyncContextManager[Row]]]:
+        """For each system, the runs that start together."""
+        design = self._design
+        variants = [design.subject.variant(mode, number) for number in numbers]
+        if mode == Mode.ENTRIES and self._probe:
+            filling = Filling(design.subject, self._cluster, self._probe, design.entries)
+            return {system: [self._fill(filling, system)] for system in filling.systems}
+        if mode == Mode.SWAP and self._probe:
+            swaps = Swaps(design.subject, self._cluster.api, self._probe, design.rate)
+            return {"p4fleet": [self._swap(swaps, variants[0])]} | (
+                {each: [swaps.stop_and_start(peers, each, places[0])] for each in peers.systems}
+                if peers
+                else {}
+            )
+        batches = {
+            "p4fleet": [
+                self._deploy(mode, files, home.status.node)
+                for files, home in zip(variants, self.homes, strict=False)
+            ]
+        }
+        for system in peers.systems if peers else ():
+            if peers and (system != "stock" or design.concurrency == 1):  # Two would collide.
+                batches[system] = [
+                    self._peer(peers.run(system, mode, files, number, place), place)
+                    for files, number, place in zip(variants, numbers, places, strict=False)
+                ]
+        return batches
 
     async def _together(self, batch: Sequence[AbstractAsyncContextManager[Row]]) -> list[Row]:
         """Starts all at once, and ends none before the last is up."""
@@ -152,13 +168,18 @@ class Experiment:
 
     @asynccontextmanager
     async def _deploy(
-        self, mode: Mode, files: dict[str, str], node: str | None, seen: list[P4Program] | None = None
+        self,
+        mode: Mode,
+        files: dict[str, str],
+        node: str | None,
+        seen: list[P4Program] | None = None,
+        subject: Subject | None = None,
     ) -> AsyncIterator[Row]:
         api, key = (
             self._cluster.api,
             Key(self._cluster.namespace, f"bench-{self._label}-{uuid.uuid4().hex[:6]}"),
         )
-        *holders, body = self._design.subject.objects(
+        *holders, body = (subject or self._design.subject).objects(
             key.name, files, node, {names.CACHE: "bypass"} if mode == Mode.COLD else {}
         )
         first_frame: asyncio.Task[float] | None = None
@@ -206,17 +227,27 @@ class Experiment:
     @asynccontextmanager
     async def _swap(self, swaps: Swaps, files: dict[str, str]) -> AsyncIterator[Row]:
         deployed: list[P4Program] = []
-
-        async def until(check: Callable[[P4Program], bool]) -> P4Program:
-            key = Key(self._cluster.namespace, deployed[0].metadata.name)
-            while not ((program := self.programs.get(key)) and check(program)):
-                if program and program.status.trouble:
-                    raise Failure(program.status.trouble)
-                await self._changed.wait()
-            return program
-
         async with self._deploy(Mode.CACHED, self._design.subject.files, self.homes[0].status.node, deployed):
-            yield await swaps.edit(deployed[0], files, until)
+            yield await swaps.edit(deployed[0], files, partial(self._until, deployed[0]))
+
+    @asynccontextmanager
+    async def _fill(self, filling: Filling, system: str) -> AsyncIterator[Row]:
+        deployed: list[P4Program] = []
+        async with (
+            filling.empty(system) as subject,
+            self._deploy(Mode.CACHED, subject.files, self.homes[0].status.node, deployed, subject) as before,
+        ):
+            if before.get("first_frame_ms"):
+                raise Failure("mode entries needs a program that drops the probe until it has its entries")
+            yield await filling.fill(system, deployed[0], partial(self._until, deployed[0]))
+
+    async def _until(self, deployed: P4Program, check: Callable[[P4Program], bool]) -> P4Program:
+        key = Key(self._cluster.namespace, deployed.metadata.name)
+        while not ((program := self.programs.get(key)) and check(program)):
+            if program and program.status.trouble:
+                raise Failure(program.status.trouble)
+            await self._changed.wait()
+        return program
 
     async def _remove(self, key: Key, with_config_map: bool) -> None:
         for kind in (kinds.PROGRAM, kinds.CONFIG_MAP)[: 1 + with_config_map]:
@@ -238,6 +269,15 @@ class Experiment:
         if not (seconds and self._probe):
             return {}
         return {"frames_per_second": await self._probe.frames_per_second(node, ports, seconds)}
+
+
+def _wrong_use_of_the_cache(mode: Mode, cache_hit: object) -> str | None:
+    """Such a run has timed something else than its mode says."""
+    if cache_hit is None or cache_hit == (mode == Mode.CACHED):
+        return None
+    if cache_hit:
+        return "the node had this very edit from an earlier run; name a wider number with --constant"
+    return "the node had to compile the program again"
 
 
 def _ms_since(start: float, end: float) -> float:

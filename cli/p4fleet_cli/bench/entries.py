@@ -47,7 +47,11 @@ class Filling:
 
     @asynccontextmanager
     async def empty(self, system: str) -> AsyncIterator[Subject]:
-        manifest, api, namespace = copy.deepcopy(self._subject.manifest), self._cluster.api, self._cluster.namespace
+        manifest, api, namespace = (
+            copy.deepcopy(self._subject.manifest),
+            self._cluster.api,
+            self._cluster.namespace,
+        )
         del manifest["spec"]["tableEntries"]
         if system != "inline":
             manifest["spec"]["entriesFrom"] = {"configMapRef": {"name": self._file, "key": _KEY}}
@@ -61,7 +65,11 @@ class Filling:
     async def fill(self, system: str, program: P4Program, until: Until) -> Row:
         change: Json
         if system == "inline":
-            kind, name, change = kinds.PROGRAM, program.metadata.name, {"spec": {"tableEntries": self._entries}}
+            kind, name, change = (
+                kinds.PROGRAM,
+                program.metadata.name,
+                {"spec": {"tableEntries": self._entries}},
+            )
         else:
             text = "".join(f"- {json.dumps(each)}\n" for each in self._entries)
             holder, _ = entries_config_map(self._file, _KEY, text)

@@ -12,6 +12,9 @@ from pathlib import Path
 from subprocess import DEVNULL, STDOUT
 
 from p4fleet_agent.build.diagnosis import diagnosis
+from p4fleet_agent.control.entries import Entry, resolve
+from p4fleet_agent.control.p4info import read_p4info
+from p4fleet_agent.control.written import MAX_PRIORITY, WrittenEntry
 from p4fleet_agent.hosts.local import renice
 from p4fleet_agent.sandbox import SYSTEM_PATH, Sandboxed, in_place
 from p4fleet_agent.targets import native
@@ -33,6 +36,13 @@ from p4fleet_cli.terminal import Failure
 _OWN_PIDS = ("unshare", "--pid", "--fork")
 _THRIFT_PORT = 9090
 _PIPELINE = "pipeline"  # What a bare compile makes: a shared object, or JSON.
+# The client starts with the switch, and again only if it came too early.
+_WITH_ENTRIES = """
+commands=$1 port=$2; shift 2
+"$@" &
+until simple_switch_CLI --thrift-port "$port" <"$commands"; do [ $? = 1 ] && kill -0 $! || exit; done
+wait
+"""
 
 
 @dataclass(frozen=True)
@@ -54,8 +64,11 @@ class Peers:
         self._probe = probe
         self._folder = folder
         self._built = folder / "built"  # The binary or pipeline that `bare` launches.
+        self._commands = folder / "commands.txt"
 
     async def warm_up(self, place: Place) -> None:
+        if isinstance(self._compiler, P4cBm2) and self._subject.spec.table_entries:
+            await self._write_commands(self._compiler)
         async with self.run(self.systems[0], Mode.EDIT, self._subject.files, 0, place):
             pass
         made = self._folder.glob(
@@ -141,11 +154,33 @@ class Peers:
             compiler.install.switch,
             str(program),
         ]
-        switch += ["--thrift-port", str(_THRIFT_PORT + int(place.ports[0].removeprefix("p")))]
+        thrift_port = str(_THRIFT_PORT + int(place.ports[0].removeprefix("p")))
+        switch += ["--thrift-port", thrift_port]
         switch += ["--notifications-addr", "inproc://notifications"]
         for number, port in enumerate(place.ports, self._subject.spec.first_port or 0):
             switch += ["--interface", f"{number}@{port}"]
-        return [*steps, switch]
+        if not self._subject.spec.table_entries:
+            return [*steps, switch]
+        return [*steps, ["sh", "-c", _WITH_ENTRIES, "p4fleet", str(self._commands), thrift_port, *switch]]
+
+    async def _write_commands(self, compiler: P4cBm2) -> None:
+        """The manifest's entries for simple_switch_CLI, which a user would have at hand."""
+        _write(self._folder, self._subject.files)
+        source, p4info = self._folder / self._subject.main, self._folder / "p4info.json"
+        argv = [
+            compiler.path,
+            *self._options,
+            str(source),
+            "-o",
+            os.devnull,
+            "--p4runtime-files",
+            str(p4info),
+        ]
+        async with _running(argv, self._folder / "p4info.log") as process:
+            await process.wait()
+        listed = [WrittenEntry.of("", each) for each in self._subject.spec.table_entries or ()]
+        entries = resolve(read_p4info(p4info.read_text()), listed)
+        self._commands.write_text("".join(f"{_command_for(each)}\n" for each in entries))
 
     def _stock(self, mode: Mode, files: dict[str, str], number: int, place: Place) -> list[Sequence[str]]:
         """All three phases, in a copy of the checkout, where its mounts and its killall reach nothing."""
@@ -184,6 +219,19 @@ class Peers:
             network=True,
         )
         return [command.command_line()]
+
+
+def _command_for(entry: Entry) -> str:
+    call, params = f"{entry.table.name} {entry.action.name}", list(map(str, entry.params))
+    if entry.match is None:
+        return " ".join(["table_set_default", call, *params])
+    forms = {"exact": "{0}", "lpm": "{0}/{2}", "range": "{0}->{1}"}
+    keys = [
+        forms.get(key.match, "{0}&&&{1}").format(value, other, other.bit_count())
+        for key, (value, other) in zip(entry.table.keys, entry.match, strict=True)
+    ]
+    priority = [str(MAX_PRIORITY - 1 - entry.priority)] if entry.table.has_priorities else []
+    return " ".join(["table_add", call, *keys, "=>", *params, *priority])
 
 
 def _write(folder: Path, files: dict[str, str]) -> None:

@@ -14,6 +14,7 @@ from p4fleet_agent.targets.base import Compiler
 from p4fleet_api.resources.node import NodeSpec
 from p4fleet_cli.bench import report
 from p4fleet_cli.bench.deploy import Design, Experiment
+from p4fleet_cli.bench.entries import many_entries
 from p4fleet_cli.bench.peers import Peers, Place
 from p4fleet_cli.bench.probe import Probe
 from p4fleet_cli.bench.results import Results
@@ -52,8 +53,10 @@ async def run_deploys(
     is_local = local_nodes or _local_cluster_of(target.kubeconfig)
     if design.load_seconds and not (is_local and subject.spec.ports_wanted > 1):
         raise Failure("--load-seconds needs a local cluster (add --local), and a program with two ports")
-    if Mode.SWAP in design.modes and not is_local:
-        raise Failure("mode swap sends frames, so it needs a local cluster; add --local")
+    if {Mode.SWAP, Mode.ENTRIES} & set(design.modes) and not is_local:
+        raise Failure("modes swap and entries send frames, so they need a local cluster; add --local")
+    if Mode.ENTRIES in design.modes:
+        many_entries(subject, 0)
     if baseline and not (subject.files and is_local):
         raise Failure("--baseline needs a local cluster (add --local), and a manifest that holds the source")
     results = Results.begin(
@@ -79,7 +82,7 @@ async def run_deploys(
         results.environment |= await experiment.describe()
 
         peers, places = None, []
-        if baseline and probe:
+        if baseline and probe and design.modes != [Mode.ENTRIES]:  # That mode has a peer of its own.
             scratch = Path(stack.enter_context(TemporaryDirectory(prefix="p4fleet-peers-")))
             peers = Peers(subject, await _own_compiler(subject.command.compiler), probe, scratch)
             for status in (home.status for home in experiment.homes):

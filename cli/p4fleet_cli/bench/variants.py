@@ -15,13 +15,16 @@ from p4fleet_cli.terminal import Failure
 
 _COMMENT_OR_HEX = re.compile(r"/\*.*?\*/|//[^\n]*|(\b0[xX][0-9a-fA-F]+\b)", re.DOTALL)
 _METADATA = re.compile(r"\bstruct\s+(?!psa_|pna_|standard_)\w*meta\w*\s*\{", re.IGNORECASE)
+_MAX_NEW_LINES = 1000
 
 
 class Mode(StrEnum):
     COLD = "cold"
     NEW = "new"
     EDIT = "edit"
+    LINE = "line"  # An edit that also moves the lines.
     CACHED = "cached"
+    ENTRIES = "entries"
     SWAP = "swap"  # An edit of a program that forwards.
 
 
@@ -65,8 +68,8 @@ class Subject:
         return CompilerCommand.parse(self.spec.compiler_command)
 
     def variant(self, mode: Mode, number: int) -> dict[str, str]:
-        """Its files; for `new` and `edit`, different for each positive number."""
-        if mode in (Mode.COLD, Mode.CACHED):
+        """Its files. For the modes that change them, they differ with the number, as far as the constant has room."""
+        if mode in (Mode.COLD, Mode.CACHED, Mode.ENTRIES):
             return self.files
         if not self.files:
             raise Failure(
@@ -82,11 +85,13 @@ class Subject:
         else:
             if not re.fullmatch(r"0[xX][0-9a-fA-F]+|[1-9][0-9]*", self.constant or ""):
                 raise Failure(f"mode {mode} needs a number in the source to change; name one with --constant")
-            pattern, change = re.compile(rf"\b{self.constant}\b"), hex(int(str(self.constant), 0) ^ number)
+            pattern, change = re.compile(rf"\b{self.constant}\b"), _changed(str(self.constant), number)
             lacks = f"the constant {self.constant}"
         changed = {name: pattern.sub(change, text) for name, text in self.files.items()}
         if changed == self.files:
             raise Failure(f"mode {mode} needs {lacks}, and the source has none")
+        if mode == Mode.LINE:
+            return {name: "\n" * (1 + number % _MAX_NEW_LINES) + text for name, text in changed.items()}
         return changed
 
     def objects(
@@ -108,3 +113,10 @@ class Subject:
             source["configMapRef"]["name"] = name
             return [{"kind": "ConfigMap", "metadata": {"name": name}, "data": files}, program]
         return [program]
+
+
+def _changed(constant: str, number: int) -> str:
+    """Never the same value, nor a wider one."""
+    value = int(constant, 0)
+    bits = 4 * len(constant[2:]) if constant.lower().startswith("0x") else max(value.bit_length() - 1, 1)
+    return hex(value ^ (1 + number % (2**bits - 1)))
