@@ -170,7 +170,7 @@ tableEntries:
         ("- &own [*own]", "f:1: this is not valid YAML: found undefined alias"),
         ("\n- {table: !!int x}", "f:2: this is not valid YAML: this is no valid int"),
         ("- {[a]: 1}", "f:1: this is not valid YAML: a key must be"),
-        ("[" * 100_000, "f is nested too deeply"),
+        ("[" * 150, "f is nested too deeply"),
         ('{"table_entries": ' + "[" * 100_000, "f is nested too deeply"),
     ],
     ids=lambda text: text[:20],

@@ -24,9 +24,10 @@ _CHECKSUMS = 'cd "$1/files" 2>/dev/null && cksum -- * 2>&1; true'
 _ONLY_FILES = (
     'cd "$1/files" && find . -mindepth 1 -maxdepth 1 ! -type f -exec rm -rf {} + && chmod a-s . && cksum -- *'
 )
+# It runs beside a launch, so it starts no process for each entry.
 _SIZES = """
 cd "$1" || exit
-for entry in cache/* scratch/*; do [ ! -d "$entry" ] || echo $(stat -c %Y "$entry") $(du -sk "$entry"); done 2>/dev/null
+{ stat -c 'time %Y %n' cache/*/ scratch/*/; du -sk cache/*/ scratch/*/ | sed 's/^/size /'; } 2>/dev/null; true
 """
 _MANIFESTS = """
 cd "$1/cache" 2>/dev/null || exit 0
@@ -140,11 +141,15 @@ class Cache:
 
     async def trim(self, size: int | None = None) -> None:
         """Deletes what was used longest ago."""
-        entries = [line.split() for line in (await self._host.script(_SIZES, self._root)).splitlines()]
+        said = await self._host.script(_SIZES, self._root)
+        times, sizes = (
+            {path: int(number) for number, path in re.findall(rf"^{what} (\d+)\s(\S+)/$", said, re.MULTILINE)}
+            for what in ("time", "size")
+        )
         async with self._evicting:
             total, doomed = 0, []
-            for _, kib, path in sorted((each for each in entries if len(each) == 3), reverse=True):
-                total += int(kib) * 1024
+            for _, path in sorted(((time, path) for path, time in times.items()), reverse=True):
+                total += sizes.get(path, 0) * 1024
                 if (
                     total > (self._size if size is None else size)
                     and path.partition("/")[2] not in self._pins

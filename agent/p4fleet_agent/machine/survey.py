@@ -8,13 +8,13 @@ from p4fleet_agent.hosts.base import Host
 from p4fleet_agent.hosts.local import LocalHost
 from p4fleet_agent.sandbox import SYSTEM_PATH
 from p4fleet_agent.settings import Settings
-from p4fleet_agent.targets import FAMILIES, native
+from p4fleet_agent.targets import FAMILIES, OWN_COMMANDS
 from p4fleet_agent.targets.base import Compiler, Site
-from p4fleet_api.resources.node import NodeSpec, T4p4sPaths
+from p4fleet_api.resources.node import NodeSpec
 
 
 def local_host(settings: Settings) -> LocalHost:
-    path = ":".join([os.environ.get("PATH", ""), SYSTEM_PATH, str(native.swx_kit())])
+    path = ":".join([os.environ.get("PATH", ""), SYSTEM_PATH, *OWN_COMMANDS])
     return LocalHost(path, settings.node_addresses, settings.in_pod, settings.network_namespace)
 
 
@@ -22,8 +22,6 @@ async def find_compilers(
     host: Host, settings: Settings, spec: NodeSpec
 ) -> tuple[dict[str, Compiler], dict[str, str]]:
     """Those that work, and for each of the others what it lacks."""
-    paths = spec.t4p4s or T4p4sPaths()
-    overrides = {name: value for name, value in (("T4P4S_DIR", paths.dir), ("P4C", paths.p4c)) if value}
     environment: Mapping[str, str] = {} if spec.ssh else os.environ
     extra = (pair.partition("=") for pair in settings.extra_compilers)
     found, lacking = {}, {}
@@ -32,9 +30,7 @@ async def find_compilers(
             each.partition(":")[2] for each in settings.extra_options if each.startswith(f"{name}:")
         )
         try:
-            found[name] = await family.detect(
-                name, Site(environment, paths.env_file, overrides, options), host
-            )
+            found[name] = await family.detect(name, Site(environment, spec, options), host)
         except DeployError as error:
             lacking[name] = str(error)
     return found, lacking

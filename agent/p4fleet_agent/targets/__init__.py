@@ -1,5 +1,6 @@
 """A target is a compiler and a driver. Both only build command lines and text; others run them."""
 
+from p4fleet_agent.targets import native
 from p4fleet_agent.targets.base import Compiler
 from p4fleet_agent.targets.bmv2.compiler import P4cBm2, P4cDriver
 from p4fleet_agent.targets.swx.p4c_dpdk import P4cDpdk
@@ -13,3 +14,4 @@ FAMILIES: dict[str, type[Compiler]] = {
     "p4c-bm2-ss": P4cBm2,
     "p4c": P4cDriver,
 }
+OWN_COMMANDS = (str(native.swx_kit()),)  # The folders of those that p4fleet has built on this machine.

@@ -14,7 +14,7 @@ from p4fleet_agent.sandbox import Sandboxed
 from p4fleet_agent.targets.verdict import Verdict
 from p4fleet_api.model import amount, digest
 from p4fleet_api.resources.conditions import Reason
-from p4fleet_api.resources.node import Port
+from p4fleet_api.resources.node import NodeSpec, Port
 from p4fleet_api.resources.program import Resources
 
 # Where things are inside a sandbox.
@@ -39,8 +39,7 @@ class Site:
     """What the node's admin has said."""
 
     environment: Mapping[str, str] = field(default_factory=dict)
-    environment_file: str | None = None
-    overrides: Mapping[str, str] = field(default_factory=dict)
+    node: NodeSpec = field(default_factory=NodeSpec)
     extra_options: frozenset[str] = frozenset()
 
 

@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 from p4fleet_agent.errors import HostError
 from p4fleet_agent.targets.base import Shell, Site, locate, missing
 from p4fleet_agent.targets.t4p4s import internals
+from p4fleet_api.resources.node import T4p4sPaths
 
 VARIABLES = ("T4P4S_DIR", "P4C", "PYTHON3", "RTE_SDK", "T4P4S_CC", "T4P4S_LD", "MESON_BUILDTYPE")
 _COMMANDS = ("bwrap", "bash", "cc", "make", "ninja", "pkg-config", "netcat", "lsof", "netstat", "flock")
@@ -104,12 +105,12 @@ async def find(script_name: str, site: Site, shell: Shell) -> Installation:
 
 async def _variables(site: Site, shell: Shell) -> dict[str, str]:
     """The P4Node's paths win over its environment file, and that over the agent's own variables."""
-    variables = dict(site.environment)
-    if site.environment_file:
+    variables, paths = dict(site.environment), site.node.t4p4s or T4p4sPaths()
+    if paths.env_file:
         try:
-            lines = await shell.script(_READ_FILE, site.environment_file, on_node=True)
+            lines = await shell.script(_READ_FILE, paths.env_file, on_node=True)
         except HostError as error:
-            raise missing(f"cannot read {site.environment_file}: {error}") from None
+            raise missing(f"cannot read {paths.env_file}: {error}") from None
         variables |= dict(line.split("=", 1) for line in lines.splitlines() if "=" in line)
-    variables |= site.overrides
+    variables |= {name: value for name, value in (("T4P4S_DIR", paths.dir), ("P4C", paths.p4c)) if value}
     return {name: variables[name] for name in VARIABLES if variables.get(name)}
