@@ -21,7 +21,9 @@ from p4fleet_cli.cluster import Cluster
 from p4fleet_cli.manifests import entries_config_map
 from p4fleet_cli.terminal import Failure
 
-_KEY = "entries.yaml"
+_KEY = "entries.json"
+# The file is the P4 tutorials' runtime JSON.
+_JSON_NAMES = {"action": "action_name", "params": "action_params", "default": "default_action"}
 
 
 def many_entries(subject: Subject, count: int) -> list[Json]:
@@ -71,8 +73,8 @@ class Filling:
                 {"spec": {"tableEntries": self._entries}},
             )
         else:
-            text = "".join(f"- {json.dumps(each)}\n" for each in self._entries)
-            holder, _ = entries_config_map(self._file, _KEY, text)
+            listed = [{_JSON_NAMES.get(key, key): each[key] for key in each} for each in self._entries]
+            holder, _ = entries_config_map(self._file, _KEY, json.dumps({"table_entries": listed}))
             kind, name = kinds.CONFIG_MAP, self._file
             change = {field: holder.get(field) for field in ("data", "binaryData")}
 

@@ -38,10 +38,10 @@ _THRIFT_PORT = 9090
 _PIPELINE = "pipeline"  # What a bare compile makes: a shared object, or JSON.
 # The client starts with the switch, and again only if it came too early.
 _WITH_ENTRIES = """
-commands=$1 port=$2; shift 2
+python=$1 commands=$2 port=$3; shift 3
 "$@" &
-until simple_switch_CLI --thrift-port "$port" <"$commands"; do [ $? = 1 ] && kill -0 $! || exit; done
-wait
+for _ in $(seq 50); do "$python" "$(command -v simple_switch_CLI)" --thrift-port "$port" <"$commands" && wait && exit; done
+exit 1
 """
 
 
@@ -161,7 +161,8 @@ class Peers:
             switch += ["--interface", f"{number}@{port}"]
         if not self._subject.spec.table_entries:
             return [*steps, switch]
-        return [*steps, ["sh", "-c", _WITH_ENTRIES, "p4fleet", str(self._commands), thrift_port, *switch]]
+        client = [compiler.install.python, str(self._commands), thrift_port]
+        return [*steps, ["sh", "-c", _WITH_ENTRIES, "p4fleet", *client, *switch]]
 
     async def _write_commands(self, compiler: P4cBm2) -> None:
         """The manifest's entries for simple_switch_CLI, which a user would have at hand."""

@@ -11,6 +11,8 @@ from p4fleet_agent.control.written import Written, WrittenEntry
 from p4fleet_agent.errors import InvalidEntry
 from p4fleet_api.resources.program import TableEntry
 
+_SCALARS = {str, int, bool, float, type(None)}
+
 
 def items(name: str, text: str) -> Iterator[tuple[str, TableEntry]]:
     """Each entry with its place."""
@@ -51,8 +53,10 @@ def _entry(item: object, place: str) -> TableEntry:
     """With values that can be sent on as JSON: an alias can stand for a list of any size."""
     entry = checked(TableEntry, item, place)
     for field, value in (*(entry.match or {}).items(), *(entry.params or {}).items()):
-        parts = value if isinstance(value, list) and len(value) <= 2 else [value]
-        if not all(isinstance(each, str | int | float | None) for each in parts):
+        is_pair = (
+            isinstance(value, list) and len(value) <= 2 and all(type(each) in _SCALARS for each in value)
+        )
+        if type(value) not in _SCALARS and not is_pair:
             raise InvalidEntry(f"{place}: {field} must be a number, an address, or a list of two of them")
     return entry
 

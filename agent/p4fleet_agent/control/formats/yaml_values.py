@@ -1,5 +1,6 @@
 """Values from libyaml's events, one at a time. PyYAML's loader would first make a node of everything in a file."""
 
+import re
 from collections.abc import Iterator
 from functools import lru_cache, partial
 from typing import Any
@@ -10,6 +11,7 @@ from yaml.constructor import ConstructorError
 from p4fleet_api.yaml_text import MAX_MERGED, Loader
 
 _MAX_DEPTH = 100
+_DECIMAL = re.compile("[1-9][0-9]{0,17}")
 _MERGE = object()
 _PLAIN_TAGS = (None, "!", "tag:yaml.org,2002:map", "tag:yaml.org,2002:seq")
 
@@ -30,7 +32,7 @@ class Events:
     def value(self, event: Any, depth: int = 0) -> object:
         """Of the node that begins with this event."""
         value: object
-        if isinstance(event, yaml.ScalarEvent):
+        if type(event) is yaml.ScalarEvent:
             is_text = event.tag is None and not event.implicit[0]
             try:
                 value = event.value if is_text else self._scalar(event.value, event.tag)
@@ -54,12 +56,13 @@ class Events:
 
     def _mapping(self, depth: int) -> dict[object, object]:
         own: dict[object, object] = {}
-        for event in self.within():
+        while type(event := self.next()) is not yaml.MappingEndEvent:
             key, value = self.value(event, depth), self.value(self.next(), depth)
-            if isinstance(key, list | dict):
-                raise _fault("a key must be one word or number", event)
             if key is not _MERGE:
-                own[key] = value
+                try:
+                    own[key] = value
+                except TypeError:
+                    raise _fault("a key must be one word or number", event) from None
                 continue
             others = value if isinstance(value, list) else [value]
             if not all(isinstance(each, dict) for each in others):
@@ -72,6 +75,8 @@ class Events:
 
 
 def _scalar(loader: Loader, text: str, tag: str | None) -> object:
+    if tag is None and _DECIMAL.fullmatch(text):  # Too common to take the long way.
+        return int(text)
     if tag in (None, "!"):
         tag = loader.resolve(yaml.ScalarNode, text, (True, False))
     if tag == "tag:yaml.org,2002:merge":
