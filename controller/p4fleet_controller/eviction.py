@@ -32,10 +32,10 @@ async def _evict(context: Context, victim: Placement, preemptor: Subject) -> Non
     subject = Subject(kind, workload.namespace, workload.name, workload.uid)
     # The UID, as the victim's owner may have no right to know names in the preemptor's namespace.
     message = f"Preempted by {preemptor.kind.name} {preemptor.uid} on node {victim.node}"
-    context.leadership.check()
-    with ignoring(HTTPStatus.NOT_FOUND):
-        if await remove(context, subject, victim.node, message):
-            context.events.emit(subject, "Preempted", message)
+    async with context.binding_program() if preemptor.kind is kinds.PROGRAM else context.binding_pod():
+        with ignoring(HTTPStatus.NOT_FOUND):
+            if await remove(context, subject, victim.node, message):
+                context.events.emit(subject, "Preempted", message)
 
 
 def _still_arriving(victim: Subject) -> ApiError:
