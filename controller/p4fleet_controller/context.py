@@ -13,6 +13,10 @@ from p4fleet_controller.scheduler import Scheduler
 from p4fleet_controller.settings import Settings
 from p4fleet_controller.watches import Watches
 
+_LAUNCH_SECONDS = (
+    0.1  # Where the API server shares a machine with the agent, our writes would slow the launch.
+)
+
 
 class Context:
     """Programs' bindings go first, then those of pods, then all that can trail, such as events."""
@@ -35,7 +39,7 @@ class Context:
 
     @asynccontextmanager
     async def binding_program(self) -> AsyncIterator[None]:
-        with self._programs_first.urgent(), self.bindings_first.urgent():
+        with self._programs_first.urgent(), self.bindings_first.urgent(and_for_seconds=_LAUNCH_SECONDS):
             async with self._program_lane:
                 self.leadership.check()
                 yield

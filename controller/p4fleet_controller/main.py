@@ -1,5 +1,6 @@
 """`p4fleet-controller`: what every replica runs, and what only the leader does."""
 
+import uvloop
 from prometheus_client import Gauge
 
 from p4fleet_api.kube.client import Api
@@ -62,4 +63,4 @@ async def serve(api: Api, settings: Settings) -> None:
 
 
 def main() -> None:
-    service.start(Settings, serve)
+    service.start(Settings, serve, uvloop.new_event_loop)  # asyncio's own TLS is in Python.

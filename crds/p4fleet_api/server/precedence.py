@@ -15,15 +15,21 @@ class Precedence:
         self._over.set()
 
     @contextmanager
-    def urgent(self) -> Iterator[None]:
+    def urgent(self, and_for_seconds: float = 0) -> Iterator[None]:
         self._urgent += 1
         self._over.clear()
         try:
             yield
         finally:
-            self._urgent -= 1
-            if not self._urgent:
-                self._over.set()
+            if and_for_seconds:
+                asyncio.get_running_loop().call_later(and_for_seconds, self._end)
+            else:
+                self._end()
+
+    def _end(self) -> None:
+        self._urgent -= 1
+        if not self._urgent:
+            self._over.set()
 
     async def give_way(self) -> None:
         if self._urgent:

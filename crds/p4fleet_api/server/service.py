@@ -40,7 +40,11 @@ class ServiceSettings(BaseSettings):
 S = TypeVar("S", bound=ServiceSettings)
 
 
-def start(settings_type: type[S], serve: Callable[[Api, S], Awaitable[None]]) -> None:
+def start(
+    settings_type: type[S],
+    serve: Callable[[Api, S], Awaitable[None]],
+    new_loop: Callable[[], asyncio.AbstractEventLoop] | None = None,
+) -> None:
     try:
         settings = settings_type(_cli_parse_args=True)
     except ValidationError as error:
@@ -57,7 +61,8 @@ def start(settings_type: type[S], serve: Callable[[Api, S], Awaitable[None]]) ->
             await serve(api, settings)
 
     try:
-        asyncio.run(connected())
+        with asyncio.Runner(loop_factory=new_loop) as runner:
+            runner.run(connected())
     except ConfigException as error:
         sys.exit(f"no cluster to talk to ({error}); set KUBECONFIG or pass --kubeconfig")
 
