@@ -48,13 +48,13 @@ class InvalidEntry(DeployError):
 
 
 @contextmanager
-def only_deploy_errors() -> Iterator[None]:
+def only_deploy_errors(*also: type[Exception]) -> Iterator[None]:
     """Turns any other exception into one, so that it too reaches the program's status."""
     try:
         yield
-    except DeployError:
-        raise
     except Exception as error:
+        if isinstance(error, (DeployError, *also)):
+            raise
         log.exception("unexpected")
         while isinstance(error, ExceptionGroup):
             error = error.exceptions[0]

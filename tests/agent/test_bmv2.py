@@ -120,5 +120,5 @@ def test_widths_are_the_switchs_own_and_a_parameter_that_p4c_dropped_is_not_sent
         "pipelines": [{"tables": [held]}],
     }
     written = read_entries("file", "table_add t go 2 => 3 4").entries
-    (line,) = lines.encode(Contents(resolve(tables.fitted([described], json.dumps(program)), written)))
+    (line,) = lines.encode(Contents(resolve(tables.fitted([described], program), written)))
     assert json.loads(line) == [["entry", "t", 0, ["exact", "00000002"]], ["go", "0004"]]

@@ -9,7 +9,7 @@ import pytest
 from p4fleet_agent.control.entries import resolve
 from p4fleet_agent.control.formats import checked, read_entries
 from p4fleet_agent.control.formats.file import EntryFile
-from p4fleet_agent.control.p4info import read_p4info
+from p4fleet_agent.control.p4info_json import read_p4info
 from p4fleet_agent.control.written import WrittenEntry
 from p4fleet_agent.errors import InvalidEntry
 
@@ -31,7 +31,7 @@ P4INFO = {
         {"preamble": {"id": 2, "name": "In.drop"}},
     ],
 }
-TABLES = read_p4info(json.dumps(P4INFO))
+TABLES = read_p4info(json.dumps(P4INFO)).tables
 FILES = {
     "yaml": """
 # Routes.

@@ -42,6 +42,11 @@ def keys_of(encoded):
     return [" ".join(line.split()[1:3]) for line in encoded[1:]]
 
 
+def rows_of(encoded):
+    """As the switch sorts them."""
+    return [line.split()[2] for line in sorted(encoded[1:])]
+
+
 def test_the_programs_default_keeps_its_parameters_until_an_entry_replaces_it():
     assert lines([]) == ["t_0 0 - In.go 000000000005 0101"]
     assert lines([], []) == ["t_0 0 - In.go 020000000001 0201"]
@@ -54,7 +59,7 @@ def test_the_programs_default_keeps_its_parameters_until_an_entry_replaces_it():
         ([(32, "lpm")], ["10.0.1.0/24"], ["24 0001000a"]),
         ([(16, "lpm")], ["0x1200/8"], ["24 0012"]),
         ([(128, "lpm")], ["2001:db8::/32"], ["32 20010db8" + "00" * 12]),
-        ([(32, "lpm")], ["0.0.0.0/0"], ["1 00000000", "1 00000080"]),
+        ([(32, "lpm")], ["0.0.0.0/0"], ["0 00000000"]),
     ],
 )
 def test_up_to_32_bits_a_value_is_little_endian_and_a_prefix_counts_from_bit_32(keys, match, expected):
@@ -62,25 +67,25 @@ def test_up_to_32_bits_a_value_is_little_endian_and_a_prefix_counts_from_bit_32(
 
 
 def test_ternary_rows_go_by_priority_and_a_range_becomes_prefixes():
-    assert keys_of(lines([(8, "ternary"), (8, "range")], ["*", "*"], ["0x10&&&0xf0", "3->8"])) == [
-        "00001 1003f0ff",
-        "00002 1004f0fc",
-        "00003 1008f0ff",
-        "00004 00000000",
+    assert rows_of(lines([(8, "ternary"), (8, "range")], ["*", "*"], ["0x10&&&0xf0", "3->8"])) == [
+        "1003f0ff",
+        "1004f0fc",
+        "1008f0ff",
+        "00000000",
     ]
 
 
 def test_beside_an_exact_key_the_longest_prefix_comes_first():
-    assert keys_of(lines([(8, "exact"), (8, "lpm")], [1, "0/1"], [1, "0/4"])) == [
-        "00001 0100fff0",
-        "00002 0100ff80",
+    assert rows_of(lines([(8, "exact"), (8, "lpm")], [1, "0/1"], [1, "0/4"])) == [
+        "0100fff0",
+        "0100ff80",
     ]
 
 
 def test_const_entries_keep_their_order_and_of_two_with_one_key_the_first_counts():
-    assert keys_of(lines([(8, "ternary")], const=[[["0x0", "0x0"]], [["0x1", "0xff"]]])) == [
-        "00001 0000",
-        "00002 01ff",
+    assert rows_of(lines([(8, "ternary")], const=[[["0x0", "0x0"]], [["0x1", "0xff"]]])) == [
+        "0000",
+        "01ff",
     ]
     assert keys_of(lines([(8, "exact")], const=[[["0x1", "0xff"]]] * 2)) == ["0 01"]
 
@@ -105,7 +110,6 @@ def test_a_parameter_has_the_sources_name_and_the_compilers_still_works():
         ([(8, "ternary")], [[1]], 9, "cannot set ternary keys"),
         ([(36, "exact")], [[1]], 9, "whole bytes"),
         ([(16, "exact"), (32, "lpm")], [[1, 1]], 9, "only in a table with that one key"),
-        ([(32, "lpm")], [["0/0"]], 1, "needs two for a /0"),
         ([(32, "lpm")], [[n << 8] for n in range(257)], 999, "in only 256 networks"),
     ],
 )

@@ -17,14 +17,14 @@ def resolve_copies(kind: tuple[str, range], *layers: Sequence[Copies]) -> list[C
     for layer in layers:
         own: dict[int, Copies] = {}
         for each in layer:
-            if fault := _fault(each, ids, own.get(each.id)):
+            if fault := fault_of(each, ids, own.get(each.id)):
                 raise InvalidEntry(f"{each.place}: {name} {each.id} {fault}")
             own[each.id] = each
         by_id |= own
     return list(by_id.values())
 
 
-def _fault(copies: Copies, ids: range, earlier: Copies | None) -> str | None:
+def fault_of(copies: Copies, ids: range, earlier: Copies | None = None) -> str | None:
     if copies.id not in ids:
         return f"needs an id from {ids[0]} to {ids[-1]}"
     if earlier:

@@ -108,18 +108,9 @@ class DigestConfig:
     ack_timeout_ns: int = 0
 
 
-Entity = (
-    Entry
-    | EntryKey
-    | EntryCounts
-    | EntryMeter
-    | CounterCell
-    | RegisterCell
-    | MeterCell
-    | Group
-    | Session
-    | DigestConfig
-)
+Lasting = Entry | EntryMeter | MeterCell | Group | Session | DigestConfig  # It outlives its switch.
+Passing = EntryCounts | CounterCell | RegisterCell  # Frames change it too.
+Entity = Lasting | Passing | EntryKey
 
 
 class Change(Enum):

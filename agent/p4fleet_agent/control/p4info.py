@@ -1,8 +1,7 @@
-"""A compiled program's tables, by the names of its P4 source: its P4Info, as typed objects."""
+"""What a compiled program shows of itself, by the names of its P4 source: its P4Info, as typed objects."""
 
 from dataclasses import dataclass
-
-from p4fleet_api.model import Model
+from functools import cached_property
 
 CONST_ENTRIES = "its entries are const"
 
@@ -29,6 +28,7 @@ class Field(Named):
 @dataclass(frozen=True, kw_only=True)
 class Action(Named):
     params: tuple[Field, ...] = ()
+    scope: str = "TABLE_AND_DEFAULT"  # Or TABLE_ONLY, or DEFAULT_ONLY.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +59,7 @@ class Table(Named):
     meter: Array | None = None
     has_idle_timeout: bool = False
 
-    @property
+    @cached_property
     def has_priorities(self) -> bool:
         return any(key.match in ("ternary", "range", "optional") for key in self.keys)
 
@@ -74,70 +74,3 @@ class P4Info:
     digests: tuple[Digest, ...] = ()
     packet_in: tuple[Field, ...] = ()
     packet_out: tuple[Field, ...] = ()
-
-
-class _Preamble(Model):
-    id: int
-    name: str
-
-
-class _Field(Model):
-    name: str
-    bitwidth: int = 0
-    match_type: str = "exact"
-    other_match_type: str = ""
-
-    def typed(self) -> Field:
-        return Field(
-            name=self.name, bits=self.bitwidth, match=self.other_match_type or self.match_type.lower()
-        )
-
-
-class _Action(Model):
-    preamble: _Preamble
-    params: list[_Field] = []
-
-
-class _ActionRef(Model):
-    id: int
-
-
-class _Table(Model):
-    preamble: _Preamble
-    match_fields: list[_Field] = []
-    action_refs: list[_ActionRef] = []
-    size: int = 0
-    const_default_action_id: int = 0
-    implementation_id: int = 0
-    is_const_table: bool = False
-
-
-class _P4Info(Model):
-    tables: list[_Table] = []
-    actions: list[_Action] = []
-
-
-def read_p4info(text: str) -> list[Table]:
-    """From the JSON that p4c writes for --p4runtime-files."""
-    info = _P4Info.model_validate_json(text)
-    actions = {
-        each.preamble.id: Action(name=each.preamble.name, params=tuple(map(_Field.typed, each.params)))
-        for each in info.actions
-    }
-    return [
-        Table(
-            name=each.preamble.name,
-            keys=tuple(map(_Field.typed, each.match_fields)),
-            actions=tuple(actions[reference.id] for reference in each.action_refs),
-            size=each.size,
-            fixed_default=bool(each.const_default_action_id),
-            unsupported=_why_no_entries(each),
-        )
-        for each in info.tables
-    ]
-
-
-def _why_no_entries(table: _Table) -> str | None:
-    if table.implementation_id:
-        return "it has an action profile, whose members p4fleet cannot set"
-    return CONST_ENTRIES if table.is_const_table else None

@@ -64,7 +64,7 @@ class Runtime(Protocol):
 
     async def digests(self) -> list[DigestConfig]: ...
 
-    async def send(self, packets: Sequence[Packet]) -> None:
+    async def send(self, packets: Sequence[Packet], /) -> None:
         """Packet-outs. They enter the program on its cpuPort."""
 
     def subscribe(self) -> AbstractAsyncContextManager[AsyncIterator[Notification]]:

@@ -3,6 +3,7 @@
 import asyncio
 
 from p4fleet_agent.build.cache import Artifact
+from p4fleet_agent.clients.keeper import Keeper
 from p4fleet_agent.errors import DeployError
 from p4fleet_agent.machine.machine import Machine
 from p4fleet_agent.program.readiness import Readiness
@@ -21,7 +22,8 @@ class FilesLost(DeployError):
 
 
 class BringUp:
-    def __init__(self, machine: Machine, uid: str, readiness: Readiness) -> None:
+    def __init__(self, machine: Machine, uid: str, readiness: Readiness, keeper: Keeper) -> None:
+        self._keeper = keeper
         self._machine = machine
         self._uid = uid
         self._readiness = readiness
@@ -69,7 +71,7 @@ class BringUp:
 
     async def give_entries(self, switch: Switch, release: Release) -> None:
         """To a new switch before it gets any frame, and to one that forwards when they change."""
-        await launch.write(switch, release.entries, await self._entries_of(release))
+        await self._keeper.give_entries(switch, release.entries, await self._entries_of(release))
 
     async def _entries_of(self, release: Release) -> list[str]:
         lines = await self._machine.entries(self._uid).load(release.entries)

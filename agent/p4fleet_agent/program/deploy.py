@@ -10,6 +10,7 @@ from p4fleet_agent.build import fetch
 from p4fleet_agent.build.cache import Artifact
 from p4fleet_agent.build.compile import ALONE, Request
 from p4fleet_agent.build.source import Source
+from p4fleet_agent.clients.given import given_text
 from p4fleet_agent.errors import DeployError, HostError, only_deploy_errors
 from p4fleet_agent.machine.machine import Machine
 from p4fleet_agent.program.goal import Built
@@ -17,8 +18,8 @@ from p4fleet_agent.program.latency import Stopwatch
 from p4fleet_agent.program.report import Report
 from p4fleet_agent.program.steps import MAX_BACK_OFF
 from p4fleet_agent.program.supervisor import Supervisor
-from p4fleet_agent.program.tables import beside_the_loop, lines_for
-from p4fleet_agent.targets.base import Compiled, Compiler
+from p4fleet_agent.program.tables import beside_the_loop, compiled_of, lines_for
+from p4fleet_agent.targets.base import Compiler
 from p4fleet_agent.targets.verdict import Verdict
 from p4fleet_api import names
 from p4fleet_api.kube.client import Api
@@ -191,15 +192,13 @@ class Deploy:
         raise DeployError(Reason.COMMAND_REFUSED, f"annotation {names.CACHE} must be bypass or use")
 
     async def _store_entries(self, compiler: Compiler, artifact: Artifact, source: Source) -> str:
-        read, driver = self.machine.host.read, compiler.driver
-        texts = {
-            name: (await read(f"{artifact.files}/{name}")).decode(errors="replace") for name in driver.reads
-        }
-        compiled = Compiled(artifact.manifest.options, texts)
+        driver = compiler.driver
+        compiled = await compiled_of(self.machine.host, driver, artifact)
         files, good = self.machine.entries(self.program.metadata.uid), self.supervisor.last_good
         spec = self.program.spec
         encode = partial(lines_for, driver, compiled, spec, source.entries)
         name = await files.store(await beside_the_loop(encode, spec, source.entries))
+        await files.store_given(name, given_text(spec, source.entries))
         if good and good.entries != name:
             await files.prune(name, good.entries)
         return name

@@ -3,7 +3,9 @@
 import asyncio
 import time
 from collections.abc import Callable
+from functools import partial
 
+from p4fleet_agent.clients.keeper import Keeper
 from p4fleet_agent.errors import DeployError, only_deploy_errors
 from p4fleet_agent.machine.machine import Machine
 from p4fleet_agent.program import adoption, steps, watchdog
@@ -35,7 +37,8 @@ class Supervisor:
         self._on_deployed = on_deployed
         self._goal = Goal(machine.cache, report)
         self._readiness = Readiness(machine, uid, report)
-        self._bring_up = BringUp(machine, uid, self._readiness)
+        self.keeper = Keeper(machine, uid, partial(report.event, warning=True))
+        self._bring_up = BringUp(machine, uid, self._readiness, self.keeper)
         self._recovery = Recovery(machine, uid, self._goal, self._readiness, on_files_lost)
         self._memory: room.Memory | None = None  # Good for the one step after it was measured.
 
@@ -151,6 +154,7 @@ class Supervisor:
     async def _watch(self, switch: Switch, release: Release) -> None:
         async def report_and_follow() -> None:
             await launch.follow_links(self._machine, switch)
+            await self.keeper.drop_misfits(switch)
             # Nothing is awaited from here to Ready, so that one status tells all of it.
             switch.release, switch.forwarding_since = release, switch.forwarding_since or time.monotonic()
             self._goal.remember(self._goal.history.after_forwarding(release))

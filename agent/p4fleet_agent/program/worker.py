@@ -3,6 +3,8 @@
 import asyncio
 from contextlib import suppress
 
+from p4fleet_agent.clients.runtime import ProgramRuntime
+from p4fleet_agent.control.runtime import Runtime
 from p4fleet_agent.errors import HostError
 from p4fleet_agent.machine.machine import Machine
 from p4fleet_agent.program.deploy import Deploy, Failures
@@ -36,6 +38,7 @@ class Worker:
         self._program = program
         self._report = Report(api, events, machine.launches, programs, program)
         self._supervisor = Supervisor(machine, self._uid, self._report, self._on_deployed, self._start_over)
+        self.runtime: Runtime = ProgramRuntime(self._supervisor.keeper)
         self._failures: Failures = {}
         self._basis: object = None  # What the deploy that is under way was started for.
         self._deploy: Deploy | None = None

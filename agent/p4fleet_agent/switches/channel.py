@@ -1,10 +1,11 @@
 """The agent's end of a switch's channel. targets/dpdk/native/channel.h has the protocol."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from p4fleet_agent.control.entities import Code, Refusal
 from p4fleet_agent.errors import DeployError, InvalidEntry
 from p4fleet_agent.hosts.base import ANSWER_SECONDS, Host
 from p4fleet_agent.targets.base import CHANNEL
@@ -32,6 +33,11 @@ class Counters(NamedTuple):
     uncounted: set[str]  # The reasons for which it says "unknown" in place of a number.
 
 
+def _seconds_for(lines: int) -> float:
+    """A switch that is slow at a thousand lines a second still gets through."""
+    return ANSWER_SECONDS + lines / 1000
+
+
 @dataclass(frozen=True)
 class Channel:
     host: Host
@@ -53,8 +59,31 @@ class Channel:
         return (await self._ask("alive", seconds=seconds))[0] == ["open"]
 
     async def write(self, entries: Sequence[str]) -> None:
-        if refusal := (await self._ask("write", entries))[1]:
+        if refusal := (await self._ask("write", entries, _seconds_for(len(entries))))[1]:
             raise InvalidEntry(f"the switch refused the entries: {refusal}")
+
+    async def change(self, removed: Collection[str], added: Collection[str]) -> str | None:
+        """Returns why the switch refused, if it did."""
+        lines = [*(f"-{line}" for line in removed), *(f"+{line}" for line in added)]
+        return (await self._ask("change", lines, _seconds_for(len(lines))))[1]
+
+    async def get(self, cells: Sequence[str]) -> list[str]:
+        return await self._for_client("get", cells)
+
+    async def set(self, cells: Sequence[str]) -> None:
+        await self._for_client("set", cells)
+
+    async def send(self, frames: Sequence[bytes]) -> None:
+        await self._for_client("send", [frame.hex() for frame in frames])
+
+    async def listen(self) -> list[str]:
+        return await self._for_client("listen", ())
+
+    async def _for_client(self, request: str, lines: Sequence[str]) -> list[str]:
+        said, refusal = await self._ask(request, lines)
+        if refusal:
+            raise Refusal(Code.UNIMPLEMENTED, refusal)
+        return said
 
     async def read(self) -> list[str]:
         return (await self._ask("read"))[0]

@@ -31,6 +31,13 @@ class EntryFiles:
         lines = text.decode(errors="replace").splitlines()
         return lines if name_of(lines) == name else None
 
+    async def store_given(self, name: str, given: bytes) -> None:
+        """What the lines were made of, for a client that reads them."""
+        await self.host.write(f"{self.folder}/{name}.given", given)
+
+    async def load_given(self, name: str) -> bytes:
+        return await self.host.read(f"{self.folder}/{name}.given", limit=_MAX_FILE)
+
     async def prune(self, *keep: str) -> None:
-        spared = [word for name in keep for word in ("!", "-name", name)]
+        spared = [word for name in keep for word in ("!", "-name", f"{name}*")]
         await self.host.run("find", self.folder, "-type", "f", *spared, "-delete")

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Protocol, Self
 
+from p4fleet_agent.control.encoder import Encoder
 from p4fleet_agent.control.entries import Entry
 from p4fleet_agent.control.p4info import Table
 from p4fleet_agent.control.written import Copies
@@ -103,6 +104,7 @@ class Contents(NamedTuple):
     entries: Sequence[Entry]
     groups: Sequence[Copies] = ()
     sessions: Sequence[Copies] = ()
+    cpu_port: int | None = None
 
 
 class Driver(ABC):
@@ -126,6 +128,10 @@ class Driver(ABC):
     @abstractmethod
     def encode(self, contents: Contents, compiled: Compiled) -> list[str]:
         """The lines for the channel's `write`. Raises InvalidEntry."""
+
+    @abstractmethod
+    def encoder(self, compiled: Compiled) -> Encoder:
+        """For a client's changes. Its `info` raises InvalidEntry for a program that can have no client."""
 
     def warnings(self, launch: Launch) -> list[str]:
         return []

@@ -117,6 +117,12 @@ spec:
                 minimum: 0
                 type: integer
                 description: The P4 number of the first port; by default 0. The P4 tutorials count from 1.
+              cpuPort:
+                maximum: 510
+                minimum: 0
+                type: integer
+                description: The P4 number of the port to the P4Runtime client, for packet-in and packet-out; by
+                  default there is none.
               resources:
                 properties:
                   cores:
@@ -796,6 +802,10 @@ spec:
             x-kubernetes-validations:
             - message: give ports or portCount, not both
               rule: '!(has(self.ports) && has(self.portCount))'
+            - message: cpuPort is the number of one of the program's own ports; choose another, such as 510
+              rule: '!has(self.cpuPort) || self.cpuPort < (has(self.firstPort) ? self.firstPort : 0) || self.cpuPort
+                >= (has(self.firstPort) ? self.firstPort : 0) + (has(self.ports) ? size(self.ports) : has(self.portCount)
+                ? self.portCount : 2)'
             - message: give either source or a t4p4s example as :name in compilerCommand
               rule: has(self.source) != self.compilerCommand.matches('[[:space:]]["\']?::?[A-Za-z0-9_]')
             description: What to run, and where it may run.

@@ -20,6 +20,7 @@ from p4fleet_api.resources.conditions import (
 
 DEFAULT_COMMAND = "./t4p4s.sh model=v1model"
 MAX_PORTS = 16  # t4p4s sizes its pools for this many.
+MAX_CPU_PORT = 510  # v1model drops on 511.
 MAX_FIRST_PORT = 511 - MAX_PORTS  # In v1model, port 511 drops.
 MAX_ENTRIES = 10_000
 MAX_PRIORITY = 65535
@@ -141,6 +142,12 @@ class ProgramSpec(Model):
         json_schema_extra=rules(
             ("!(has(self.ports) && has(self.portCount))", "give ports or portCount, not both"),
             (
+                "!has(self.cpuPort) || self.cpuPort < (has(self.firstPort) ? self.firstPort : 0) || self.cpuPort >= "
+                "(has(self.firstPort) ? self.firstPort : 0) + "
+                "(has(self.ports) ? size(self.ports) : has(self.portCount) ? self.portCount : 2)",
+                "cpuPort is the number of one of the program's own ports; choose another, such as 510",
+            ),
+            (
                 "has(self.source) != self.compilerCommand.matches('[[:space:]][\"\\']?::?[A-Za-z0-9_]')",
                 "give either source or a t4p4s example as :name in compilerCommand",
             ),
@@ -159,6 +166,8 @@ class ProgramSpec(Model):
     """The node's ports to take, by interface name or PCI address, in the order of their P4 numbers."""
     first_port: int | None = Field(None, ge=0, le=MAX_FIRST_PORT)
     """The P4 number of the first port; by default 0. The P4 tutorials count from 1."""
+    cpu_port: int | None = Field(None, ge=0, le=MAX_CPU_PORT)
+    """The P4 number of the port to the P4Runtime client, for packet-in and packet-out; by default there is none."""
     resources: Resources = Resources()
     """What the switch needs of its node."""
     node_name: ObjectName | None = None

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
-from p4fleet_agent.control.p4info import Table, read_p4info
-from p4fleet_agent.errors import DeployError, InvalidEntry
+from p4fleet_agent.control.p4info import Table
+from p4fleet_agent.errors import DeployError
 from p4fleet_agent.sandbox import Sandboxed, in_place
 from p4fleet_agent.targets.base import ARTIFACT, P4INFO, Compiled, Contents, Driver, Launch
-from p4fleet_agent.targets.bmv2 import lines, tables
+from p4fleet_agent.targets.bmv2 import lines
+from p4fleet_agent.targets.bmv2.encoder import Bmv2Encoder
 from p4fleet_agent.targets.bmv2.install import Install
 from p4fleet_api.resources.conditions import Reason
 
@@ -35,10 +36,11 @@ class Bmv2Driver(Driver):
             on_node=True,
         )
 
+    def encoder(self, compiled: Compiled) -> Bmv2Encoder:
+        return Bmv2Encoder(compiled.files[PROGRAM], compiled.files[P4INFO], self.install.notifies)
+
     def tables(self, compiled: Compiled) -> list[Table]:
-        if not compiled.files[P4INFO]:
-            raise InvalidEntry("p4c could not describe the program's tables; `p4fleet logs` says why")
-        return tables.fitted(read_p4info(compiled.files[P4INFO]), compiled.files[PROGRAM])
+        return list(self.encoder(compiled).info.tables)
 
     def encode(self, contents: Contents, compiled: Compiled) -> list[str]:
         return lines.encode(contents)

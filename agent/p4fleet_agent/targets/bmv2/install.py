@@ -12,7 +12,7 @@ switch=$(command -v simple_switch) || exit 0
 switch=$(realpath "$switch")
 echo "switch=$switch"
 echo "version=$("$switch" --version 2>&1 | head -n 1)"
-"$switch" --help 2>&1 | grep -q -e --priority-queues && echo queues=yes
+"$switch" --help 2>&1 | grep -o -e --priority-queues -e --notifications-addr
 ldd "$switch" 2>/dev/null | sed -n 's|.* => \\(/.*\\)/[^/]* (.*|folder=\\1|p'
 modules=$(
     cli=$(command -v simple_switch_CLI) && sed -n 's/^sys.path.append("\\(.*\\)")$/\\1/p' "$cli"
@@ -41,6 +41,7 @@ class Install:
     switch: str
     version: str
     has_queues: bool  # Whether it takes --priority-queues.
+    notifies: bool  # Whether it reports digests and idle entries.
     python: str
     modules: tuple[str, ...]  # For PYTHONPATH.
     folders: tuple[str, ...]  # With the switch's libraries, and Python's.
@@ -64,7 +65,15 @@ class Install:
         modules, folders = (
             tuple(path for key, path in pairs if key == kind) for kind in ("modules", "folder")
         )
-        return cls(found["switch"], found["version"], "queues" in found, found["python"], modules, folders)
+        return cls(
+            found["switch"],
+            found["version"],
+            "--priority-queues" in found,
+            "--notifications-addr" in found,
+            found["python"],
+            modules,
+            folders,
+        )
 
     @property
     def paths(self) -> list[str]:

@@ -1,9 +1,8 @@
 """Fits a program's P4Info to the tables of its JSON."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
-
-import orjson
 
 from p4fleet_agent.control.p4info import Action, Table
 from p4fleet_agent.errors import InvalidEntry
@@ -11,9 +10,8 @@ from p4fleet_agent.errors import InvalidEntry
 _Node = dict[str, Any]
 
 
-def fitted(tables: list[Table], text: str) -> list[Table]:
+def fitted(tables: Sequence[Table], program: _Node) -> list[Table]:
     """Widths are the JSON's: the P4Info gives a translated type the width that a controller sees."""
-    program = orjson.loads(text)
     held = {_bare(table["name"]): table for pipeline in program["pipelines"] for table in pipeline["tables"]}
     # p4c drops a table that can never be applied.
     return [_table(table, held[_bare(table.name)], program) for table in tables if _bare(table.name) in held]

@@ -74,3 +74,8 @@ def as_spare(command: Sandboxed, launch: Launch, executable: str) -> Sandboxed:
         readable={inside: path for inside, path in command.readable.items() if inside != ARTIFACT},
         temporary=(ARTIFACT,),
     )
+
+
+def cpu_port_lines(port: int | None) -> list[str]:
+    """For the channel; native/cpu_port.h reads them."""
+    return [] if port is None else [f"@cpu {port}"]

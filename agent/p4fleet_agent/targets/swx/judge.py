@@ -63,7 +63,7 @@ def _lost_lookups(blocks: list[Node]) -> Iterator[Finding]:
 def _unloaded_entries(tables: list[Node], compiled: Compiled, driver: SwxDriver) -> Iterator[Finding]:
     filled = [table for table in tables if list(_property(table, "entries")["entries"])]
     try:
-        loaded = {entry.table.name for entry in driver.const_entries(compiled)} if filled else set()
+        loaded = {entry.table.name for entry in driver.encoder(compiled).const_entries()} if filled else set()
     except ValueError:
         loaded = set()
     if len(loaded) < len(filled):

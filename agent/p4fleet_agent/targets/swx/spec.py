@@ -17,12 +17,14 @@ _TABLE = re.compile(r"^\s*table\s+(\S+)\s+\{((?:[^{}]|\{[^{}]*\})*)\}", re.MULTI
 _DEFAULT = re.compile(
     r"default_action\s+(\S+)\s+args\s+(?:none\b)?(.*?)[ \t]*(\bconst)?[ \t]*$", re.MULTILINE
 )
+_NO_DIRECT = "the SWX pipeline keeps nothing for each entry; p4c-bm2-ss does"
+_SCOPES = {"@defaultonly": "DEFAULT_ONLY", "@tableonly": "TABLE_ONLY"}
 _METADATA_PREFIX = re.compile(
     r"local_metadata_|psa_(in|e)gress_(parser_)?(in|out)put_metadata_|pna_main_input_metadata_"
 )
 
 
-def _plain(spec: str) -> str:
+def plain(spec: str) -> str:
     """Without comments and runs of white space, over which the patterns here would take quadratic time."""
     return "\n".join(filter(None, (" ".join(line.split()) for line in _COMMENT.sub("", spec).split("\n"))))
 
@@ -42,24 +44,29 @@ def _block(name: str, body: str) -> list[list[str]]:
     return [line.split() for line in found[1].splitlines() if line.strip()] if found else []
 
 
-def _unnumbered(name: str, siblings: Sequence[str]) -> str:
+def unnumbered(name: str, siblings: Sequence[str]) -> str:
     """p4c numbers a name that it has met before: an action of several tables, a parameter of several actions."""
     stems = [re.sub(r"_\d+$", "", each) for each in (name, *siblings)]
     return stems[0] if stems.count(stems[0]) == 2 else name
 
 
-def read_tables(spec: str) -> list[Table]:
-    spec = _plain(spec)
-    structs = {
+def structs(spec: str) -> dict[str, dict[str, int]]:
+    """The width of each field."""
+    return {
         name: {field: int(bits) for bits, field in re.findall(r"bit<(\d{1,9})>\s+(\S+)", body)}
         for name, body in _STRUCT.findall(spec)
     }
+
+
+def read_tables(spec: str) -> list[Table]:
+    spec = plain(spec)
+    declared = structs(spec)
     widths = {
         f"{f'h.{header}' if header else 'm'}.{field}": bits
         for header, struct in re.findall(
             r"^\s*(?:header\s+(\S+)|metadata)\s+instanceof\s+(\S+)", spec, re.MULTILINE
         )
-        for field, bits in structs.get(struct, {}).items()
+        for field, bits in declared.get(struct, {}).items()
     }
     params = dict(re.findall(r"^\s*action\s+(\S+)\s+args\s+instanceof\s+(\S+)", spec, re.MULTILINE))
     sources = defaultdict(set)
@@ -73,16 +80,18 @@ def read_tables(spec: str) -> list[Table]:
         name = "*." + _METADATA_PREFIX.sub("", original[2:])
         return Field(name=name, bits=widths.get(field, 0), match="ternary" if match == "wildcard" else match)
 
-    def action(name: str, siblings: Sequence[str]) -> Action:
-        fields = structs.get(params.get(name, ""), {})
+    def action(words: Sequence[str], siblings: Sequence[str]) -> Action:
+        name, *annotations = words
+        fields = declared.get(params.get(name, ""), {})
         return Action(
-            name=f"*.{_unnumbered(name, siblings)}",
+            name=f"*.{unnumbered(name, siblings)}",
             symbol=name,
+            scope=next((_SCOPES[each] for each in annotations if each in _SCOPES), Action.scope),
             params=tuple(parameter(each, bits, list(fields)) for each, bits in fields.items()),
         )
 
     def parameter(name: str, bits: int, siblings: Sequence[str]) -> Field:
-        original = _unnumbered(name, siblings)
+        original = unnumbered(name, siblings)
         return Field(name=original, symbol=name, aliases=(name,), bits=bits)
 
     def table(name: str, body: str) -> Table:
@@ -91,7 +100,7 @@ def read_tables(spec: str) -> list[Table]:
             name=f"*.{name}",
             symbol=name,
             keys=tuple(key(name, *line[:2]) for line in _block("key", body) if line[1:]),
-            actions=tuple(action(each, actions) for each in actions),
+            actions=tuple(action(each, actions) for each in _block("actions", body)),
             size=_size(body),
             fixed_default=bool(default and default[3]),
         )
@@ -115,10 +124,14 @@ def beyond_reach(spec: str) -> Iterator[str]:
             yield f"a header of over {_MAX_OFFSET} bytes, as {name} is"
 
 
-def changeable_defaults(spec: str) -> dict[str, str]:
+def defaults(spec: str, changeable: bool = False) -> dict[str, str]:
     """By table, the default action with its arguments."""
-    defaults = {name: _DEFAULT.search(body) for name, body in _TABLE.findall(_plain(spec))}
-    return {name: f"{each[1]} {each[2]}".strip() for name, each in defaults.items() if each and not each[3]}
+    found = {name: _DEFAULT.search(body) for name, body in _TABLE.findall(plain(spec))}
+    return {
+        name: f"{each[1]} {each[2]}".strip()
+        for name, each in found.items()
+        if each and not (changeable and each[3])
+    }
 
 
 def with_source_names(derived: Sequence[Table], p4info: Sequence[Table]) -> list[Table]:
@@ -130,24 +143,35 @@ def with_source_names(derived: Sequence[Table], p4info: Sequence[Table]) -> list
         keys = tuple(map(_renamed, own.keys, _originals(own.keys, source.keys, source)))
         actions = tuple(map(action, own.actions, _originals(own.actions, source.actions, source)))
         const = source.unsupported if source.unsupported == CONST_ENTRIES else None
-        return replace(_renamed(own, source), keys=keys, actions=actions, unsupported=const)
+        counter, meter = (
+            each and replace(each, unsupported=_NO_DIRECT) for each in (source.counter, source.meter)
+        )
+        return replace(
+            _renamed(own, source),
+            keys=keys,
+            actions=actions,
+            unsupported=const,
+            counter=counter,
+            meter=meter,
+            has_idle_timeout=source.has_idle_timeout,
+        )
 
     def action(own: Action, source: Action | None) -> Action:
         if source is None or len(source.params) != len(own.params):
             return own
         return replace(_renamed(own, source), params=tuple(map(_renamed, own.params, source.params)))
 
-    return [table(each, _original_of(each, p4info)) for each in derived]
+    return [table(each, original_of(each, p4info)) for each in derived]
 
 
 def _originals(derived: Sequence[Named], choices: Sequence[N], table: Table) -> list[N | None]:
     """By position, as p4c renumbers names such as set_1. A table with an action profile is rebuilt, though."""
     if len(derived) == len(choices) and table.unsupported in (None, CONST_ENTRIES):
         return list(choices)
-    return [_original_of(each, choices) for each in derived]
+    return [original_of(each, choices) for each in derived]
 
 
-def _original_of(derived: Named, choices: Sequence[N]) -> N | None:
+def original_of(derived: Named, choices: Sequence[N]) -> N | None:
     found = [each for each in choices if means(str(derived), each.name)]
     if not found and not re.search(
         r"_\d+$", str(derived)
@@ -157,4 +181,8 @@ def _original_of(derived: Named, choices: Sequence[N]) -> N | None:
 
 
 def _renamed(derived: N, source: N | None) -> N:
-    return replace(derived, name=source.name, aliases=(derived.name, *derived.aliases)) if source else derived
+    return (
+        replace(derived, name=source.name, id=source.id, aliases=(derived.name, *derived.aliases))
+        if source
+        else derived
+    )

@@ -17,7 +17,7 @@ path=$(command -v "$1") || exit 0
 realpath "$path"; "$path" --version; command -v cc
 kit=$(dirname "$(realpath "$path")")
 ldd "$kit/p4fleet-swx" | awk '/librte_pipeline/ { print $3 }'
-[ -e "$kit/has-channel" ] && echo current || echo outdated
+[ -e "$kit/takes-changes" ] && echo current || echo outdated
 """
 
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from p4fleet_agent.control.p4info import Table, read_p4info
-from p4fleet_agent.errors import DeployError, InvalidEntry
+from p4fleet_agent.control.p4info import Table
+from p4fleet_agent.errors import DeployError
 from p4fleet_agent.ports.pci import is_pci, probe_order
 from p4fleet_agent.sandbox import Sandboxed, in_place
 from p4fleet_agent.targets.base import (
@@ -18,6 +18,7 @@ from p4fleet_agent.targets.base import (
     SparePlan,
 )
 from p4fleet_agent.targets.dpdk import eal
+from p4fleet_agent.targets.t4p4s.encoder import T4p4sEncoder
 from p4fleet_agent.targets.t4p4s.install import Installation
 from p4fleet_agent.targets.t4p4s.options import controller_files_in, controller_in
 from p4fleet_agent.targets.t4p4s.tables import Layout
@@ -56,14 +57,12 @@ class T4p4sDriver(Driver):
             build=Sandboxed(argv, readable=in_place(*installed.mounts), on_node=True),
         )
 
+    def encoder(self, compiled: Compiled) -> T4p4sEncoder:
+        layout = Layout.model_validate_json(compiled.files[_LAYOUT])
+        return T4p4sEncoder(layout, compiled.files[P4INFO], controller_in(compiled.options))
+
     def tables(self, compiled: Compiled) -> list[Table]:
-        if controller := controller_in(compiled.options):
-            raise InvalidEntry(
-                f"a switch has one controller, so entries cannot go with ctr={controller}; remove one of them"
-            )
-        if not compiled.files[P4INFO]:
-            raise InvalidEntry("p4c could not describe the program's tables; `p4fleet logs` says why")
-        return Layout.model_validate_json(compiled.files[_LAYOUT]).fitted(read_p4info(compiled.files[P4INFO]))
+        return list(self.encoder(compiled).info.tables)
 
     def encode(self, contents: Contents, compiled: Compiled) -> list[str]:
         layout = Layout.model_validate_json(compiled.files[_LAYOUT])

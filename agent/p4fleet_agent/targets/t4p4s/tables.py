@@ -7,28 +7,28 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from p4fleet_agent.control.entries import Entry
 from p4fleet_agent.control.p4info import Action, Table
+from p4fleet_agent.control.written import MAX_PRIORITY
 from p4fleet_agent.errors import InvalidEntry
 from p4fleet_agent.targets.base import Contents
-from p4fleet_api.model import Model
+from p4fleet_agent.targets.dpdk import eal
+from p4fleet_api.model import Model, digest
 
 _MAX_KEY = 128  # Bytes.
 _MAX_ENTRY = 255  # Bytes. t4p4s keeps the size of an entry in one byte.
 _MAX_ENTRIES = 100_000
 _MAX_TERNARY_ROWS = 65_536
 _LPM_GROUPS = 256  # How many /24 networks may hold longer prefixes.
-_WRITTEN_FOR_T4P4S = "in a program that assigns egress_port"
+_ROOM_FOR_ROWS = f"{_MAX_TERNARY_ROWS} rows, and a range takes up to two for each of its bits"
+_FLOOD_AND_DROP = (100, 200)
+_OWN = "the program's entries"
+NO_SESSIONS = "t4p4s has no clone sessions; p4c-bm2-ss does"
+WRITTEN_FOR_T4P4S = "in a program that assigns egress_port"
 
 _Match = tuple[tuple[int, int], ...]
-
-
-class _Row(NamedTuple):
-    place: str
-    match: _Match
-    call: str  # The action and its parameters.
 
 
 class _ActionLayout(Model):
@@ -40,6 +40,14 @@ class _Call(Model):
     action: str
     params: list[str]
     match: list[tuple[str, str]] = []
+
+    @property
+    def pairs(self) -> _Match:
+        return tuple((int(first, 0), int(second, 0)) for first, second in self.match)
+
+    @property
+    def values(self) -> tuple[int, ...]:
+        return tuple(int(each, 0) for each in self.params)
 
 
 class _TableLayout(Model):
@@ -61,8 +69,15 @@ class _TableLayout(Model):
         if self.has_entries:
             unsupported = unsupported or "on t4p4s, a table that has entries in the program takes no others"
         size = min(table.size, _MAX_ENTRIES)
+        meter = table.meter and replace(table.meter, unsupported="t4p4s has no meters; p4c-bm2-ss does")
         return replace(
-            table, symbol=self.symbol, keys=keys, actions=actions, size=size, unsupported=unsupported
+            table,
+            symbol=self.symbol,
+            keys=keys,
+            actions=actions,
+            size=size,
+            unsupported=unsupported,
+            meter=meter,
         )
 
     def _fitted_action(self, action: Action) -> Action:
@@ -75,13 +90,11 @@ class _TableLayout(Model):
     def _hindrance(self) -> str | None:
         """Where t4p4s makes the keys itself."""
         if unknown := {kind for _, kind in self.keys} - {"exact", "lpm"}:
-            return f"{_WRITTEN_FOR_T4P4S}, entries cannot set {unknown.pop()} keys"
+            return f"{WRITTEN_FOR_T4P4S}, entries cannot set {unknown.pop()} keys"
         if not self.plain_keys or any(bits > 32 and bits % 8 for bits, _ in self.keys):
-            return f"{_WRITTEN_FOR_T4P4S}, entries can set only keys that are whole fields, of whole bytes if over 32 bits"
+            return f"{WRITTEN_FOR_T4P4S}, entries can set only keys that are whole fields, of whole bytes if over 32 bits"
         if self.lookup == "ternary":
-            return (
-                f"{_WRITTEN_FOR_T4P4S}, t4p4s matches by prefix correctly only in a table with that one key"
-            )
+            return f"{WRITTEN_FOR_T4P4S}, t4p4s matches by prefix correctly only in a table with that one key"
         if sum(_bytes_of(bits) for bits, _ in self.keys) > _MAX_KEY:
             return f"its key is over {_MAX_KEY} bytes"
         if any(
@@ -97,74 +110,83 @@ class _TableLayout(Model):
             [own.symbol, *(_value(value, bits) for value, (_, bits) in zip(params, own.params, strict=True))]
         )
 
-    def _own_row(self, entry: _Call) -> _Row:
-        match = tuple((int(first, 0), int(second, 0)) for first, second in entry.match)
-        return _Row(
-            "the program's entries", match, self._call(entry.action, [int(each, 0) for each in entry.params])
+    def own_entries(self, table: Table) -> list[Entry]:
+        """Of two with the same key, only the first can ever match."""
+        actions = {each.name: each for each in table.actions}
+        calls: dict[_Match, tuple[int, _Call]] = {}
+        for rank, call in enumerate([*self.entries, self.default]):
+            calls.setdefault(call.pairs, (len(self.entries) - rank if table.has_priorities else 0, call))
+        return [
+            Entry(_OWN, table, match or None, priority, actions[call.action], call.values)
+            for match, (priority, call) in calls.items()
+            if call.action in actions
+        ]
+
+    def default_line(self) -> str:
+        """t4p4s itself would set the program's default with all parameters 0."""
+        return f"{self.symbol} 0 - {self._call(self.default.action, self.default.values)}"
+
+    def entry_lines(self, entry: Entry) -> list[str]:
+        """Raises ValueError."""
+        call = self._call(entry.action.name, entry.params)
+        return (
+            self._lines(entry.match, entry.priority, call) if entry.match else [f"{self.symbol} 0 - {call}"]
         )
 
     def lines(self, given: Sequence[Entry]) -> list[str]:
-        """With the program's default unless one is given: t4p4s itself would set it with all parameters 0."""
-        ranked = sorted(given, key=lambda each: (-each.priority, -self._prefix_bits(each.match or ())))
-        rows = [
-            _Row(each.place, each.match or (), self._call(each.action.name, each.params)) for each in ranked
-        ]
-        default = next((row for row in rows if not row.match), self._own_row(self.default))
-        keyed = [row for row in rows if row.match] + [self._own_row(each) for each in self.entries]
-        if self.entries and all(kind in ("exact", "lpm") for _, kind in self.keys):
-            keyed.sort(key=lambda row: -self._prefix_bits(row.match))
-        first_of_each = list({row.match: row for row in reversed(keyed)}.values())
-        encode = {"exact": self._exact, "lpm": self._lpm, "ternary": self._ternary}[self.lookup]
-        words = encode(keyed if self.lookup == "ternary" else first_of_each[::-1])
-        return [f"{self.symbol} {line}" for line in (f"0 - {default.call}", *words)]
+        """With the program's entries, and with its default unless one is given."""
+        lines = [] if any(each.match is None for each in given) else [self.default_line()]
+        has_priorities = any(kind not in ("exact", "lpm") for _, kind in self.keys)
+        own = {
+            call.pairs: (len(self.entries) - rank, call)
+            for rank, call in reversed(list(enumerate(self.entries)))
+        }
+        networks: set[int] = set()
+        place = _OWN
+        try:
+            for match, (priority, call) in own.items():
+                lines += self._lines(match, priority * has_priorities, self._call(call.action, call.values))
+                self._check_room(match, len(lines), networks)
+            for entry in given:
+                place = entry.place
+                lines += self.entry_lines(entry)
+                self._check_room(entry.match, len(lines), networks)
+        except ValueError as error:
+            raise InvalidEntry(f"{place}: {error}") from None
+        return lines
 
-    def _prefix_bits(self, match: _Match) -> int:
-        return sum(
-            mask.bit_count() for (_, mask), (_, kind) in zip(match, self.keys, strict=False) if kind == "lpm"
-        )
+    def _check_room(self, match: _Match | None, rows: int, networks: set[int]) -> None:
+        if self.lookup == "ternary" and rows > _MAX_TERNARY_ROWS + 1:
+            raise ValueError(f"in table {self.name}, t4p4s has room for {_ROOM_FOR_ROWS}")
+        if self.lookup == "lpm" and match and self.keys[0][0] <= 32 and match[0][1] & 0xFF:
+            networks.add(match[0][0] >> 8)
+            if len(networks) > _LPM_GROUPS:
+                room = f"prefixes over /24 in only {_LPM_GROUPS} networks"
+                raise ValueError(f"in table {self.name}, t4p4s has room for {room}")
+
+    def _lines(self, match: _Match, priority: int, call: str) -> list[str]:
+        if self.lookup == "ternary":
+            return [f"{self.symbol} {row} {call}" for row in self._ternary_rows(match, priority)]
+        # A narrow key sits at the low end of 32 bits.
+        length = match[0][1].bit_count() + max(32 - self.keys[0][0], 0) if self.lookup == "lpm" else 0
+        return [f"{self.symbol} {length} {self._key([value for value, _ in match])} {call}"]
 
     def _key(self, values: Sequence[int]) -> str:
         return "".join(_value(value, bits) for value, (bits, _) in zip(values, self.keys, strict=True))
 
-    def _exact(self, rows: Sequence[_Row]) -> Iterator[str]:
-        for row in rows:
-            yield f"0 {self._key([value for value, _ in row.match])} {row.call}"
-
-    def _lpm(self, rows: Sequence[_Row]) -> Iterator[str]:
-        bits, networks, count = self.keys[0][0], set(), 0
-        taken = {row.match[0] for row in rows}
-        for row in rows:
-            prefixes = [row.match[0]]
-            if prefixes == [(0, 0)] and bits >= 32:  # DPDK has no /0, so that becomes two halves.
-                top = 1 << (bits - 1)
-                prefixes = [half for half in ((0, top), (top, top)) if half not in taken]
-            for value, mask in prefixes:
-                networks |= {value >> 8} if bits <= 32 and mask & 0xFF else set()
-                count += 1
-                if count > self.size:
-                    raise InvalidEntry(
-                        f"{row.place}: table {self.name} is one entry too small, as t4p4s needs two for a /0"
-                    )
-                if len(networks) > _LPM_GROUPS:
-                    room = f"prefixes over /24 in only {_LPM_GROUPS} networks"
-                    raise InvalidEntry(f"{row.place}: in table {self.name}, t4p4s has room for {room}")
-                # A narrow key sits at the low end of 32 bits.
-                yield f"{mask.bit_count() + max(32 - bits, 0)} {self._key([value])} {row.call}"
-
-    def _ternary(self, rows: Sequence[_Row]) -> Iterator[str]:
-        number = 0
-        for row in rows:
-            choices = [
-                list(_prefixes_in(*pair, bits)) if kind == "range" else [pair]
-                for pair, (bits, kind) in zip(row.match, self.keys, strict=True)
-            ]
-            if number + math.prod(map(len, choices)) > _MAX_TERNARY_ROWS:
-                room = f"{_MAX_TERNARY_ROWS} rows, and a range takes up to two for each of its bits"
-                raise InvalidEntry(f"{row.place}: in table {self.name}, t4p4s has room for {room}")
-            for pairs in itertools.product(*choices):
-                values, masks = zip(*pairs, strict=True)
-                number += 1
-                yield f"{number:05} {self._key(values)}{self._key(masks)} {row.call}"
+    def _ternary_rows(self, match: _Match, priority: int) -> Iterator[str]:
+        """Their place sorts them by priority and then by prefix, and ends in what tells the entry from others."""
+        keys = list(zip(match, self.keys, strict=True))
+        prefix = sum(mask.bit_count() for (_, mask), (_, kind) in keys if kind == "lpm")
+        place = f"{MAX_PRIORITY - priority:010}{_MAX_KEY * 8 - prefix:04}{digest(str(match))[:14]}"
+        choices = [
+            list(_prefixes_in(*pair, bits)) if kind == "range" else [pair] for pair, (bits, kind) in keys
+        ]
+        if math.prod(map(len, choices)) > _MAX_TERNARY_ROWS:
+            raise ValueError(f"in table {self.name}, t4p4s has room for {_ROOM_FOR_ROWS}")
+        for pairs in itertools.product(*choices):
+            values, masks = zip(*pairs, strict=True)
+            yield f"{place} {self._key(values)}{self._key(masks)}"
 
 
 class Layout(Model):
@@ -172,22 +194,35 @@ class Layout(Model):
 
     repaired: bool
     tables: list[_TableLayout]
+    arrays: dict[str, str] = {}  # The symbols of the counters and registers that the channel can reach.
+
+    def of(self, table: Table) -> _TableLayout:
+        return next(each for each in self.tables if each.symbol == table.symbol)
 
     def fitted(self, p4info: Sequence[Table]) -> list[Table]:
         layouts = {each.name: each for each in self.tables}
         return [layouts[table.name].fitted(table, self.repaired) for table in p4info if table.name in layouts]
 
+    def group_line(self, number: int, replicas: Sequence[tuple[int, int]]) -> str:
+        """Raises ValueError."""
+        if not self.repaired:
+            raise ValueError(f"t4p4s has no multicast groups {WRITTEN_FOR_T4P4S}")
+        return " ".join(["+", str(number), *(f"{port}:{instance}" for port, instance in replicas)])
+
     def encode(self, contents: Contents, has_controller: bool) -> list[str]:
         """A controller of t4p4s's has every table to itself, but for those with const entries."""
         for session in contents.sessions:
-            raise InvalidEntry(f"{session.place}: t4p4s has no clone sessions; p4c-bm2-ss does")
-        lines = []
-        for group in contents.groups:
-            if not self.repaired:
-                raise InvalidEntry(f"{group.place}: t4p4s has no multicast groups {_WRITTEN_FOR_T4P4S}")
-            lines.append(
-                " ".join(["+", str(group.id), *(f"{port}:{instance}" for port, instance in group.replicas)])
+            raise InvalidEntry(f"{session.place}: {NO_SESSIONS}")
+        if contents.cpu_port in _FLOOD_AND_DROP and not self.repaired:
+            raise InvalidEntry(
+                f"cpuPort: port 100 floods and port 200 drops {WRITTEN_FOR_T4P4S}; choose another"
             )
+        lines = eal.cpu_port_lines(contents.cpu_port)
+        for group in contents.groups:
+            try:
+                lines.append(self.group_line(group.id, group.replicas))
+            except ValueError as error:
+                raise InvalidEntry(f"{group.place}: {error}") from None
         for table in self.tables:
             if table.entries or not has_controller:
                 lines += table.lines([each for each in contents.entries if each.table.symbol == table.symbol])

@@ -7,54 +7,119 @@ from __future__ import annotations
 
 import os
 import socket
+import threading
+import traceback
+from collections.abc import Callable
 from contextlib import suppress
 
+import cells
 import thrift_api
-from contents import Contents, Refused
+from contents import Contents
+from cpu_port import CpuPort
+from notifications import Notifications
 from ports import Ports
+from thrift_api import Refused
 
 # On one core, ingress can run a whole ring ahead of egress, and the usual 64 would lose most of a burst.
 _QUEUE_FRAMES = 4096
 
 
 class Channel:
+    """A long write must not look like a stuck switch, so only requests about the same thing take turns."""
+
     def __init__(self) -> None:
         self._services = thrift_api.connect()
         self._services.switch.set_all_egress_queue_depths(_QUEUE_FRAMES)
-        self._contents, self._ports = Contents(self._services), Ports(self._services)
+        self._ports, self._ports_turn = Ports(self._services), threading.Lock()
+        self._contents, self._contents_turn = (
+            Contents(thrift_api.connect(), self._move_cpu_port),
+            threading.Lock(),
+        )
+        self._notifications = Notifications(self._contents.idle_lines)
+        self._cpu_port = CpuPort(self._notifications.add)
+        start(self._notifications.follow_switch)
+        start(self._cpu_port.follow_switch)
+
+    def _move_cpu_port(self, number: int | None) -> None:
+        with self._ports_turn:
+            self._ports.move_cpu_port(number)
 
     def answer(self, connection: socket.socket) -> None:
-        lines = []
-        with connection.makefile(encoding="utf-8") as request:
-            for line in request:
-                if line == "end\n":
-                    break
-                lines.append(line.rstrip("\n"))
-            else:
-                return  # It did not come whole.
+        lines = _whole_request(connection)
+        if not lines:
+            return
         try:
-            said = [*self._carry_out(lines[0] if lines else "", lines[1:]), "ok"]
+            said = [*self._carry_out(lines[0], lines[1:], connection), "ok"]
         except Refused as refusal:
             said = [f"refused: {refusal}"]
-        with suppress(OSError):  # The agent may end before it has its answer.
+        except thrift_api.REFUSALS as refusal:
+            said = [f"refused: {thrift_api.reason_of(refusal)}"]
+        with connection, suppress(OSError):  # The agent may end before it has its answer.
             connection.sendall("".join(f"{line}\n" for line in said).encode())
 
-    def _carry_out(self, request: str, lines: list[str]) -> list[str]:
+    def _carry_out(self, request: str, lines: list[str], connection: socket.socket) -> list[str]:
+        if request == "listen":
+            return list(self._notifications.take(connection))
+        if request == "send":
+            self._cpu_port.send(lines)
+            return []
+        if request in ("alive", "open", "counters"):
+            with self._ports_turn:
+                return self._about_ports(request, lines)
+        with self._contents_turn:
+            return self._about_contents(request, lines)
+
+    def _about_ports(self, request: str, lines: list[str]) -> list[str]:
         if request == "alive":
             self._services.switch.get_time_elapsed_us()
             self._ports.wait_for_progress()
             return ["open" if self._ports.are_open else "closed"]
-        if request == "read":
-            return list(self._contents.lines)
         if request == "counters":
-            return list(self._ports.counters(self._contents.has_had_copies))
-        if request == "write":
-            self._contents.replace(lines)
-        elif request == "open":
-            self._ports.open(lines)
+            return list(
+                self._ports.counters(self._contents.has_had_copies, self._notifications.frames_not_fetched)
+            )
+        self._ports.open(lines)
+        return []
+
+    def _about_contents(self, request: str, lines: list[str]) -> list[str]:
+        contents = self._contents
+        if request == "read":
+            return list(contents.lines())
+        if request == "get":
+            return list(cells.get(contents, lines))
+        if request == "set":
+            cells.put(contents, lines)
+        elif request == "write":
+            held = set(contents.lines())
+            contents.change(held.difference(lines), [line for line in lines if line not in held])
+        elif request == "change":
+            contents.change(*([line[1:] for line in lines if line[:1] == sign] for sign in "-+"))
         else:
             raise Refused("unknown request")
         return []
+
+
+def _whole_request(connection: socket.socket) -> list[str]:
+    lines: list[str] = []
+    with suppress(OSError), connection.makefile(encoding="utf-8") as request:
+        for line in request:
+            if line == "end\n":
+                return lines
+            lines.append(line.rstrip("\n"))
+    return []
+
+
+def start(job: Callable[..., None], *arguments: object) -> None:
+    """If the job fails, so do we, and the switch ends with us."""
+
+    def run() -> None:
+        try:
+            job(*arguments)
+        except Exception:
+            traceback.print_exc()
+            os._exit(1)
+
+    threading.Thread(target=run, daemon=True).start()
 
 
 def serve() -> None:
@@ -62,8 +127,7 @@ def serve() -> None:
     listener.bind(os.environ["P4FLEET_CHANNEL"])
     listener.listen()
     while True:
-        with listener.accept()[0] as connection:
-            channel.answer(connection)
+        start(channel.answer, listener.accept()[0])
 
 
 if __name__ == "__main__":

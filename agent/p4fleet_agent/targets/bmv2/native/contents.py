@@ -1,4 +1,4 @@
-"""Takes simple_switch from one set of entries, groups and sessions to another. ../lines.py writes them.
+"""Changes the entries, meters, groups and sessions that simple_switch holds. ../lines.py writes them.
 
 What has not changed is not touched. What has is changed in place, and the new comes before the old goes.
 """
@@ -6,119 +6,218 @@ What has not changed is not touched. What has is changed in place, and the new c
 from __future__ import annotations
 
 import json
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 import thrift_api
+from thrift_api import CONTEXT, Refused
 
-_KINDS = ("group", "session", "default", "entry")  # Each may refer to those before it.
-_CONTEXT = 0
+_KINDS = (
+    "cpu",
+    "group",
+    "session",
+    "default",
+    "entry",
+    "entryMeter",
+    "meter",
+)  # Each may refer to those before it.
+_decode = json.JSONDecoder().raw_decode
 
 
-class Refused(Exception):
-    pass
+class Line(NamedTuple):
+    text: str
+    id: str  # The text of its key.
+    key: list[Any]
+    value: Any
+    idle: list[int] | None
+
+    @classmethod
+    def of(cls, text: str) -> Line:
+        key, end = _decode(text, 1)
+        value, value_end = _decode(text, end + 1)
+        return cls(
+            text, text[1:end], key, value, _decode(text, value_end + 1)[0] if text[value_end] == "," else None
+        )
+
+    @property
+    def holder(self) -> str:
+        kind, name = self.key[:2]
+        return {"entry": f"table {name}", "default": f"the default of table {name}"}.get(
+            kind, f"{kind} {name}"
+        )
 
 
 class Contents:
-    def __init__(self, services: thrift_api.Services) -> None:
-        self.lines: list[str] = []
+    def __init__(self, services: thrift_api.Services, move_cpu_port: Callable[[int | None], None]) -> None:
+        self.services = services
         self.has_had_copies = False
-        self._services = services
-        self._held: dict[str, Any] = {}  # Values, by their keys as JSON. It is true after every step.
+        self.idle_lines: dict[tuple[int, int], str] = {}  # By the id of the table and the handle.
+        self._move_cpu_port = move_cpu_port
+        self._held: dict[str, str] = {}  # Lines, by their ids. It is true after every step.
         self._handles: dict[str, int] = {}  # Of entries and groups.
         self._nodes: dict[str, dict[int, int]] = {}  # For each group, the handle of each instance.
 
-    def replace(self, lines: list[str]) -> None:
+    def lines(self) -> list[str]:
+        return list(self._held.values())
+
+    def change(self, removed: Iterable[str], added: Iterable[str]) -> None:
         """Raises Refused, and then all is as it was."""
+        new = {line.id: line for line in map(Line.of, added)}
+        gone = [
+            line
+            for line in map(Line.of, removed)
+            if line.id not in new and self._held.get(line.id) == line.text
+        ]
+        before = [self._held[each] for each in (*new, *(line.id for line in gone)) if each in self._held]
         try:
-            self._become(lines)
+            self._become(list(new.values()), gone)
         except Refused:
-            self._become(self.lines)
+            old = {line.id: line for line in map(Line.of, before)}
+            self._become(
+                list(old.values()),
+                [line for line in new.values() if line.id not in old and line.id in self._held],
+            )
             raise
-        self.lines = lines
 
-    def _become(self, lines: list[str]) -> None:
-        wanted = {json.dumps(key): value for key, value in map(json.loads, lines)}
-        stale: dict[str, list[str]] = {}  # By what holds them.
-        for key in sorted((key for key in self._held if key not in wanted), key=_rank, reverse=True):
-            stale.setdefault(_holder(key), []).append(key)
-        full: set[str] = set()
-        for key in sorted((key for key in wanted if self._held.get(key) != wanted[key]), key=_rank):
-            holder = _holder(key)
-            rivals = stale.get(holder, [])
-            if holder in full and rivals and key not in self._held:  # It spares a call that would fail.
-                self._remove(rivals.pop())
-            while reason := self._try_to_put(key, wanted[key]):
-                if reason != "TABLE_FULL" or not rivals:
-                    raise Refused(f"{holder}: {reason}")
-                full.add(holder)
-                self._remove(rivals.pop())
-        for keys in stale.values():
-            for key in keys:
-                self._remove(key)
+    def table_and_handle(self, text: str) -> tuple[str, int]:
+        """Of the entry that this line is about, which may be one of the program's own."""
+        line = Line.of(text)
+        handle = self._handles.get(line.id.replace('"entryMeter"', '"entry"', 1))
+        if handle is None:
+            table, match, _, _, options = _addition(line._replace(value=[""]))
+            handle = self.services.standard.bm_mt_get_entry_from_key(
+                CONTEXT, table, match, options
+            ).entry_handle
+        return line.key[1], handle
 
-    def _try_to_put(self, key: str, value: Any) -> str:
-        """Returns why the switch refused, if it did."""
+    def _become(self, wanted: list[Line], stale: list[Line]) -> None:
+        wanted = [line for line in wanted if self._held.get(line.id) != line.text]
+        for line in stale:
+            if line.key[0] == "entryMeter":  # While its entry is still there.
+                self._remove(line)
+        for kind in _KINDS:
+            lines = [line for line in wanted if line.key[0] == kind]
+            if kind == "entry":
+                self._add_entries([line for line in lines if line.id not in self._held], stale)
+            for line in lines:
+                if self._held.get(line.id) != line.text:
+                    self._checked(self._put, line)
+        self._delete_entries([line for line in stale if line.key[0] == "entry"])
+        for line in sorted(stale, key=lambda line: -_KINDS.index(line.key[0])):
+            if line.id in self._held:
+                self._checked(self._remove, line)
+
+    def _checked(self, step: Callable[[Line], None], line: Line) -> None:
         try:
-            self._put(key, value)
+            step(line)
         except thrift_api.REFUSALS as refusal:
-            return str(thrift_api.reason_of(refusal))
-        return ""
+            raise Refused(f"{line.holder}: {thrift_api.reason_of(refusal)}") from None
 
-    def _put(self, key: str, value: Any) -> None:
-        kind, name, *rest = json.loads(key)
-        standard = self._services.standard
-        if kind == "group":
-            self._put_group(key, name, dict(value))
-        elif kind == "session":
-            self._services.switch.mirroring_session_add(name, thrift_api.session_config(*value))
-        else:
-            action, params = value[0], list(map(bytes.fromhex, value[1:]))
-            if kind == "default":
-                standard.bm_mt_set_default_action(_CONTEXT, name, action, params)
-            elif key in self._held:
-                standard.bm_mt_modify_entry(_CONTEXT, name, self._handles[key], action, params)
+    def _add_entries(self, lines: list[Line], stale: list[Line]) -> None:
+        """Only in a table that is full do the old go first."""
+        refused = []
+        results = self.services.call_many("bm_mt_add_entry", list(map(_addition, lines)))
+        for line, result in zip(lines, results):  # noqa: B905 - Python 3.8.
+            if isinstance(result, Exception):
+                refused.append((line, thrift_api.reason_of(result)))
             else:
-                match = [thrift_api.match_param(*each) for each in rest[1:]]
-                options = thrift_api.entry_options(rest[0])
-                self._handles[key] = standard.bm_mt_add_entry(_CONTEXT, name, match, action, params, options)
-        self._held[key] = value
+                self._handles[line.id], self._held[line.id] = result, line.text
+        for line in lines:
+            if line.idle and line.id in self._held:
+                self._checked(self._watch, line)
+        full = {line.key[1] for line, reason in refused if reason == "TABLE_FULL"}
+        if rivals := [line for line in stale if line.key[0] == "entry" and line.key[1] in full]:
+            self._delete_entries(rivals)
+            self._add_entries([line for line, _ in refused], [])
+        elif refused:
+            raise Refused(f"{refused[0][0].holder}: {refused[0][1]}")
+
+    def _delete_entries(self, lines: list[Line]) -> None:
+        calls = []
+        for line in lines:
+            if self._held.pop(line.id, None):
+                calls.append((line.key[1], self._handles.pop(line.id)))
+                self.idle_lines.pop((line.idle[0], calls[-1][1]) if line.idle else (-1, -1), None)
+        self.services.call_all("bm_mt_delete_entry", calls)
+
+    def _watch(self, line: Line, idle: list[int] | None = None) -> None:
+        """`idle` is what the entry had before."""
+        table, milliseconds = line.idle or (idle[0] if idle else 0, 0)
+        handle = self._handles[line.id]
+        self.services.standard.bm_mt_set_entry_ttl(CONTEXT, line.key[1], handle, milliseconds)
+        self.idle_lines.pop((table, handle), None)
+        if line.idle:
+            self.idle_lines[table, handle] = line.text
+
+    def _put(self, line: Line) -> None:
+        kind, name = line.key[:2]
+        standard = self.services.standard
+        if kind == "cpu":
+            self._move_cpu_port(line.value)
+        elif kind == "group":
+            self._put_group(line, dict(line.value))
+        elif kind == "session":
+            self.services.switch.mirroring_session_add(name, thrift_api.session_config(*line.value))
+        elif kind == "default":
+            standard.bm_mt_set_default_action(CONTEXT, name, *_call(line))
+        elif kind == "entry":
+            standard.bm_mt_modify_entry(CONTEXT, name, self._handles[line.id], *_call(line))
+            if (idle := Line.of(self._held[line.id]).idle) or line.idle:
+                self._watch(line, idle)
+        else:
+            self._set_rates(line, line.value)
+        self._held[line.id] = line.text
         self.has_had_copies |= kind in ("group", "session")
 
-    def _put_group(self, key: str, group: int, ports_by_instance: dict[int, list[int]]) -> None:
-        copies = self._services.copies
-        if key not in self._held:
-            self._handles[key], self._nodes[key] = copies.bm_mc_mgrp_create(_CONTEXT, group), {}
-        self._held[key] = None  # Neither what it was nor what it will be, should a step fail.
-        handle, nodes = self._handles[key], self._nodes[key]
+    def _set_rates(self, line: Line, rates: list[int] | None) -> None:
+        standard, config = self.services.standard, thrift_api.meter_rates(rates)
+        if line.key[0] == "meter":
+            standard.bm_meter_set_rates(CONTEXT, *line.key[1:], config)
+        else:
+            standard.bm_mt_set_meter_rates(CONTEXT, *self.table_and_handle(line.text), config)
+
+    def _put_group(self, line: Line, ports_by_instance: dict[int, list[int]]) -> None:
+        copies = self.services.copies
+        if line.id not in self._held:
+            self._handles[line.id], self._nodes[line.id] = copies.bm_mc_mgrp_create(CONTEXT, line.key[1]), {}
+        self._held[line.id] = ""  # Neither what it was nor what it will be, should a step fail.
+        handle, nodes = self._handles[line.id], self._nodes[line.id]
         for instance, ports in ports_by_instance.items():
             bits = f"{sum(1 << port for port in ports):b}"
             if instance in nodes:
-                copies.bm_mc_node_update(_CONTEXT, nodes[instance], bits, "")
+                copies.bm_mc_node_update(CONTEXT, nodes[instance], bits, "")
             else:
-                nodes[instance] = copies.bm_mc_node_create(_CONTEXT, instance, bits, "")
-                copies.bm_mc_node_associate(_CONTEXT, handle, nodes[instance])
+                nodes[instance] = copies.bm_mc_node_create(CONTEXT, instance, bits, "")
+                copies.bm_mc_node_associate(CONTEXT, handle, nodes[instance])
         for instance in set(nodes) - set(ports_by_instance):
-            copies.bm_mc_node_dissociate(_CONTEXT, handle, nodes[instance])
-            copies.bm_mc_node_destroy(_CONTEXT, nodes.pop(instance))
+            copies.bm_mc_node_dissociate(CONTEXT, handle, nodes[instance])
+            copies.bm_mc_node_destroy(CONTEXT, nodes.pop(instance))
 
-    def _remove(self, key: str) -> None:
-        kind, name = json.loads(key)[:2]
-        if kind == "group":
-            self._put_group(key, name, {})
-            self._services.copies.bm_mc_mgrp_destroy(_CONTEXT, self._handles.pop(key))
+    def _remove(self, line: Line) -> None:
+        kind, name = line.key[:2]
+        if kind == "cpu":
+            self._move_cpu_port(None)
+        elif kind == "group":
+            self._put_group(line, {})
+            self.services.copies.bm_mc_mgrp_destroy(CONTEXT, self._handles.pop(line.id))
         elif kind == "session":
-            self._services.switch.mirroring_session_delete(name)
+            self.services.switch.mirroring_session_delete(name)
         elif kind == "default":
-            self._services.standard.bm_mt_reset_default_entry(_CONTEXT, name)
+            self.services.standard.bm_mt_reset_default_entry(CONTEXT, name)
         else:
-            self._services.standard.bm_mt_delete_entry(_CONTEXT, name, self._handles.pop(key))
-        del self._held[key]
+            self._set_rates(line, None)
+        del self._held[line.id]
 
 
-def _rank(key: str) -> int:
-    return _KINDS.index(json.loads(key)[0])
+def _call(line: Line) -> tuple[str, list[bytes]]:
+    return line.value[0], list(map(bytes.fromhex, line.value[1:]))
 
 
-def _holder(key: str) -> str:
-    kind, name = json.loads(key)[:2]
-    return {"entry": f"table {name}", "default": f"the default of table {name}"}.get(kind, f"the {kind}s")
+def _addition(line: Line) -> tuple[Any, ...]:
+    _, table, priority, *keys = line.key
+    return (
+        table,
+        [thrift_api.match_param(*each) for each in keys],
+        *_call(line),
+        thrift_api.entry_options(priority),
+    )

@@ -20,11 +20,13 @@
 #include <sys/mman.h>
 #include <sys/select.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum {
 	MAX_PORTS = 512,
+	CPU = MAX_PORTS - 1, /* Its handle stands for a Unix socket, at whose other end is cpu_port.py. */
 	MAX_MTU = 10000,
 	TAG = 4,
 	MAX_FRAME = ETH_HLEN + 2 * TAG + MAX_MTU,
@@ -55,6 +57,7 @@ static volatile struct {
 	struct port ports[MAX_PORTS];
 } *shared;
 static pcap_t *volatile handles[MAX_PORTS];
+static int cpu_socket = -1;
 
 #define ORIGINAL(name) \
 	static typeof(name) *original; \
@@ -70,12 +73,66 @@ static volatile struct port *port_of(pcap_t *handle)
 	return &shared->ports[index];
 }
 
+static int activate_cpu_port(void)
+{
+	struct sockaddr_un address = {AF_UNIX, "/tmp/cpu-port"};
+
+	if (cpu_socket >= 0)
+		return 0;
+	cpu_socket = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+	setsockopt(cpu_socket, SOL_SOCKET, SO_SNDBUF, &(int){4 << 20}, sizeof(int));
+	return connect(cpu_socket, (struct sockaddr *)&address, sizeof(address));
+}
+
+static int take_from_client(struct pcap_pkthdr **header, const uint8_t **frame)
+{
+	static struct pcap_pkthdr lengths;
+	static uint8_t data[MAX_FRAME];
+	ssize_t length = recv(cpu_socket, data, sizeof(data), MSG_DONTWAIT);
+
+	if (length <= 0)
+		return 0;
+	lengths.captured = lengths.length = length;
+	*header = &lengths;
+	*frame = data;
+	shared->ports[CPU].taken++;
+	return 1;
+}
+
+static int pass_to_client(const uint8_t *frame, int length)
+{
+	if (send(cpu_socket, frame, length, MSG_DONTWAIT) < 0) {
+		shared->ports[CPU].refused++;
+		return -1;
+	}
+	shared->ports[CPU].sent++;
+	return 0;
+}
+
+int pcap_get_selectable_fd(pcap_t *handle)
+{
+	ORIGINAL(pcap_get_selectable_fd);
+
+	return handle == handles[CPU] ? cpu_socket : original(handle);
+}
+
+void pcap_close(pcap_t *handle)
+{
+	ORIGINAL(pcap_close);
+
+	if (handle == handles[CPU])
+		handles[CPU] = NULL;
+	original(handle);
+}
+
 int pcap_activate(pcap_t *handle)
 {
 	ORIGINAL(pcap_activate);
 	volatile struct port *port = &shared->ports[shared->opening];
 
 	handles[shared->opening] = handle;
+	if (shared->opening == CPU)
+		return activate_cpu_port();
 	pcap_set_snaplen(handle, MAX_FRAME);
 	pcap_set_immediate_mode(handle, 1);
 	pcap_set_buffer_size(handle, (port->ring_frames < MIN_RING ? MIN_RING : port->ring_frames) * (MAX_FRAME + SLOT_OVERHEAD));
@@ -87,6 +144,8 @@ int pcap_activate(pcap_t *handle)
 int pcap_next_ex(pcap_t *handle, struct pcap_pkthdr **header, const uint8_t **frame)
 {
 	ORIGINAL(pcap_next_ex);
+	if (handle == handles[CPU])
+		return take_from_client(header, frame);
 	volatile struct port *port = port_of(handle);
 	int status = original(handle, header, frame);
 
@@ -122,6 +181,8 @@ static bool fits(const uint8_t *frame, unsigned length, unsigned mtu)
 int pcap_sendpacket(pcap_t *handle, const uint8_t *frame, int length)
 {
 	ORIGINAL(pcap_sendpacket);
+	if (handle == handles[CPU])
+		return pass_to_client(frame, length);
 	volatile struct port *port = port_of(handle);
 
 	if (length < ETH_HLEN) {

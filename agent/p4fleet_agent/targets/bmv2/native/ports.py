@@ -10,9 +10,10 @@ import time
 from pathlib import Path
 
 import thrift_api
-from contents import Refused
+from thrift_api import Refused
 
 _MAX_PORTS = 512
+_CPU = _MAX_PORTS - 1
 _PROGRESS_FRAMES = 50  # A stuck switch still takes frames in, until its queue is full.
 _SETTLING_TRIES, _SETTLING_SECONDS = 20, 0.005
 _STATUS = re.compile(
@@ -41,6 +42,7 @@ class Ports:
         self._services = services
         self._first = int(os.environ["P4FLEET_FIRST_PORT"])
         self._open: dict[int, _Port] = {}
+        self._cpu_port: int | None = None
         self._ended_inside = 0
         with Path(os.environ["P4FLEET_PORTS"]).open("r+b") as file:
             self._shared = _Shared.from_buffer(mmap.mmap(file.fileno(), ctypes.sizeof(_Shared)))
@@ -66,7 +68,15 @@ class Ports:
             self._open[index] = port
         self._shared.all_open = True
 
-    def counters(self, has_had_copies: bool) -> list[str]:
+    def move_cpu_port(self, number: int | None) -> None:
+        if self._cpu_port is not None:
+            self._services.standard.bm_dev_mgr_remove_port(self._cpu_port)
+        self._cpu_port, self._shared.opening = None, _CPU
+        if number is not None:
+            self._services.standard.bm_dev_mgr_add_port("cpu", number, "")
+            self._cpu_port = number
+
+    def counters(self, has_had_copies: bool, not_fetched: int) -> list[str]:
         """BMv2 counts no drop. All that can be known is what went in and has not come out."""
         self._settle()  # With copies too, so that a packet test can take the counts as final.
         ports = self._open.values()
@@ -75,7 +85,7 @@ class Ports:
             "ringFull": sum(each.missed for each in ports),
             "tooLong": sum(each.cut + each.too_long for each in ports),
             "tooShort": sum(each.too_short for each in ports),
-            "portRefused": sum(each.refused for each in ports),
+            "portRefused": sum(each.refused for each in self._all()) + not_fetched,
         }
         return [
             f"port {index} {each.taken + each.cut + each.missed} {each.sent}"
@@ -100,8 +110,11 @@ class Ports:
                 return
             time.sleep(_SETTLING_SECONDS)
 
+    def _all(self) -> list[_Port]:
+        return [*self._open.values(), self._shared.ports[_CPU]]
+
     def _flow(self) -> tuple[int, int]:
-        ports = self._open.values()
+        ports = self._all()
         out = sum(each.sent + each.too_long + each.too_short + each.refused for each in ports)
         return sum(each.taken for each in ports), out
 

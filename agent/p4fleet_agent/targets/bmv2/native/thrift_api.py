@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import socket
 import time
+from collections.abc import Sequence
 from typing import Any
 
 from bm_runtime.simple_pre_lag import SimplePreLAG
@@ -16,13 +17,24 @@ from thrift.transport import TSocket, TTransport
 
 _ADDRESS = ("127.0.0.1", 9090)  # In a network namespace that holds only the switch and us.
 _RETRY_SECONDS = 0.002
+_CALLS_UNDER_WAY = 256  # Their answers fit the socket's buffer.
+_UNLIMITED = (10**12, 2**31 - 1) * 2  # Thrift has no call that takes a meter's rates away.
+CONTEXT = 0
 
 REFUSALS: tuple[type[Exception], ...] = (
     Standard.InvalidTableOperation,
     Standard.InvalidDevMgrOperation,
+    Standard.InvalidCounterOperation,
+    Standard.InvalidRegisterOperation,
+    Standard.InvalidMeterOperation,
+    Standard.InvalidLearnOperation,
     SimplePreLAG.InvalidMcOperation,
     SimpleSwitch.InvalidMirroringOperation,
 )
+
+
+class Refused(Exception):
+    pass
 
 
 def reason_of(refusal: Any) -> str:
@@ -34,17 +46,54 @@ def reason_of(refusal: Any) -> str:
     return str(codes._VALUES_TO_NAMES.get(refusal.code, refusal) if codes else refusal)
 
 
+class _Transport(TTransport.TBufferedTransport):  # type: ignore[misc]
+    is_gathering = False
+
+    def flush(self) -> None:
+        if not self.is_gathering:
+            super().flush()
+
+
 class Services:
+    """For one thread at a time."""
+
     def __init__(self) -> None:
         connection = socket.socket()
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         connection.connect(_ADDRESS)
         transport = TSocket.TSocket()
         transport.setHandle(connection)
-        protocol = TBinaryProtocolAccelerated(TTransport.TBufferedTransport(transport))
+        self._transport = _Transport(transport, 1 << 16)
+        protocol = TBinaryProtocolAccelerated(self._transport)
         self.standard = Standard.Client(TMultiplexedProtocol(protocol, "standard"))
         self.copies = SimplePreLAG.Client(TMultiplexedProtocol(protocol, "simple_pre_lag"))
         self.switch = SimpleSwitch.Client(TMultiplexedProtocol(protocol, "simple_switch"))
+
+    def call_many(self, method: str, calls: Sequence[Sequence[Any]]) -> list[Any]:
+        """Of the standard service, without waiting for each answer. A refusal takes the place of its result."""
+        send, receive = getattr(self.standard, f"send_{method}"), getattr(self.standard, f"recv_{method}")
+        results = []
+        for at in range(0, len(calls), _CALLS_UNDER_WAY):
+            part = calls[at : at + _CALLS_UNDER_WAY]
+            self._transport.is_gathering = True
+            for arguments in part:
+                send(CONTEXT, *arguments)
+            self._transport.is_gathering = False
+            self._transport.flush()
+            for _ in part:
+                try:
+                    results.append(receive())
+                except REFUSALS as refusal:
+                    results.append(refusal)
+        return results
+
+    def call_all(self, method: str, calls: Sequence[Sequence[Any]]) -> list[Any]:
+        """Raises the first refusal."""
+        results = self.call_many(method, calls)
+        for each in results:
+            if isinstance(each, Exception):
+                raise each
+        return results
 
 
 def connect() -> Services:
@@ -76,3 +125,13 @@ def entry_options(priority: int) -> Any:
 
 def session_config(port: int | None, group: int | None) -> Any:
     return SimpleSwitch.MirroringSessionConfig(port, group)
+
+
+def counter_value(packets: int, octets: int) -> Any:
+    return Standard.BmCounterValue(bytes=octets, packets=packets)
+
+
+def meter_rates(rates: Sequence[int] | None) -> list[Any]:
+    committed, committed_burst, peak, peak_burst = rates or _UNLIMITED
+    config = Standard.BmMeterRateConfig
+    return [config(committed / 1e6, committed_burst), config(peak / 1e6, peak_burst)]

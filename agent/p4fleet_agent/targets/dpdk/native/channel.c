@@ -11,7 +11,9 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "cells.c"
 #include "cores.h"
+#include "cpu_port.h"
 #include "ports.h"
 
 static const char *const drop_names[DROP_REASONS] = {
@@ -19,7 +21,7 @@ static const char *const drop_names[DROP_REASONS] = {
 	[DROP_TOO_LONG] = "tooLong",   [DROP_TOO_SHORT] = "tooShort",      [DROP_PORT_REFUSED] = "portRefused",
 };
 static struct lines entries;
-static bool is_open;
+static atomic_bool is_open;
 
 unsigned first_port(void)
 {
@@ -27,48 +29,71 @@ unsigned first_port(void)
 	return given ? atoi(given) : 0;
 }
 
-static int compare(const void *a, const void *b)
-{
-	return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 /* Returns whether they came whole. */
 static bool read_lines(FILE *in, struct lines *lines)
 {
 	char *line = NULL;
+	bool is_whole = false;
 
-	for (size_t size = 0; getline(&line, &size, in) > 0; line = NULL, size = 0) {
-		if (!strcmp(line, "end\n")) {
-			free(line);
-			qsort(lines->line, lines->count, sizeof(char *), compare);
-			return true;
-		}
-		line[strcspn(line, "\n")] = 0;
-		if (!(lines->line = reallocarray(lines->line, lines->count + 1, sizeof(char *))))
-			err(1, "reading a request");
-		lines->line[lines->count++] = line;
-	}
+	for (size_t size = 0; !is_whole && getline(&line, &size, in) > 0;)
+		if (!(is_whole = !strcmp(line, "end\n")))
+			append_line(lines, strndup(line, strcspn(line, "\n")));
 	free(line);
-	return false;
+	return is_whole;
 }
 
-static void free_lines(struct lines lines)
+/* Neither set is changed, and a line that is already as wanted is passed over. */
+static const char *apply(struct lines to_remove, struct lines to_add)
 {
-	while (lines.count)
-		free(lines.line[--lines.count]);
-	free(lines.line);
-}
+	struct change change = {0};
+	char *line;
 
-static const char *on_write(struct lines *wanted)
-{
-	const char *failure = replace_entries(entries, *wanted);
+	for (size_t i = 0; i < to_remove.count; i++)
+		if ((line = find_line(to_remove.line[i], entries)))
+			append_line(&change.removed, line);
+	for (size_t i = 0; i < to_add.count; i++)
+		if (!find_line(to_add.line[i], entries) && !(i && !strcmp(to_add.line[i], to_add.line[i - 1])))
+			append_line(&change.added, strdup(to_add.line[i]));
+	struct lines kept = lines_without(entries, change.removed);
+	change.result = lines_with(kept, change.added);
+	free(kept.line);
 
-	if (!failure) {
-		struct lines old = entries;
-		entries = *wanted;
-		*wanted = old;
-	}
+	const char *failure = change.removed.count || change.added.count ? change_entries(change) : NULL;
+	free((failure ? change.result : entries).line);
+	free((failure ? change.removed : change.added).line);
+	free_lines(failure ? change.added : change.removed);
+	entries = failure ? entries : change.result;
 	return failure;
+}
+
+static const char *on_write(struct lines wanted)
+{
+	sort_lines(wanted);
+	struct lines others = lines_without(entries, wanted);
+	const char *failure = apply(others, wanted);
+
+	free(others.line);
+	return failure;
+}
+
+static const char *on_change(struct lines lines)
+{
+	struct lines to_remove = {0}, to_add = {0};
+
+	sort_lines(lines);
+	for (size_t i = 0; i < lines.count; i++)
+		append_line(*lines.line[i] == '+' ? &to_add : &to_remove, lines.line[i] + !!*lines.line[i]);
+	const char *failure = apply(to_remove, to_add);
+	free(to_remove.line);
+	free(to_add.line);
+	return failure;
+}
+
+static const char *on_read(FILE *out)
+{
+	for (size_t i = 0; i < entries.count; i++)
+		fprintf(out, "%s\n", entries.line[i]);
+	return NULL;
 }
 
 static const char *on_open(struct lines ports)
@@ -93,7 +118,7 @@ static const char *on_open(struct lines ports)
 
 static void print_counters(FILE *out)
 {
-	uint64_t drops[DROP_REASONS] = {[DROP_RING_FULL] = print_port_counts(out)};
+	uint64_t drops[DROP_REASONS] = {[DROP_RING_FULL] = print_port_counts(out), [DROP_PORT_REFUSED] = frames_not_fetched()};
 
 	add_other_drops(drops);
 	for (int reason = 0; reason < DROP_REASONS; reason++) {
@@ -103,41 +128,62 @@ static void print_counters(FILE *out)
 	}
 }
 
-static const char *carry_out(const char *request, struct lines *lines, FILE *out)
+static const char *carry_out(const char *request, struct lines lines, FILE *out)
 {
 	if (!strcmp(request, "write\n"))
 		return on_write(lines);
+	if (!strcmp(request, "change\n"))
+		return on_change(lines);
+	if (!strcmp(request, "read\n"))
+		return on_read(out);
+	if (!strcmp(request, "get\n") || !strcmp(request, "set\n"))
+		return on_cells(lines, *request == 'g' ? out : NULL);
 	if (!strcmp(request, "open\n"))
-		return on_open(*lines);
+		return on_open(lines);
+	if (!strcmp(request, "send\n"))
+		return send_to_program(lines);
 	if (!strcmp(request, "alive\n")) {
 		wait_for_cores();
 		fputs(is_open ? "open\n" : "closed\n", out);
-	} else if (!strcmp(request, "read\n")) {
-		for (size_t i = 0; i < entries.count; i++)
-			fprintf(out, "%s\n", entries.line[i]);
 	} else if (!strcmp(request, "counters\n")) {
 		print_counters(out);
+	} else if (!strcmp(request, "listen\n")) {
+		print_frames_for_client(out);
 	} else {
 		return "unknown request";
 	}
 	return NULL;
 }
 
-static void answer(int connection)
+/* A long write must not look like a stuck switch, so only requests about the same thing take turns. */
+static pthread_mutex_t *lock_for(const char *request)
 {
-	FILE *in = fdopen(connection, "r"), *out = fdopen(dup(connection), "w");
+	static pthread_mutex_t of_entries = PTHREAD_MUTEX_INITIALIZER, of_ports = PTHREAD_MUTEX_INITIALIZER;
+
+	return strstr("alive\n listen\n send\n", request) ? NULL : strstr("open\n counters\n", request) ? &of_ports : &of_entries;
+}
+
+static void *answer(void *connection)
+{
+	FILE *in = fdopen((intptr_t)connection, "r"), *out = fdopen(dup((intptr_t)connection), "w");
 	struct lines lines = {0};
 	char request[16];
 
 	if (!in || !out)
 		err(1, "answering the agent");
 	if (fgets(request, sizeof(request), in) && read_lines(in, &lines)) {
-		const char *failure = carry_out(request, &lines, out);
+		pthread_mutex_t *lock = lock_for(request);
+		if (lock)
+			pthread_mutex_lock(lock);
+		const char *failure = carry_out(request, lines, out);
 		fprintf(out, "%s%s\n", failure ? "refused: " : "ok", failure ? failure : "");
+		if (lock)
+			pthread_mutex_unlock(lock);
 	}
-	free_lines(lines);
 	fclose(out);
 	fclose(in);
+	free_lines(lines);
+	return NULL;
 }
 
 static void *serve(void *listener)
@@ -152,8 +198,13 @@ static void *serve(void *listener)
 		sched_setaffinity(0, sizeof(anywhere), &anywhere);
 	for (;;) {
 		int connection = accept4((intptr_t)listener, NULL, NULL, SOCK_CLOEXEC);
-		if (connection >= 0)
-			answer(connection);
+		pthread_t thread;
+		if (connection < 0)
+			continue;
+		if (pthread_create(&thread, NULL, answer, (void *)(intptr_t)connection))
+			close(connection);
+		else
+			pthread_detach(thread);
 	}
 	return NULL;
 }
@@ -167,6 +218,7 @@ void serve_channel(void)
 	if (!path)
 		return;
 	attach_ports();
+	make_cpu_port();
 	strncpy(address.sun_path, path, sizeof(address.sun_path) - 1);
 	int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 	if (listener < 0 || bind(listener, (struct sockaddr *)&address, sizeof(address)) || listen(listener, 16) ||

@@ -3,24 +3,49 @@
  * A request is a word, its lines, and "end". An answer is its lines, then "ok" or "refused: WHY".
  *
  *   alive      answers "open" or "closed", once every core has gone round or rests
- *   write      its lines replace all entries; if that is refused, none has changed
- *   read       answers the lines last written
  *   open       a line is "PORT INTERFACE MTU RING-FRAMES BYPASS-QDISC"; frames flow from then on
  *   counters   answers "port PORT RECEIVED SENT" and "drop REASON FRAMES"; FRAMES may be "unknown"
  *
  * PORT counts the program's ports from 0, whatever its firstPort.
+ *
+ * A switch holds a set of lines, in its target's own syntax. If a change of them is refused, none has changed.
+ *
+ *   change     a line is "+LINE" to add, or "-LINE" to remove
+ *   write      the change that leaves just these lines
+ *   read       answers the lines held
+ *
+ * What frames change is in cells. Numbers are decimal, but for a register's VALUE, which is hex.
+ *
+ *   get        "counter NAME FIRST COUNT" answers "PACKETS BYTES" for each cell, and so does "hits LINE" for an
+ *              entry's direct counter; "register NAME FIRST COUNT" answers each VALUE
+ *   set        "counter NAME FIRST COUNT PACKETS BYTES", "hits PACKETS BYTES LINE", "register NAME FIRST COUNT VALUE"
+ *
+ * What passes between the program and a client is in hex.
+ *
+ *   send       each line is a frame that enters by the CPU port
+ *   listen     waits up to half a second for "frame FRAME", "digest NAME SAMPLE" or "idle LINE"
  */
 #pragma once
-#include <stddef.h>
 #include <stdint.h>
 
-struct lines {
-	char **line; /* Sorted. */
-	size_t count;
+#include "lines.h"
+
+struct change {
+	struct lines removed, added;
+	struct lines result; /* All that is held afterwards. */
 };
 
-/* Of the switch: takes its tables from the one set of entries to the other. Returns NULL, or why not. */
-const char *replace_entries(struct lines old, struct lines wanted);
+struct counts {
+	uint64_t packets, bytes;
+};
+
+/* Of the switch: returns NULL, or why not. A removed default always has another among the added. */
+const char *change_entries(struct change change);
+
+/* Of the switch: each reads the cell, or with `setting` writes it. They return NULL, or why not. */
+const char *access_counter(const char *name, unsigned index, struct counts *counts, bool setting);
+const char *access_hits(const char *line, struct counts *counts, bool setting);
+const char *access_register(const char *name, unsigned index, unsigned __int128 *value, bool setting);
 
 /* Of the switch: adds the drops that it does not pass to count_drop. */
 void add_other_drops(uint64_t drops[]);
@@ -28,5 +53,5 @@ void add_other_drops(uint64_t drops[]);
 /* Of the switch's first port, as its program knows it. */
 unsigned first_port(void);
 
-/* Attaches the ports and serves in a thread of its own, unless the switch was started by hand. */
+/* Attaches the ports and serves in threads of its own, unless the switch was started by hand. */
 void serve_channel(void);

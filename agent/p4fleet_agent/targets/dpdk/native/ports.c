@@ -7,12 +7,14 @@
 #include <linux/if_packet.h>
 #include <net/if.h>
 #include <poll.h>
+#include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include <rte_ethdev.h>
 
 #include "cores.h"
+#include "cpu_port.h"
 #include "rings.h"
 
 #define DEVICE_PREFIX "net_null"
@@ -51,18 +53,28 @@ static struct tpacket2_hdr *next_slot(const struct queue *queue)
 	return (struct tpacket2_hdr *)(queue->ring + block * BLOCK + within * SLOT);
 }
 
+struct rte_mbuf *new_frame(unsigned length, struct rte_mempool *pool)
+{
+	if (HEADROOM + length > rte_pktmbuf_data_room_size(pool))
+		pool = length <= TAG + MAX_FRAME ? jumbo_pool : NULL;
+	struct rte_mbuf *frame = pool ? rte_pktmbuf_alloc(pool) : NULL;
+
+	if (frame) {
+		frame->data_off = HEADROOM;
+		frame->pkt_len = frame->data_len = length;
+	}
+	return frame;
+}
+
 /* Returns NULL if no buffer is free. */
 static struct rte_mbuf *copy_out(const struct tpacket2_hdr *slot, struct rte_mempool *pool)
 {
 	const uint8_t *from = (const uint8_t *)slot + slot->tp_mac;
 	bool tagged = slot->tp_status & TP_STATUS_VLAN_VALID;
-	unsigned length = slot->tp_len + (tagged ? TAG : 0);
-	struct rte_mbuf *frame = rte_pktmbuf_alloc(HEADROOM + length <= rte_pktmbuf_data_room_size(pool) ? pool : jumbo_pool);
+	struct rte_mbuf *frame = new_frame(slot->tp_len + (tagged ? TAG : 0), pool);
 
 	if (!frame)
 		return NULL;
-	frame->data_off = HEADROOM;
-	frame->pkt_len = frame->data_len = length;
 	uint8_t *to = rte_pktmbuf_mtod(frame, uint8_t *);
 	memcpy(to + (tagged ? TAG : 0), from, slot->tp_len);
 	if (tagged) { /* The kernel has taken the outer tag off. */
@@ -266,10 +278,12 @@ uint64_t print_port_counts(FILE *out)
 
 void wait_for_frames(void)
 {
-	struct pollfd sockets[RTE_MAX_ETHPORTS];
+	struct pollfd sockets[RTE_MAX_ETHPORTS + 1];
 	unsigned count = 0;
 	uint16_t id;
 
+	if (is_client_sending())
+		return;
 	RTE_ETH_FOREACH_DEV(id) {
 		struct queue *queue = ports[id].queues ? &ports[id].queues[rte_lcore_id()] : NULL;
 		if (!queue || !queue->ring) { /* Neither a PCI port nor a closed one can wake us. */
@@ -278,7 +292,10 @@ void wait_for_frames(void)
 		}
 		sockets[count++] = (struct pollfd){.fd = queue->socket, .events = POLLIN};
 	}
-	poll(sockets, count, -1);
+	sockets[count] = (struct pollfd){.fd = cpu_port_wakeup(), .events = POLLIN};
+	poll(sockets, count + 1, -1);
+	if (sockets[count].revents)
+		eventfd_read(sockets[count].fd, &(eventfd_t){0});
 	for (unsigned i = 0; i < count; i++) {
 		int error; /* A link that went down is reported until someone reads the error. */
 		if (sockets[i].revents & POLLERR)

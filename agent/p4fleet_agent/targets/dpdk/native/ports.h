@@ -9,10 +9,14 @@
 #include <stdint.h>
 #include <stdio.h>
 
+struct rte_mbuf;
 struct rte_mempool;
 
 /* Of the switch: where this core's frames are to be put. */
 struct rte_mempool *frame_pool(unsigned core);
+
+/* With room before it for the headers that a program adds. NULL if no buffer of that length is free. */
+struct rte_mbuf *new_frame(unsigned length, struct rte_mempool *pool);
 
 /* Call once the devices have started, and before any core forwards. */
 void attach_ports(void);

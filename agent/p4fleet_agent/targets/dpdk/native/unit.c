@@ -4,4 +4,6 @@
 #endif
 #include "channel.c"
 #include "cores.c"
+#include "cpu_port.c"
+#include "lines.c"
 #include "ports.c"

@@ -43,12 +43,12 @@ echo "$cflags" >"$kit/cflags"
 {
     cc $cflags -x c-header "$kit/include/pipeline.h" -o "$kit/include/pipeline.h.gch"
     cc $cflags -Wall "$here/codegen.c" -o "$kit/codegen" $libs
-    cc $cflags -Wall -D_GNU_SOURCE= "$here/switch.c" "$here/tables.c" "$here/../../dpdk/native/unit.c" \
-        "$here/../../dpdk/native/spare.c" -o "$kit/p4fleet-swx" $libs -pthread
+    cc $cflags -Wall -D_GNU_SOURCE= "$here/switch.c" -I"$kit/include" "$here/tables.c" "$here/externs.c" "$here/cpu_port.c" \
+        "$here/../../dpdk/native/unit.c" "$here/../../dpdk/native/spare.c" -o "$kit/p4fleet-swx" $libs -pthread
 }
 cc -O2 -Wall -fpic -shared "$here/../../dpdk/native/startup.c" -o "$kit/preload.so" -ldl -pthread
 ln -sf p4fleet-swx "$kit/p4fleet-spare" # Its name for as long as it has no program.
-touch "$kit/has-channel" # The agent refuses a kit from before the channel.
+touch "$kit/takes-changes" # The agent refuses a kit whose channel is older.
 echo "DPDK $(pkg-config --modversion libdpdk)" >"$kit/version"
 cp "$here/guard-ports.awk" "$kit/"
 install -m 755 "$here/p4fleet-swxc" "$kit/" # Last: it marks the kit as whole.

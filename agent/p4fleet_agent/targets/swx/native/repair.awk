@@ -4,7 +4,7 @@
 #  - Metadata starts from zero, not from the last frame's, and every block sees the input port.
 #  - A parser that runs out of frame stops with PacketTooShort, rather than read past its end.
 #  - A number whose width is not whole bytes wraps at that width, though it is kept in 32 or 64 bits.
-#  - A write beyond a register's end does nothing, rather than wrap around to another index.
+#  - A write beyond the end of a register or a counter does nothing, rather than wrap around to another index.
 #  - `switch (t.apply().action_run)` applies its table, which p4c-dpdk forgets.
 #  - The fields that a select with a mask or a range needs are declared.
 #  - InternetChecksum adds a byte at an odd offset as the lower half of its word.
@@ -78,7 +78,7 @@ is_pna && op == "drop" { print label, "mov", PNA_PORT, NOWHERE; next }
 is_pna && op == "tx" { print label, "jmpneq P4FLEET_SENT", first, NOWHERE "\n\tdrop\nP4FLEET_SENT : tx", first; next }
 op == "extract" || op == "lookahead" { check_length(); next }
 FNR in forgotten { print label, "table", forgotten[FNR] "\n\t" op, first, second; next }
-op == "regwr" { check_index(); next }
+op == "regwr" || op == "regadd" { check_index(); next }
 op == "mov" && first ~ /^h\.cksum_state\./ && second == "0x0" { print label, "mov", first, "0xffff"; next }
 op == "ckadd" || op == "cksub" {
 	if (summed_bits % 16) print label, "mov", WORD, second "\n\t" op, first, WORD; else print
@@ -119,7 +119,7 @@ function check_index(at_field) {
 	at_field = second ~ /^[hmt]\./ ? second : LEFT
 	print label, "mov", LEFT, (at_field == LEFT ? second : 0)
 	print "\tjmplt P4FLEET_WITHIN_" FNR, at_field, size_of[first] "\n\tjmp P4FLEET_BEYOND_" FNR
-	print "P4FLEET_WITHIN_" FNR " : regwr", first, second, $(at + 3)
+	print "P4FLEET_WITHIN_" FNR " : " op, first, second, $(at + 3)
 	print "P4FLEET_BEYOND_" FNR " : mov", LEFT, 0 # A label needs an instruction.
 }
 

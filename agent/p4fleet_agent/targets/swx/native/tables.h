@@ -1,5 +1,13 @@
 #pragma once
-#include <rte_swx_pipeline.h>
+#include "../../dpdk/native/lines.h"
 
-/* From now on, what the agent writes goes to the tables of these pipelines. Each write is one commit. */
+struct rte_swx_pipeline;
+
+/* One for each core. */
+extern struct rte_swx_pipeline **all_pipelines;
+
+/* From now on, the channel changes these. */
 void control_tables(struct rte_swx_pipeline **pipelines, unsigned count);
+
+/* To the port that these lines give. */
+void move_cpu_port(struct lines held);

@@ -97,6 +97,11 @@ def repaired(name: str, text: str) -> str:
         text = re.sub(
             r"ternary_add_promote\(.*;", 'rte_exit(1, "no controller can fill a ternary table");', text
         )
+    if name == "multi_dataplane.c.py":
+        for table in (each.symbol for each in program.tables if each.is_counted):
+            text = text.replace(
+                f" {table}_apply_smems(STDPARAMS_IN)", f" count_hit(pd, TABLE_{table}, entry)"
+            )
     if program.is_repaired and name == "multi_dataplane.c.py":
         # For t4p4s, an entry with NoAction is a miss, and a table without a key always hits.
         text = re.sub(r"is_hit = entry->id != \w+;", "is_hit = true;", text)

@@ -62,6 +62,9 @@ class Program:
         self._tree = tree
         self._variables: dict[str, str] = {}
         self._registers: dict[str, str] = {}
+        self._counters: dict[str, str] = {}
+        self._symbols: dict[str, str] = {}
+        self._uncounted: set[str] = set()  # The counters that t4p4s's own code is left with.
         self._emitted_bytes = 0
         if tree.architecture != "V1Switch":
             self._report(f"the architecture {tree.architecture}", tree.main)
@@ -116,9 +119,14 @@ class Program:
         def keep(nodes: list[Node]) -> None:
             for node in nodes:
                 code = statements.render(node)
-                # Of all repairs, only this one is made for a program that is written for t4p4s.
+                # Of all repairs, only these two are made for a program that is written for t4p4s.
                 if self.is_repaired or (_calls(node, "update_checksum") and "variables." not in code):
                     self.code[node["Node_ID"]] = code
+                for each in () if self.is_repaired else filter(_counts, descendants(node)):
+                    if "variables." in (code := statements.render(each)):
+                        self._uncounted.add(name_of(each["methodCall"]["method"]["expr"]))
+                    else:
+                        self.code[each["Node_ID"]] = code
 
         for state in items(block["states"]) if "states" in block else ():
             body, onward = items(state["components"]), state.get("selectExpression")
@@ -143,6 +151,8 @@ class Program:
                     table.check()
                     table.layout(self.is_repaired)
         self._registers |= statements.registers
+        self._counters |= statements.counters
+        self._symbols |= statements.symbols
         self.extracted_bytes |= statements.extracted_bytes
         self._emitted_bytes += statements.emitted_bytes
 
@@ -163,12 +173,17 @@ class Program:
                     tables.append(table.layout(self.is_repaired))
         for action in (action for table in tables for action in table["actions"].values()):
             action["symbol"] = symbols[action["symbol"]]
-        return json.dumps({"repaired": self.is_repaired, "tables": tables})
+        kept = {*self._counters, *(self._registers if self.is_repaired else ())} - self._uncounted
+        arrays = {name: symbol for name, symbol in self._symbols.items() if symbol in kept}
+        return json.dumps({"repaired": self.is_repaired, "tables": tables, "arrays": arrays})
 
     def header(self, hlir: Any) -> str:
         lines = [
             "#pragma once",
             f"#define FOR_EACH_TABLE(X) {' '.join(f'X({each.name})' for each in hlir.tables)}",
+            f"#define FOR_EACH_COUNTED_TABLE(X) {' '.join(f'X({each.symbol})' for each in self.tables if each.is_counted)}",
+            f"#define FOR_EACH_COUNTER(X) {' '.join(f'X({name})' for name in self._counters)}",
+            f"#define FOR_EACH_REGISTER(X) {' '.join(f'X({name})' for name in self._registers)}",
         ]
         if self.is_repaired:
             lines += ["#define REPAIRED", f"#define EMITTED_BYTES {self._emitted_bytes}"]
@@ -183,7 +198,8 @@ class Program:
                 )
                 parser = f"parser_state_{block['name']}_start"
                 lines.append(f"#define {stage} {parser if 'states' in block else control}")
-        for name, members in (("variables", self._variables), ("registers", self._registers)):
+        structs = {"variables": self._variables, "registers": self._registers, "counters": self._counters}
+        for name, members in structs.items():
             lines.append(
                 f"struct {name} {{ {''.join(f'{each}; ' for _, each in sorted(members.items()))}char end; }};"
             )
@@ -196,6 +212,11 @@ def _locals_of(block: Node) -> list[Node]:
 
 def _size(type_: Node) -> int:
     return int(type_["size"]) if kind(type_) in ("Type_Bits", "Type_Varbits") else 1
+
+
+def _counts(statement: Node) -> bool:
+    call = statement.get("methodCall", {})
+    return call.get("method", {}).get("member") == "count" and bool(arguments(call))
 
 
 def _calls(statement: Node, function: str) -> bool:

@@ -40,16 +40,25 @@ bool core_is_working(LCPARAMS)
 	return true;
 }
 
+/* The CPU port is one more, after the devices'. */
+unsigned get_queue_count(LCPARAMS)
+{
+	return lcdata->conf->hw.n_rx_queue + (cpu_port != NO_CPU_PORT);
+}
+
 void main_loop_rx_group(unsigned index, LCPARAMS)
 {
 	const struct lcore_rx_queue *queue = &lcdata->conf->hw.rx_queue_list[index];
 
-	lcdata->nb_rx = rte_eth_rx_burst(queue->port_id, queue->queue_id, lcdata->pkts_burst, MAX_PKT_BURST);
+	if (likely(index < lcdata->conf->hw.n_rx_queue))
+		lcdata->nb_rx = rte_eth_rx_burst(queue->port_id, queue->queue_id, lcdata->pkts_burst, MAX_PKT_BURST);
+	else
+		lcdata->nb_rx = (lcdata->pkts_burst[0] = take_from_client()) != NULL;
 }
 
 uint32_t get_portid(unsigned index, LCPARAMS)
 {
-	return first + lcdata->conf->hw.rx_queue_list[index].port_id;
+	return likely(index < lcdata->conf->hw.n_rx_queue) ? first + lcdata->conf->hw.rx_queue_list[index].port_id : cpu_port;
 }
 
 static void discard(packet *frame, enum drop reason)
@@ -62,10 +71,14 @@ static void discard(packet *frame, enum drop reason)
 static void send_to(unsigned port, packet *frame, packet_descriptor_t *pd)
 {
 	debug(" " T4LIT(<<<<,outgoing) " Emitting packet on port " T4LIT(%d,port) "\n", port);
-	if (likely(port - first < device_count))
+	if (likely(port - first < device_count)) {
 		send_single_packet(frame, port - first, 0, false, NULL, pd);
-	else
+	} else if (port == cpu_port && port != NO_CPU_PORT) {
+		pass_to_client(rte_pktmbuf_mtod(frame, void *), rte_pktmbuf_data_len(frame));
+		rte_pktmbuf_free(frame);
+	} else {
 		discard(frame, DROP_NO_SUCH_PORT);
+	}
 }
 
 #ifndef REPAIRED

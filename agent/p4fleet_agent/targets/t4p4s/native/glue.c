@@ -11,12 +11,15 @@
 
 #include "../../dpdk/native/channel.h"
 #include "../../dpdk/native/cores.h"
+#include "../../dpdk/native/cpu_port.h"
 #include "../../dpdk/native/ports.h"
 
 #include "calculations.c"
+#include "counters.c"
 #include "fields.c"
 #include "frames.c"
 #include "groups.c"
+#include "rows.c"
 #include "lookups.c"
 #ifdef REPAIRED
 #include "headers.c"

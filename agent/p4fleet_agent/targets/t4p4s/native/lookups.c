@@ -1,7 +1,5 @@
 /* t4p4s's ternary table has no priorities and room for 255 entries, and all cores share one buffer for
  * the key of its long prefixes. */
-#include <rte_lpm.h>
-#include <rte_lpm6.h>
 
 uint8_t *lpm_lookup(lookup_table_t *table, uint8_t *key)
 {
@@ -12,7 +10,7 @@ uint8_t *lpm_lookup(lookup_table_t *table, uint8_t *key)
 	memcpy(&padded, key, table->entry.key_size);
 	int missed = table->entry.key_size <= sizeof(uint32_t) ? rte_lpm_lookup(held->rte_table, padded.number, &index) :
 								 rte_lpm6_lookup(held->rte_table, (void *)padded.bytes, &index);
-	return missed ? table->default_val : held->content[index];
+	return missed ? extras_of(table)->catch_all ?: table->default_val : held->content[index];
 }
 
 #ifdef REPAIRED
@@ -20,8 +18,6 @@ enum { MAX_TERNARY_ROWS = 65536 };
 
 void ternary_create(lookup_table_t *table, int socket)
 {
-	extern void create_ext_table(lookup_table_t *table, void *own, int socket);
-
 	table->max_size = MAX_TERNARY_ROWS; /* A range takes several. */
 	create_ext_table(table, NULL, socket);
 }

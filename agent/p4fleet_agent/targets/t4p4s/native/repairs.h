@@ -9,10 +9,11 @@
 __attribute__((visibility("default"))) int main(int argc, char **argv);
 
 #pragma weak core_is_working
+#pragma weak exact_create
 #pragma weak free_packet
 #pragma weak GET32
 #pragma weak get_portid
-#pragma weak hash_create
+#pragma weak get_queue_count
 #pragma weak init_storage
 #pragma weak lpm_lookup
 #pragma weak main_loop_rx_group

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from expressions import Expressions, storage
-from tree import Node, Unsupported, arguments, items, kind, name_of, place_of
+from tree import Node, Unsupported, arguments, control_plane_name, items, kind, name_of, place_of
 
 _WITH_PAYLOAD = "_with_payload"
 _EXPLAINED = {
@@ -28,6 +28,8 @@ class Statements:
         self._block = block
         self._report = report
         self.registers: dict[str, str] = {}  # Their C declarations, by name.
+        self.counters: dict[str, str] = {}
+        self.symbols: dict[str, str] = {}  # Of both, by their names in the P4Info.
         self.extracted_bytes: dict[str, int] = {}  # By header.
         self.emitted_bytes = 0
 
@@ -134,17 +136,30 @@ class Statements:
             return f"if (!advance(pd, {self._tree.constant(given[0]) // 8})) return false;"
         if extern == "register":
             return self._register(name_of(owner), name, given)
-        if extern in ("counter", "direct_counter"):  # Nothing can read one.
+        if extern == "counter":
+            return self._counter(name_of(owner), given[0])
+        if extern == "direct_counter":  # As on BMv2, each hit counts, whatever its action says.
             return ";"
         raise Unsupported(_EXPLAINED.get(name) or (f"{extern}.{name}" if extern else "a header stack"))
 
-    def _register(self, name: str, method: str, given: list[Node]) -> str:
-        """As on BMv2, an index out of range does nothing."""
+    def _declaration(self, name: str) -> Node:
         blocks = (
             self._tree.declared.values(),
             items(self._block.get("controlLocals") or self._block["parserLocals"]),
         )
-        declared = next(each for block in blocks for each in block if each.get("name") == name)
+        return next(each for block in blocks for each in block if each.get("name") == name)
+
+    def _counter(self, name: str, index: Node) -> str:
+        declared = self._declaration(name)
+        size = self._tree.constant(arguments(declared)[0])
+        self.counters[name] = f"struct counts {name}[{size}]"
+        self.symbols[control_plane_name(declared).lstrip(".")] = name
+        return f"if ({self._value(index)} < {size}) count_frame(pd, &counters.{name}[{self._value(index)}]);"
+
+    def _register(self, name: str, method: str, given: list[Node]) -> str:
+        """As on BMv2, an index out of range does nothing."""
+        declared = self._declaration(name)
+        self.symbols[control_plane_name(declared).lstrip(".")] = name
         size = self._tree.constant(arguments(declared)[0])
         index, value = given if method == "write" else reversed(given)
         self.registers[name] = f"{storage(self._tree.width(value))} {name}[{size}]"

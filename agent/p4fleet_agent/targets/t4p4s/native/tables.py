@@ -20,6 +20,7 @@ class Table:
         self._locals = {each["name"]: each for each in items(control["controlLocals"])}
         self._properties = {each["name"]: each["value"] for each in items(node["properties"]["properties"])}
         self._keys = items(self._properties["key"]["keyElements"]) if "key" in self._properties else []
+        self.is_counted = "counters" in self._properties
         is_hidden = any(each["name"] == "hidden" for each in items(node["annotations"]["annotations"]))
         # Of a table that p4c has made, t4p4s sets the default right unless it has parameters.
         self.needs_entries = (

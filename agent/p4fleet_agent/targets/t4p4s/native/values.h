@@ -6,6 +6,7 @@
 typedef unsigned __int128 bits;
 typedef __int128 signed_bits;
 
+#include "../../dpdk/native/channel.h"
 #include "calculations.h"
 #include "p4fleet_program.h"
 
@@ -13,6 +14,7 @@ typedef __int128 signed_bits;
 
 extern __thread struct variables variables; /* Of the frame at hand. */
 extern struct registers registers;
+extern struct counters counters;
 
 INLINE bits low_bits(bits value, unsigned width)
 {
@@ -113,6 +115,8 @@ struct packet_descriptor_struct;
 void make_valid(struct packet_descriptor_struct *pd, int header, void *room, unsigned size);
 void copy_header(struct packet_descriptor_struct *pd, int header, void *room, unsigned size, int source);
 void emit_header(struct packet_descriptor_struct *pd, int header, unsigned size);
+void count_frame(struct packet_descriptor_struct *pd, struct counts *counts);
+void count_hit(struct packet_descriptor_struct *pd, int table, void *entry);
 bits random_between(bits low, bits high);
 
 /* These three return false once parsing has ended, and set parser_error. */

@@ -1,0 +1,1 @@
+"""Carries out what P4Runtime clients ask of a program, on whichever of its switches forwards."""

@@ -1,0 +1,100 @@
+"""Writes entries as DPDK's own parser reads them."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from p4fleet_agent.control.entities import Code, EntryKey, Lasting, Refusal
+from p4fleet_agent.control.entries import Entry
+from p4fleet_agent.control.p4info import P4Info, Table
+from p4fleet_agent.control.p4info_json import read_p4info, with_ids_and_text
+from p4fleet_agent.control.written import MAX_PRIORITY
+from p4fleet_agent.errors import InvalidEntry
+from p4fleet_agent.targets.base import Contents
+from p4fleet_agent.targets.dpdk import eal
+from p4fleet_agent.targets.swx import arrays, const_entries, spec
+
+_NO_COPIES = "the SWX pipeline copies no frames; p4c-bm2-ss does"
+
+
+@dataclass(frozen=True)
+class SwxEncoder:
+    spec: str
+    p4info: str  # This and the next are empty for a bare .spec.
+    const_entries_text: str
+
+    @cached_property
+    def tables(self) -> list[Table]:
+        tables = spec.read_tables(self.spec)
+        return spec.with_source_names(tables, read_p4info(self.p4info).tables) if self.p4info else tables
+
+    @cached_property
+    def info(self) -> P4Info:
+        if self.p4info:
+            return replace(arrays.fitted(read_p4info(self.p4info), self.spec), tables=tuple(self.tables))
+        return with_ids_and_text(replace(arrays.derived(self.spec), tables=tuple(self.tables)))
+
+    @cached_property
+    def _defaults(self) -> dict[str, str]:
+        return spec.defaults(self.spec)
+
+    def const_entries(self) -> list[Entry]:
+        """Raises ValueError if the .spec has no place for them."""
+        text = self.const_entries_text
+        return const_entries.read(text, self.p4info, self.tables) if "updates" in text else []
+
+    def _usable_const_entries(self) -> list[Entry]:
+        with suppress(ValueError):  # The verdict has said so, and the user runs the program all the same.
+            return self.const_entries()
+        return []
+
+    @cached_property
+    def own_entries(self) -> list[Entry]:
+        entries = self._usable_const_entries()
+        for table in self.info.tables:
+            with suppress(KeyError, ValueError):  # DPDK takes more ways to write a number than Python.
+                name, *words = self._defaults[table.symbol].split()
+                action = {each.symbol: each for each in table.actions}[name]
+                params = tuple(int(word, 0) for word in words[1::2])
+                entries.append(Entry("the program", table, None, 0, action, params))
+        return entries
+
+    def lines(self, entity: Lasting | EntryKey) -> list[str]:
+        match entity:
+            case Entry(idle_timeout_ns=0):
+                return [_line(entity)]
+            case Entry():
+                raise Refusal(Code.UNIMPLEMENTED, "the SWX pipeline reports no idle entries; p4c-bm2-ss does")
+            case EntryKey():
+                return [f"{entity.table.symbol} action {self._defaults[entity.table.symbol]}"]
+        raise Refusal(Code.UNIMPLEMENTED, _NO_COPIES)
+
+    def encode(self, contents: Contents) -> list[str]:
+        """With each default that is not given, so that removing a given one brings the program's back."""
+        for copies in (*contents.groups, *contents.sessions):
+            raise InvalidEntry(f"{copies.place}: {_NO_COPIES}")
+        given = {entry.table.symbol for entry in contents.entries if entry.match is None}
+        defaults = spec.defaults(self.spec, changeable=True).items()
+        return [
+            *(f"{table} action {call}" for table, call in defaults if table not in given),
+            *map(_line, (*contents.entries, *self._usable_const_entries())),
+            *eal.cpu_port_lines(contents.cpu_port),
+        ]
+
+
+def _hex(value: int, bits: int) -> str:
+    return f"0x{value:0{(bits + 7) // 8 * 2}x}"  # Beyond 64 bits, DPDK wants every digit.
+
+
+def _line(entry: Entry) -> str:
+    words = [entry.table.symbol]
+    if entry.match:
+        words.append("match")
+        for key, (value, mask) in zip(entry.table.keys, entry.match, strict=True):
+            words.append(_hex(value, key.bits) + ("" if key.match == "exact" else f"/{_hex(mask, key.bits)}"))
+        if entry.table.has_priorities:
+            words += ["priority", str(MAX_PRIORITY - entry.priority)]  # For DPDK the lowest wins.
+    words += ["action", entry.action.symbol]
+    for field, value in zip(entry.action.params, entry.params, strict=True):
+        words += [field.symbol, _hex(value, field.bits)]
+    return " ".join(words)

@@ -1,0 +1,52 @@
+/* Counters and registers, which to the SWX pipeline are both arrays of numbers. Each core has its own.
+ *
+ * A counter's name is "PACKETS,BYTES": those of its two arrays, of which either may be empty.
+ */
+#include <string.h>
+
+#include <rte_lcore.h>
+#include <rte_swx_ctl.h>
+
+#include "../../dpdk/native/channel.h"
+#include "tables.h"
+
+static const char *const no_such_cell = "the pipeline has no such cell";
+
+static bool access_sum(const char *array, unsigned index, uint64_t *sum, bool setting)
+{
+	uint64_t total = 0, own = 0;
+
+	for (unsigned core = 0; *array && core < rte_lcore_count(); core++, total += own)
+		if (setting ? rte_swx_ctl_pipeline_regarray_write(all_pipelines[core], array, index, core ? 0 : *sum) :
+			      rte_swx_ctl_pipeline_regarray_read(all_pipelines[core], array, index, &own))
+			return false;
+	*sum = setting ? *sum : total;
+	return true;
+}
+
+const char *access_counter(const char *name, unsigned index, struct counts *counts, bool setting)
+{
+	char *bytes = strdupa(name), *packets = strsep(&bytes, ",");
+
+	return bytes && access_sum(packets, index, &counts->packets, setting) && access_sum(bytes, index, &counts->bytes, setting) ?
+		       NULL : no_such_cell;
+}
+
+const char *access_hits(const char *line, struct counts *counts, bool setting)
+{
+	return "the SWX pipeline has no direct counters";
+}
+
+const char *access_register(const char *name, unsigned index, unsigned __int128 *value, bool setting)
+{
+	uint64_t own;
+
+	if (!setting && rte_lcore_count() > 1)
+		return "each core of an SWX pipeline has registers of its own, so they can be read only with one core";
+	for (unsigned core = 0; core < rte_lcore_count(); core++)
+		if (setting ? rte_swx_ctl_pipeline_regarray_write(all_pipelines[core], name, index, *value) :
+			      rte_swx_ctl_pipeline_regarray_read(all_pipelines[core], name, index, &own))
+			return no_such_cell;
+	*value = setting ? *value : own;
+	return NULL;
+}
