@@ -129,6 +129,30 @@ def schedule(
 
 
 @app.command()
+def write(
+    folder: Out = Path("results"),
+    system: Annotated[
+        list[str] | None, typer.Option(help="swx, bmv2, t4p4s, simple_switch_CLI. Default: all.")
+    ] = None,
+    match: Annotated[list[str] | None, typer.Option(help="exact (the default), lpm, or both.")] = None,
+    entries: Annotated[int, typer.Option(min=1, max=99_999, help="How many to insert.")] = 10_000,
+    batch: Annotated[int, typer.Option(min=1, max=10_000, help="Updates in one Write.")] = 1000,
+    runs: Annotated[int, typer.Option(min=1, help="For each kind of match and system.")] = 3,
+    rate: Annotated[int, typer.Option(min=10, max=20_000, help="Frames a second meanwhile.")] = 1000,
+    local: Annotated[bool, typer.Option("--local", help="On a local cluster of its own.")] = False,
+) -> None:
+    """Time P4Runtime writes to a switch that forwards, beside simple_switch_CLI."""
+    from p4fleet_cli.bench.write import MATCHES, SYSTEMS, Design, run_writes
+
+    systems, matches = (
+        choices(system or SYSTEMS, SYSTEMS, "system"),
+        choices(match or ["exact"], MATCHES, "match"),
+    )
+    results = asyncio.run(run_writes(Design(systems, matches, entries, batch, runs, rate), folder, local))
+    raise typer.Exit(1 if any(run["error"] for run in results.runs) else 0)
+
+
+@app.command()
 def plot(
     folders: Annotated[list[Path], typer.Argument(help="Folders of results.")],
     folder: Annotated[

@@ -92,7 +92,7 @@ class Peers:
         first_frame = asyncio.create_task(self._probe.first_frame(place.node, place.ports))
         try:
             for argv in steps:
-                async with _running([*network.inside(place.wiring.ports), *argv], log) as process:
+                async with running([*network.inside(place.wiring.ports), *argv], log) as process:
                     ended = asyncio.create_task(process.wait())
                     await asyncio.wait([first_frame, ended], return_when=asyncio.FIRST_COMPLETED)
                     if first_frame.done():
@@ -244,7 +244,7 @@ def _write(folder: Path, files: dict[str, str]) -> None:
 
 
 @asynccontextmanager
-async def _running(argv: Sequence[str], log: Path) -> AsyncIterator[asyncio.subprocess.Process]:
+async def running(argv: Sequence[str], log: Path) -> AsyncIterator[asyncio.subprocess.Process]:
     with log.open("ab") as file:
         process = await asyncio.create_subprocess_exec(
             *argv, stdin=DEVNULL, stdout=file, stderr=STDOUT, start_new_session=True

@@ -35,17 +35,19 @@ _STYLE: Any = {
 
 def draw(named: Named, folder: Path) -> None:
     if len({results.kind for results in named.values()}) > 1:
-        raise Failure("deploy and schedule results cannot share a plot")
+        raise Failure("results of different kinds of experiment cannot share a plot")
     folder.mkdir(parents=True, exist_ok=True)
     with matplotlib.rc_context(_STYLE):
         if next(iter(named.values())).kind == "deploy":
             swaps = {mode == Mode.SWAP for _, mode, _, _ in _series(named)}
             figures = {"cdf": _deploy_cdf(named), "phases": _phases(named)} if swaps != {True} else {}
             figures |= {"gaps": _gaps(named)} if True in swaps else {}
+        elif next(iter(named.values())).kind == "write":
+            figures = {"throughput": _throughput(named, "entries a second")}
         else:
             figures = {"cdf": _schedule_cdf(named)}
             if any(column(results.runs, "per_second") for results in named.values()):
-                figures["throughput"] = _throughput(named)
+                figures["throughput"] = _throughput(named, "bindings a second")
         for name, figure in figures.items():
             for suffix in ("pdf", "png"):
                 figure.savefig(folder / f"{name}.{suffix}", dpi=200)
@@ -172,7 +174,7 @@ def _schedule_cdf(named: Named) -> Figure:
     return _cdf(curves, "milliseconds (in a burst: since its first binding)", "pods or calls")
 
 
-def _throughput(named: Named) -> Figure:
+def _throughput(named: Named, label: str) -> Figure:
     series = _series(named)
     order = list(dict.fromkeys((workload, system) for _, workload, system, _ in series))
     series.sort(key=lambda each: order.index(each[1:3]))  # What is to be compared lies side by side.
@@ -189,6 +191,6 @@ def _throughput(named: Named) -> Figure:
         color=[_colour_of(system) for system, _ in bars.values()],
     )
     axes.bar_label(drawn, fmt="%.0f", padding=2)
-    axes.set(xlabel="bindings a second")
+    axes.set(xlabel=label)
     axes.invert_yaxis()
     return figure

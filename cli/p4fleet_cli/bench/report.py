@@ -30,6 +30,7 @@ _SWAP_MEASURES = {
     "gap_ms": "longest gap, ms",
     "ready_ms": "edit to Ready, ms",
 }
+_WRITE_MEASURES = {"per_second": "entries a second", "seconds": "seconds", **_SWAP_MEASURES}
 
 
 def finish(results: Results, folder: Path) -> None:
@@ -41,7 +42,7 @@ def finish(results: Results, folder: Path) -> None:
 
 
 def show(results: Results) -> None:
-    for rows in _deploys_and_swaps(results) if results.kind == "deploy" else _schedulers(results):
+    for rows in _deploys_and_swaps(results) if results.kind == "deploy" else _by_mode(results):
         out.print("", rows, sep="\n")
     for (mode, system), runs in results.groups().items():
         for why in {run.get("stopped_first") for run in runs} - {None}:
@@ -113,12 +114,14 @@ def _deploys(groups: dict[tuple[str, str], list[Row]]) -> Table:
     return rows
 
 
-def _schedulers(results: Results) -> Iterator[Table]:
-    """One for each workload, with the systems side by side."""
+def _by_mode(results: Results) -> Iterator[Table]:
+    """One for each workload or kind of match, with the systems side by side."""
     groups = results.groups()
     for workload in dict.fromkeys(workload for workload, _ in groups):
         systems = {system: runs for (each, system), runs in groups.items() if each == workload}
-        yield _side_by_side(workload.upper(), systems, _SCHEDULER_MEASURES)
+        yield _side_by_side(
+            workload.upper(), systems, _WRITE_MEASURES if results.kind == "write" else _SCHEDULER_MEASURES
+        )
 
 
 def _side_by_side(heading: str, systems: dict[str, list[Row]], measures: dict[str, str]) -> Table:

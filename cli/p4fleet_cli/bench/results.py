@@ -16,17 +16,18 @@ from p4fleet_api.model import Json, now
 from p4fleet_cli.terminal import Failure
 
 Row = dict[str, str | int | float | bool | None]
+Kind = Literal["deploy", "schedule", "write"]
 
 
 class Results(BaseModel):
     version: Literal[1] = 1
-    kind: Literal["deploy", "schedule"]
+    kind: Kind
     environment: Json
     runs: list[Row] = []
     samples: dict[str, list[float]] = {}  # Distributions within one run, by "system/mode".
 
     @classmethod
-    def begin(cls, kind: Literal["deploy", "schedule"], folder: Path, **environment: object) -> "Results":
+    def begin(cls, kind: Kind, folder: Path, **environment: object) -> "Results":
         if folder.is_file():
             raise Failure(f"{folder} is a file; --out takes a folder")
         if (folder / "runs.json").exists() or (folder / "runs.csv").exists():
