@@ -1,5 +1,6 @@
 """What the agent serves. None of it holds source or compiler output."""
 
+import asyncio
 from contextlib import suppress
 from typing import Any, Literal
 
@@ -9,6 +10,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from p4fleet_agent.agent import Agent
+from p4fleet_agent.counter_metrics import ProgramCounters
 from p4fleet_agent.streams.tickets import Streams
 from p4fleet_api.kube.mirror import Key
 from p4fleet_api.model import Json
@@ -81,9 +83,14 @@ class _Carrier(tunnel.Carrier):
 
 
 def app(agent: Agent, streams: Streams) -> FastAPI:
-    counters = _FrameCounters(agent)
+    frames, counters = _FrameCounters(agent), ProgramCounters(agent)
+    REGISTRY.register(frames)
     REGISTRY.register(counters)
-    routes = service.app_with_probes(lambda: agent.ready, counters.refresh)
+
+    async def refresh() -> None:
+        await asyncio.gather(frames.refresh(), counters.refresh())
+
+    routes = service.app_with_probes(lambda: agent.ready, refresh)
     _SWITCHES.set_function(lambda: sum(len(machine.switches) for machine in agent.machines.values()))
     _SPARES.labels("waiting").set_function(lambda: sum(len(each.spares) for each in agent.machines.values()))
     _SPARES.labels("missing").set_function(

@@ -169,6 +169,22 @@ def logs(
 
 
 @app.command()
+def read(
+    name: Annotated[str, typer.Argument(help="A P4Program.")],
+    part: Annotated[str | None, typer.Argument(help="A table, counter or register. Default: all.")] = None,
+    output: Output = Format.TABLE,
+    direct: Direct = False,
+    namespace: Namespace = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Print the entries, counters and registers that a program's switch holds now."""
+    from p4fleet_cli.streams.read import show
+
+    _on_cluster(kubeconfig, context, namespace, lambda cluster: show(cluster, name, part, output, direct))
+
+
+@app.command()
 def connect(
     name: Annotated[str, typer.Argument(help="A P4Program.")],
     listen: Annotated[

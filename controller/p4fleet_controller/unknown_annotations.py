@@ -17,7 +17,7 @@ def warn_of_unknown_annotations(context: Context) -> None:
         for key in now:
             if key not in before and context.leadership.held:
                 (nearest,) = get_close_matches(
-                    key, [*names.PLACEMENT_ANNOTATIONS, names.CACHE, names.UNSUPPORTED], 1, 0
+                    key, [*names.PLACEMENT_ANNOTATIONS, names.CACHE, names.UNSUPPORTED, names.METRICS], 1, 0
                 )
                 message = f"annotation {key} is ignored; did you mean {nearest}?"
                 context.events.emit(subject, "UnknownAnnotation", message, warning=True)

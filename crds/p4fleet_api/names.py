@@ -13,6 +13,7 @@ LEADER_LEASE = "p4fleet-controller"
 
 UNSUPPORTED = f"{GROUP}/unsupported"  # On a program: "warn" runs it even where it may go wrong.
 CACHE = f"{GROUP}/cache"  # On a program: "bypass" compiles it from nothing.
+METRICS = f"{GROUP}/metrics"  # On a program: those of its counters that /metrics shows.
 REVISION = f"{GROUP}/revision"  # On a set's member: the template that it was made from.
 TEMPLATE_KEYS = f"{GROUP}/template-keys"  # Likewise: the labels and annotations that the template set.
 

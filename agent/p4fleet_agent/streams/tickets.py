@@ -6,14 +6,17 @@ import secrets
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from ipaddress import ip_address
 
 from anyio.abc import ByteStream
 
 from p4fleet_agent.agent import Agent
 from p4fleet_agent.settings import Settings
+from p4fleet_agent.streams import read
 from p4fleet_agent.streams.capture import Capture
+from p4fleet_agent.streams.devices import Devices
 from p4fleet_api.kube.mirror import Key
 from p4fleet_api.resources.program import P4Program
 from p4fleet_api.resources.request import Purpose, RequestStatus, StreamAnswer, StreamQuestion
@@ -33,14 +36,15 @@ class _Ticket:
     identity: tunnel.Identity
     serve: Callable[[ByteStream], Awaitable[None]]
     holds_for: Callable[[P4Program], bool]
-    expires: float
-    revoked: asyncio.Event
+    expires: float = field(default_factory=lambda: time.monotonic() + _OPEN_SECONDS)
+    revoked: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 class Streams:
     def __init__(self, agent: Agent, settings: Settings) -> None:
         self._agent = agent
         self._settings = settings
+        self._devices = Devices()
         self._granted: dict[str, _Ticket] = {}
         self._open: set[_Ticket] = set()
         agent.programs.listeners.append(self._on_program)
@@ -73,20 +77,29 @@ class Streams:
             )
         identity = tunnel.Identity(is_agent=True)
         identity.trust(question.certificate)
-        if purpose != Purpose.CAPTURE:
-            raise ValueError("this agent serves only captures")
-        if (switch := self._agent.forwarding_switch(program)) is None:
+        switch, runtime = self._agent.forwarding_switch(program), self._agent.runtime(program)
+        if purpose == Purpose.CAPTURE and switch:
+            capture = Capture(machine, switch, question.port or 0)
+            return _Ticket(key, purpose, identity, capture.serve, capture.holds_for)
+        if purpose == Purpose.CAPTURE or runtime is None:
             raise ValueError(f"no switch of {key} forwards now. {program.status.trouble or ''}")
-        capture = Capture(machine, switch, question.port or 0)
-        expires = time.monotonic() + _OPEN_SECONDS
-        return _Ticket(key, purpose, identity, capture.serve, capture.holds_for, expires, asyncio.Event())
+        if purpose == Purpose.READ:
+            serve = partial(read.serve, runtime, question.name)
+        else:
+            serve = partial(
+                self._devices.serve, machine, program.metadata.uid, runtime, purpose == Purpose.CONTROL
+            )
+        return _Ticket(key, purpose, identity, serve, lambda newer: self._agent.runtime(newer) is runtime)
 
     def _tickets_of(self, key: Key) -> list[_Ticket]:
         return [each for each in (*self._granted.values(), *self._open) if each.program == key]
 
     def _on_program(self, key: Key, old: P4Program | None, new: P4Program | None) -> None:
+        stays = new is not None and (old is None or old.status.node == new.status.node)
+        if old and not stays:
+            self._devices.forget(old.metadata.uid)
         for ticket in self._tickets_of(key):
-            if not (old and new and new.status.node == old.status.node and ticket.holds_for(new)):
+            if not (new and stays and ticket.holds_for(new)):
                 ticket.revoked.set()
 
     def expects(self, name: str) -> bool:

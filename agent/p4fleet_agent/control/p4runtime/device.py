@@ -1,0 +1,25 @@
+"""What all the connections to one program share."""
+
+import asyncio
+
+from p4fleet_agent.control.p4runtime.arbitration import Election
+from p4fleet_agent.control.p4runtime.pipeline import Cookie
+from p4fleet_agent.control.p4runtime.schema import Schema
+from p4fleet_agent.control.runtime import Runtime
+from p4fleet_agent.hosts.base import Host
+
+
+class Device:
+    def __init__(self, runtime: Runtime, host: Host, folder: str) -> None:
+        self.runtime = runtime
+        self.election = Election()
+        self.cookie = Cookie(host, f"{folder}/cookie.json")
+        self.writing = asyncio.Lock()  # A new primary waits for the last one's write.
+        self._schema: Schema | None = None
+
+    async def schema(self) -> Schema:
+        """Of the program that runs now."""
+        p4info = await self.runtime.p4info()
+        if self._schema is None or self._schema.p4info is not p4info:
+            self._schema = Schema(p4info)
+        return self._schema

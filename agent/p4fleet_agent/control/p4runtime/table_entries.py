@@ -1,0 +1,140 @@
+"""Turns a TableEntry message into an entry, checking it as the specification asks, and back."""
+
+from finsy.proto import p4i, p4r
+
+from p4fleet_agent.control.entities import Code, EntryKey, Refusal
+from p4fleet_agent.control.entries import Entry
+from p4fleet_agent.control.p4info import Action, Field, Table
+from p4fleet_agent.control.p4runtime.schema import Schema, canonical, invalid, number, values_of
+
+Match = tuple[tuple[int, int], ...]
+_PLACE = "a P4Runtime client"
+_MAX_METADATA = 1024
+
+
+def key_in(message: p4r.TableEntry, schema: Schema) -> EntryKey:
+    table = schema.tables[message.table_id]
+    if message.is_default_action:
+        if message.match or message.priority:
+            raise invalid("a default entry has neither match nor priority")
+        return EntryKey(table, None)
+    if not table.keys:
+        raise invalid(f"table {table} has no key, so it has only a default entry")
+    if message.priority < 0 or bool(message.priority) != table.has_priorities:
+        raise invalid(
+            f"an entry of table {table} needs {'a priority above 0' if table.has_priorities else 'priority 0'}"
+        )
+    return EntryKey(table, match_in(message, table), message.priority)
+
+
+def match_in(message: p4r.TableEntry, table: Table) -> Match:
+    given = {each.field_id: each for each in message.match}
+    if len(given) < len(message.match):
+        raise invalid(f"a field of table {table} is given twice")
+    match = tuple([_field_in(given.pop(field.id, None), field) for field in table.keys])
+    if given:
+        raise invalid(f"table {table} has no field with id {min(given)}")
+    return match
+
+
+def _anything(field: Field) -> tuple[int, int]:
+    return (0, (1 << field.bits) - 1) if field.match == "range" else (0, 0)
+
+
+def _field_in(given: p4r.FieldMatch | None, field: Field) -> tuple[int, int]:
+    if given is None:
+        if field.match == "exact":
+            raise invalid(f"field {field} is matched exactly, so it needs a value")
+        return _anything(field)
+    if given.WhichOneof("field_match_type") != field.match:
+        raise invalid(f"field {field} needs a match of the kind {field.match}")
+    everything = (1 << field.bits) - 1
+    match field.match:
+        case "exact":
+            return number(given.exact.value, field), everything
+        case "optional":
+            return number(given.optional.value, field), everything
+        case "lpm":
+            if not 0 <= given.lpm.prefix_len <= field.bits:
+                raise invalid(f"field {field} has {field.bits} bits, so no prefix of {given.lpm.prefix_len}")
+            first, second = number(given.lpm.value, field), everything ^ (everything >> given.lpm.prefix_len)
+        case "ternary":
+            first, second = number(given.ternary.value, field), number(given.ternary.mask, field)
+        case _:
+            first, second = number(given.range.low, field), number(given.range.high, field)
+    if field.match == "range" and first > second:
+        raise invalid(f"the range of field {field} ends before it begins")
+    if field.match != "range" and first & ~second:
+        raise invalid(f"the value of field {field} has bits set outside its mask or prefix")
+    if (first, second) == _anything(field):
+        raise invalid(f"the match of field {field} takes every value, so leave it out")
+    return first, second
+
+
+def action_in(message: p4r.TableEntry, key: EntryKey, schema: Schema) -> tuple[Action, tuple[int, ...]]:
+    table, given = key.table, message.action.action
+    if message.action.WhichOneof("type") not in ("action", None) and table.unsupported:
+        raise Refusal(Code.UNIMPLEMENTED, f"table {table} takes no entries: {table.unsupported}")
+    action = schema.actions.get((table.id, given.action_id))
+    if action is None:
+        has = ", ".join(f"{each} (id {each.id})" for each in table.actions)
+        raise invalid(f"an entry of table {table} needs one of the actions {has}")
+    barred = p4i.ActionRef.TABLE_ONLY if key.match is None else p4i.ActionRef.DEFAULT_ONLY
+    if schema.scopes[table.id, action.id] == barred:
+        may = "cannot be" if key.match is None else "can only be"
+        raise Refusal(Code.PERMISSION_DENIED, f"action {action} {may} the default of table {table}")
+    return action, values_of([(each.param_id, each.value) for each in given.params], action.params, action)
+
+
+def entry_in(message: p4r.TableEntry, key: EntryKey, action: Action, params: tuple[int, ...]) -> Entry:
+    timeout = message.idle_timeout_ns
+    if timeout < 0 or message.HasField("time_since_last_hit"):
+        raise invalid("a write has no time_since_last_hit, and no negative idle timeout")
+    if timeout and (key.match is None or not key.table.has_idle_timeout):
+        raise invalid(f"{'the default entry of ' * (key.match is None)}table {key.table} has no idle timeout")
+    if len(message.metadata) > _MAX_METADATA:
+        raise Refusal(Code.RESOURCE_EXHAUSTED, f"an entry's metadata may have {_MAX_METADATA} bytes")
+    return Entry(
+        _PLACE,
+        key.table,
+        key.match,
+        key.priority,
+        action,
+        params,
+        timeout,
+        message.metadata,
+        message.controller_metadata,
+    )
+
+
+def put_key(message: p4r.TableEntry, key: Entry | EntryKey) -> None:
+    message.table_id, message.priority, message.is_default_action = (
+        key.table.id,
+        key.priority,
+        key.match is None,
+    )
+    for field, (first, second) in zip(key.table.keys, key.match or (), strict=False):
+        if field.match != "exact" and (first, second) == _anything(field):
+            continue
+        each = message.match.add(field_id=field.id)
+        match field.match:
+            case "exact":
+                each.exact.value = canonical(first)
+            case "optional":
+                each.optional.value = canonical(first)
+            case "lpm":
+                each.lpm.value, each.lpm.prefix_len = canonical(first), second.bit_count()
+            case "ternary":
+                each.ternary.value, each.ternary.mask = canonical(first), canonical(second)
+            case _:
+                each.range.low, each.range.high = canonical(first), canonical(second)
+
+
+def put_entry(message: p4r.TableEntry, entry: Entry) -> None:
+    put_key(message, entry)
+    message.idle_timeout_ns, message.metadata = entry.idle_timeout_ns, entry.metadata
+    message.controller_metadata = entry.controller_metadata
+    action = message.action.action
+    action.action_id = entry.action.id
+    for field, value in zip(entry.action.params, entry.params, strict=True):
+        action.params.add(param_id=field.id, value=canonical(value))

@@ -1,0 +1,282 @@
+"""The updates of a Write, each with an outcome of its own."""
+
+import asyncio
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from finsy.proto import p4r
+
+from p4fleet_agent.control.entities import (
+    Change,
+    Code,
+    CounterCell,
+    DigestConfig,
+    Entity,
+    EntryCounts,
+    EntryKey,
+    EntryMeter,
+    Group,
+    MeterCell,
+    Rates,
+    Refusal,
+    RegisterCell,
+    Session,
+    Update,
+)
+from p4fleet_agent.control.entries import Entry
+from p4fleet_agent.control.p4info import Array, Field, Table
+from p4fleet_agent.control.p4runtime.schema import Schema, invalid, number
+from p4fleet_agent.control.p4runtime.table_entries import action_in, entry_in, key_in
+from p4fleet_agent.control.runtime import Runtime
+
+_CHANGES = {
+    p4r.Update.INSERT: Change.INSERT,
+    p4r.Update.MODIFY: Change.MODIFY,
+    p4r.Update.DELETE: Change.DELETE,
+}
+_PORT = Field(name="a replica's port", bits=32)
+_AT_A_TIME = 500  # Then the agent's other work gets its turn.
+
+
+class _Plan(NamedTuple):
+    update: Update | None  # None if there is nothing to change.
+    direct: Sequence[EntryCounts | EntryMeter] = ()  # Set once the update has succeeded.
+
+
+async def write(runtime: Runtime, schema: Schema, updates: Sequence[p4r.Update]) -> list[Refusal | None]:
+    outcomes: list[Refusal | None] = [None] * len(updates)
+    plans: dict[int, _Plan] = {}
+    planner = _Planner(runtime, schema)
+    for position, update in enumerate(updates):
+        try:
+            plans[position] = await planner.plan(update)
+        except Refusal as refusal:
+            outcomes[position] = refusal.with_traceback(None)
+        if position % _AT_A_TIME == _AT_A_TIME - 1:
+            await asyncio.sleep(0)
+
+    async def carry_out(numbered: list[tuple[int, Update]]) -> None:
+        refusals = await runtime.write([update for _, update in numbered]) if numbered else []
+        for (position, _), refusal in zip(numbered, refusals, strict=True):
+            outcomes[position] = outcomes[position] or refusal
+
+    await carry_out([(position, plan.update) for position, plan in plans.items() if plan.update])
+    await carry_out(
+        [
+            (n, Update(Change.MODIFY, each))
+            for n, plan in plans.items()
+            for each in plan.direct
+            if not outcomes[n]
+        ]
+    )
+    return outcomes
+
+
+class _Planner:
+    def __init__(self, runtime: Runtime, schema: Schema) -> None:
+        self._runtime = runtime
+        self._schema = schema
+        self._held: dict[int, dict[object, Entry]] = {}  # By table and key, as they were before the Write.
+
+    async def plan(self, update: p4r.Update) -> _Plan:
+        change, entity = _CHANGES.get(update.type), update.entity
+        if change is None:
+            raise invalid("an update needs a type: INSERT, MODIFY or DELETE")
+        match kind := entity.WhichOneof("entity"):
+            case "table_entry":
+                return await self._table_entry(change, entity.table_entry)
+            case "packet_replication_engine_entry":
+                return _Plan(Update(change, _copies(change, entity.packet_replication_engine_entry)))
+            case "digest_entry":
+                return _Plan(Update(change, _digest(entity.digest_entry, self._schema)))
+            case (
+                "counter_entry"
+                | "direct_counter_entry"
+                | "meter_entry"
+                | "direct_meter_entry"
+                | "register_entry"
+            ):
+                if change != Change.MODIFY:
+                    raise invalid(f"a {kind} always exists, so it can only be modified")
+                cell = _cell(entity, self._schema)
+                return _Plan(cell and Update(change, cell))
+        raise unknown_entity(kind)
+
+    async def _table_entry(self, change: Change, message: p4r.TableEntry) -> _Plan:
+        key = key_in(message, self._schema)
+        table, has_action = key.table, message.HasField("action")
+        if message.is_const:
+            raise invalid("is_const is for reads only")
+        if key.match is None and change != Change.MODIFY:
+            raise invalid(f"table {table} always has a default entry, so it can only be modified")
+        if key.match is None and table.fixed_default:
+            raise Refusal(Code.PERMISSION_DENIED, f"the default action of table {table} is const")
+        is_const = key.match is not None and table.id in self._schema.const_tables
+        if is_const and (has_action or change != Change.MODIFY):
+            raise Refusal(Code.PERMISSION_DENIED, f"the entries of table {table} are const")
+        if change == Change.DELETE:
+            return _Plan(Update(change, key))
+        direct = _direct(change, message, key)
+        if has_action or change == Change.INSERT:
+            return _Plan(
+                Update(change, entry_in(message, key, *action_in(message, key, self._schema))), direct
+            )
+        if key.match is None:
+            return _Plan(Update(change, key), direct)
+        held = await self._held_entry(key)  # With no action, an entry keeps the one that it has.
+        entry = entry_in(message, key, held.action, held.params)
+        return _Plan(None if is_const else Update(change, entry), direct)
+
+    async def _held_entry(self, key: EntryKey) -> Entry:
+        table = key.table
+        if table.id not in self._held:
+            self._held[table.id] = {
+                (each.match, each.priority): each for each in await self._runtime.entries(table)
+            }
+        if held := self._held[table.id].get((key.match, key.priority)):
+            return held
+        raise Refusal(Code.NOT_FOUND, f"table {table} has no entry with that key")
+
+
+def unknown_entity(kind: str | None) -> Refusal:
+    if kind is None:
+        return invalid("the entity is empty")
+    return Refusal(Code.UNIMPLEMENTED, f"p4fleet serves no {kind}, on any switch")
+
+
+def direct_array(table: Table, array: Array | None, kind: str) -> Array:
+    if array is None:
+        raise invalid(f"table {table} has no direct {kind}")
+    if array.unsupported:
+        raise Refusal(Code.UNIMPLEMENTED, f"{kind} {array}: {array.unsupported}")
+    return array
+
+
+def index_in(message: p4r.CounterEntry | p4r.MeterEntry | p4r.RegisterEntry, array: Array) -> int | None:
+    if not message.HasField("index"):
+        return None
+    index = message.index.index
+    if not 0 <= index < array.size:
+        code = Code.INVALID_ARGUMENT if index < 0 else Code.OUT_OF_RANGE
+        raise Refusal(code, f"{array} has the indexes 0 to {array.size - 1}, not {index}")
+    return index
+
+
+def no_colour_counts(is_asked_for: bool) -> None:
+    if is_asked_for:
+        raise Refusal(Code.UNIMPLEMENTED, "no switch of p4fleet's counts a meter's colours")
+
+
+def _direct(change: Change, message: p4r.TableEntry, key: EntryKey) -> list[EntryCounts | EntryMeter]:
+    table, direct = key.table, list[EntryCounts | EntryMeter]()
+    no_colour_counts(message.HasField("meter_counter_data"))
+    if message.HasField("counter_data"):
+        direct_array(table, table.counter, "counter")
+        if any(counts := _counts(message.counter_data)) or change == Change.MODIFY:
+            direct.append(EntryCounts(key, *counts))
+    if message.HasField("meter_config"):
+        direct_array(table, table.meter, "meter")
+        direct.append(EntryMeter(key, _rates(message.meter_config)))
+    elif change == Change.MODIFY and key.match is not None and table.meter and not table.meter.unsupported:
+        direct.append(EntryMeter(key, None))
+    return direct
+
+
+def _cell(entity: p4r.Entity, schema: Schema) -> Entity | None:
+    """None for a counter's cell with no data, which stays as it is."""
+    match entity.WhichOneof("entity"):
+        case "counter_entry":
+            counted = entity.counter_entry
+            counter = schema.counters[counted.counter_id]
+            cell = CounterCell(counter, index_in(counted, counter), *_counts(counted.data))
+            return cell if counted.HasField("data") else None
+        case "direct_counter_entry":
+            hits = entity.direct_counter_entry
+            key = key_in(hits.table_entry, schema)
+            direct_array(key.table, key.table.counter, "counter")
+            return EntryCounts(key, *_counts(hits.data)) if hits.HasField("data") else None
+        case "meter_entry":
+            metered = entity.meter_entry
+            no_colour_counts(metered.HasField("counter_data"))
+            meter = schema.meters[metered.meter_id]
+            rates = _rates(metered.config) if metered.HasField("config") else None
+            return MeterCell(meter, index_in(metered, meter), rates)
+        case "direct_meter_entry":
+            limited = entity.direct_meter_entry
+            no_colour_counts(limited.HasField("counter_data"))
+            key = key_in(limited.table_entry, schema)
+            direct_array(key.table, key.table.meter, "meter")
+            return EntryMeter(key, _rates(limited.config) if limited.HasField("config") else None)
+    return _register_cell(entity.register_entry, schema)
+
+
+def _register_cell(message: p4r.RegisterEntry, schema: Schema) -> RegisterCell:
+    register, written = schema.registers[message.register_id], message.data.bitstring
+    if register.unsupported:
+        raise Refusal(Code.UNIMPLEMENTED, f"register {register}: {register.unsupported}")
+    if message.data.WhichOneof("data") != "bitstring":
+        raise invalid(f"register {register} holds a bitstring")
+    if written and register.id in schema.signed_registers:
+        value, half = int.from_bytes(written, signed=True), 1 << register.bits - 1
+        if not -half <= value < half:
+            raise invalid(f"the value does not fit register {register}, which holds int<{register.bits}>")
+        return RegisterCell(register, index_in(message, register), value % (2 * half))
+    value = number(written, Field(name=register.name, bits=register.bits))
+    return RegisterCell(register, index_in(message, register), value)
+
+
+def _counts(data: p4r.CounterData) -> tuple[int, int]:
+    if data.packet_count < 0 or data.byte_count < 0:
+        raise invalid("a count cannot be negative")
+    return data.packet_count, data.byte_count
+
+
+def _rates(config: p4r.MeterConfig) -> Rates:
+    rates = Rates(config.cir, config.cburst, config.pir, config.pburst)
+    if min(rates) < 0 or config.pir < config.cir or config.eburst:
+        raise invalid(
+            "a meter has two rates and two bursts, none negative; pir is at least cir, and eburst is 0"
+        )
+    return rates
+
+
+def _digest(message: p4r.DigestEntry, schema: Schema) -> DigestConfig:
+    limits = message.config.max_timeout_ns, message.config.max_list_size, message.config.ack_timeout_ns
+    if min(limits) < 0:
+        raise invalid("a digest's timeouts and list size cannot be negative")
+    return DigestConfig(schema.digests[message.digest_id], *limits)
+
+
+def _copies(change: Change, message: p4r.PacketReplicationEngineEntry) -> Group | Session:
+    group, session, is_whole = (
+        message.multicast_group_entry,
+        message.clone_session_entry,
+        change != Change.DELETE,
+    )
+    match message.WhichOneof("type"):
+        case "multicast_group_entry" if group.multicast_group_id:
+            if is_whole and group.metadata:
+                raise Refusal(Code.UNIMPLEMENTED, "p4fleet keeps no metadata with a multicast group")
+            return Group(group.multicast_group_id, _replicas(group.replicas if is_whole else ()))
+        case "clone_session_entry" if session.session_id:
+            if is_whole and session.class_of_service:
+                raise Refusal(Code.UNIMPLEMENTED, "no switch of p4fleet's has classes of service")
+            if is_whole and session.packet_length_bytes < 0:
+                raise invalid("packet_length_bytes cannot be negative")
+            replicas = _replicas(session.replicas if is_whole else ())
+            return Session(session.session_id, replicas, session.packet_length_bytes)
+    raise invalid("give a multicast group or a clone session, with an id above 0")
+
+
+def _replicas(replicas: Iterable[p4r.Replica]) -> tuple[tuple[int, int], ...]:
+    def pair(replica: p4r.Replica) -> tuple[int, int]:
+        if replica.backup_replicas:
+            raise Refusal(Code.UNIMPLEMENTED, "no switch of p4fleet's has backup replicas")
+        return number(replica.port, _PORT) if replica.HasField(
+            "port"
+        ) else replica.egress_port, replica.instance
+
+    pairs = tuple(map(pair, replicas))
+    if len(set(pairs)) < len(pairs):
+        raise invalid("two replicas have the same port and instance")
+    return pairs

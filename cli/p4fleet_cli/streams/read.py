@@ -1,0 +1,69 @@
+"""`p4fleet read`: the entries, counters and registers that a switch holds now."""
+
+from collections.abc import Iterator, Mapping
+
+from anyio import IncompleteRead
+from anyio.streams.buffered import BufferedByteReceiveStream
+
+from p4fleet_agent.streams.holdings import Held, HeldCell, HeldEntry, Holdings
+from p4fleet_api.model import MIB
+from p4fleet_api.resources.request import Purpose
+from p4fleet_api.server import tunnel
+from p4fleet_cli.cluster import Cluster
+from p4fleet_cli.streams.opening import open_stream
+from p4fleet_cli.terminal import Failure, Format, print_json, progress
+
+
+async def show(cluster: Cluster, program: str, name: str | None, output: Format, direct: bool) -> None:
+    holdings, part = Holdings(), Holdings(more=True)
+    async with open_stream(cluster, program, Purpose.READ, direct, name=name) as stream:
+        lines = BufferedByteReceiveStream(stream)
+        while part.more:
+            try:
+                part = Holdings.model_validate_json(await lines.receive_until(b"\n", 4 * MIB))
+            except (IncompleteRead, *tunnel.GONE):
+                raise Failure(
+                    f"the answer was cut off, as {program} or its agent has gone; try again"
+                ) from None
+            holdings.extend(part)
+    if part.error:
+        raise Failure(part.error)
+    if output == Format.JSON:
+        return print_json(holdings.to_json())
+    kinds = {"table": holdings.tables, "counter": holdings.counters, "register": holdings.registers}
+    if sections := ["\n".join(_section(kind, each)) for kind, things in kinds.items() for each in things]:
+        print("\n\n".join(sections))
+    else:
+        progress.print(f"{program} has no table, counter or register.")
+
+
+def _section(kind: str, held: Held) -> Iterator[str]:
+    """Aligned by hand, as a drawn table of 100,000 rows would take minutes."""
+    if held.unreadable:
+        yield f"{kind} {held.name} cannot be read: {held.unreadable}"
+    elif held.entries is not None:
+        yield f"{kind} {held.name}: {sum(not each.default for each in held.entries)} of {held.size} entries"
+    else:
+        yield f"{kind} {held.name}: {len(held.cells or [])} of {held.size} cells are not 0"
+    rows = [*map(_entry_row, held.entries or []), *map(_cell_row, held.cells or [])]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield "".join(f"  {text:{width}}" for text, width in zip(row, widths, strict=True) if width).rstrip()
+
+
+def _pairs(values: Mapping[str, object], between: str) -> str:
+    return between.join(f"{name}={value}" for name, value in values.items() if value is not None)
+
+
+def _entry_row(entry: HeldEntry) -> tuple[str, ...]:
+    return (
+        "default" if entry.default else _pairs(entry.match or {}, " ") or "anything",
+        _pairs({"priority": entry.priority}, ""),
+        f"{entry.action}({_pairs(entry.params, ', ')})",
+        _pairs({"packets": entry.packets, "bytes": entry.bytes}, " "),
+    )
+
+
+def _cell_row(cell: HeldCell) -> tuple[str, ...]:
+    counts = _pairs({"packets": cell.packets, "bytes": cell.bytes}, " ")
+    return f"[{cell.index}]", counts or str(cell.value)
