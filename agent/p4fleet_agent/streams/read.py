@@ -11,14 +11,14 @@ from p4fleet_agent.control.entities import Code, CounterCell, EntryCounts, Refus
 from p4fleet_agent.control.entries import Entry, find
 from p4fleet_agent.control.p4info import Array, Named, P4Info, Table
 from p4fleet_agent.control.runtime import Runtime
-from p4fleet_agent.streams.holdings import Held, HeldCell, HeldEntry, Holdings
+from p4fleet_agent.streams.readout import Held, HeldCell, HeldEntry, Readout
 
 T = TypeVar("T")
 _ROWS = 300
 
 
 async def serve(runtime: Runtime, name: str | None, stream: ByteStream) -> None:
-    async def send(part: Holdings) -> None:
+    async def send(part: Readout) -> None:
         await stream.send(part.model_dump_json(exclude_none=True).encode() + b"\n")
         await asyncio.sleep(0)
 
@@ -34,15 +34,15 @@ async def serve(runtime: Runtime, name: str | None, stream: ByteStream) -> None:
             )
             try:
                 async for held in _parts(runtime, p4info, thing):
-                    await send(Holdings(more=True).but(**{kind: [held]}))
+                    await send(Readout(more=True).but(**{kind: [held]}))
             except Refusal as refusal:
                 if name or refusal.code != Code.UNIMPLEMENTED:
                     raise
                 held = Held(name=str(thing), size=thing.size, unreadable=str(refusal))
-                await send(Holdings(more=True).but(**{kind: [held]}))
-        await send(Holdings())
+                await send(Readout(more=True).but(**{kind: [held]}))
+        await send(Readout())
     except (Refusal, ValueError) as error:
-        await send(Holdings(error=str(error)))
+        await send(Readout(error=str(error)))
 
 
 def _named(p4info: P4Info, name: str | None) -> list[Table | Array]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from anyio import IncompleteRead
 from anyio.streams.buffered import BufferedByteReceiveStream
 
-from p4fleet_agent.streams.holdings import Held, HeldCell, HeldEntry, Holdings
+from p4fleet_agent.streams.readout import Held, HeldCell, HeldEntry, Readout
 from p4fleet_api.model import MIB
 from p4fleet_api.resources.request import Purpose
 from p4fleet_api.server import tunnel
@@ -15,22 +15,22 @@ from p4fleet_cli.terminal import Failure, Format, print_json, progress
 
 
 async def show(cluster: Cluster, program: str, name: str | None, output: Format, direct: bool) -> None:
-    holdings, part = Holdings(), Holdings(more=True)
+    readout, part = Readout(), Readout(more=True)
     async with open_stream(cluster, program, Purpose.READ, direct, name=name) as stream:
         lines = BufferedByteReceiveStream(stream)
         while part.more:
             try:
-                part = Holdings.model_validate_json(await lines.receive_until(b"\n", 4 * MIB))
+                part = Readout.model_validate_json(await lines.receive_until(b"\n", 4 * MIB))
             except (IncompleteRead, *tunnel.GONE):
                 raise Failure(
                     f"the answer was cut off, as {program} or its agent has gone; try again"
                 ) from None
-            holdings.extend(part)
+            readout.extend(part)
     if part.error:
         raise Failure(part.error)
     if output == Format.JSON:
-        return print_json(holdings.to_json())
-    kinds = {"table": holdings.tables, "counter": holdings.counters, "register": holdings.registers}
+        return print_json(readout.to_json())
+    kinds = {"table": readout.tables, "counter": readout.counters, "register": readout.registers}
     if sections := ["\n".join(_section(kind, each)) for kind, things in kinds.items() for each in things]:
         print("\n\n".join(sections))
     else:

@@ -22,6 +22,7 @@ from p4fleet_api.kube.proxy import proxy_for
 from p4fleet_api.model import Json
 
 _TOKEN_FILE_SECONDS = 60
+_POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 
 
 @dataclass(frozen=True)
@@ -109,6 +110,7 @@ class Login:
         settings, user, good_until = Configuration(), {}, time.time() + _TOKEN_FILE_SECONDS
         if not self._paths and "KUBERNETES_SERVICE_HOST" in os.environ:
             load_incluster_config(settings, try_refresh_token=False)
+            self.namespace = _POD_NAMESPACE.read_text().strip() if _POD_NAMESPACE.exists() else "default"
         else:
             loader = self._loader()
             await loader.load_and_set(settings)

@@ -4,12 +4,21 @@ from collections.abc import AsyncIterator
 
 from finsy.proto import p4r
 
-from p4fleet_agent.control.entities import Code, CounterCell, EntryCounts, EntryMeter, Rates, Refusal
+from p4fleet_agent.control import rules
+from p4fleet_agent.control.entities import (
+    Code,
+    CounterCell,
+    EntryCounts,
+    EntryKey,
+    EntryMeter,
+    Rates,
+    Refusal,
+)
 from p4fleet_agent.control.entries import Entry
-from p4fleet_agent.control.p4info import Table
+from p4fleet_agent.control.p4info import CONST_ENTRIES, Table
 from p4fleet_agent.control.p4runtime.schema import Schema, canonical, invalid
 from p4fleet_agent.control.p4runtime.table_entries import match_in, put_entry, put_key
-from p4fleet_agent.control.p4runtime.writes import direct_array, index_in, no_colour_counts, unknown_entity
+from p4fleet_agent.control.p4runtime.writes import index_in, no_colour_counts, unknown_entity
 from p4fleet_agent.control.runtime import Runtime
 
 Entities = AsyncIterator[p4r.Entity]
@@ -87,9 +96,7 @@ class Reader:
                 counts = await self._runtime.entry_counts(entries)
             if entries and table.meter and wanted.HasField("meter_config"):
                 meters = await self._runtime.entry_meters(entries)
-            is_const = (
-                table.fixed_default if wanted.is_default_action else table.id in self._schema.const_tables
-            )
+            is_const = table.fixed_default if wanted.is_default_action else table.unsupported == CONST_ENTRIES
             for position, entry in enumerate(entries):
                 entity = p4r.Entity()
                 put_entry(entity.table_entry, entry)
@@ -104,7 +111,7 @@ class Reader:
         for table in self._schema.tables.matching(wanted.table_id):
             array = table.counter if kind == "counter" else table.meter
             if array or wanted.table_id:
-                direct_array(table, array, kind)
+                rules.check_direct(EntryKey(table, None if wanted.is_default_action else ()), array, kind)
                 if entries := await self._selected(table, wanted):
                     yield entries
                 elif wanted.match:
@@ -126,7 +133,7 @@ class Reader:
 
     async def _counters(self, wanted: p4r.CounterEntry) -> Entities:
         for counter in self._schema.counters.matching(wanted.counter_id):
-            for cell in await self._runtime.counters(counter, index_in(wanted, counter)):
+            for cell in await self._runtime.counters(counter, index_in(wanted)):
                 index = p4r.Index(index=cell.index or 0)
                 yield p4r.Entity(
                     counter_entry=p4r.CounterEntry(counter_id=counter.id, index=index, data=_data(cell))
@@ -134,18 +141,15 @@ class Reader:
 
     async def _meters(self, wanted: p4r.MeterEntry) -> Entities:
         for meter in self._schema.meters.matching(wanted.meter_id):
-            for cell in await self._runtime.meters(meter, index_in(wanted, meter)):
+            for cell in await self._runtime.meters(meter, index_in(wanted)):
                 index, config = p4r.Index(index=cell.index or 0), _config(cell.rates)
                 yield p4r.Entity(meter_entry=p4r.MeterEntry(meter_id=meter.id, index=index, config=config))
 
     async def _registers(self, wanted: p4r.RegisterEntry) -> Entities:
         for register in self._schema.registers.matching(wanted.register_id):
-            is_signed = register.id in self._schema.signed_registers
-            for cell in await self._runtime.registers(register, index_in(wanted, register)):
+            for cell in await self._runtime.registers(register, index_in(wanted)):
                 message = p4r.RegisterEntry(register_id=register.id, index=p4r.Index(index=cell.index or 0))
-                message.data.bitstring = (
-                    _signed(cell.value, register.bits) if is_signed else canonical(cell.value)
-                )
+                message.data.bitstring = canonical(cell.value)
                 yield p4r.Entity(register_entry=message)
 
     async def _copies(self, wanted: p4r.PacketReplicationEngineEntry) -> Entities:
@@ -194,8 +198,3 @@ def _config(rates: Rates | None) -> p4r.MeterConfig | None:
 def _replicas(pairs: tuple[tuple[int, int], ...]) -> list[p4r.Replica]:
     """In the older of a port's two forms, which every client reads."""
     return [p4r.Replica(egress_port=port, instance=instance) for port, instance in pairs]
-
-
-def _signed(pattern: int, bits: int) -> bytes:
-    value = pattern - (1 << bits) if pattern >> bits - 1 else pattern
-    return value.to_bytes(max(value, ~value).bit_length() // 8 + 1, signed=True)

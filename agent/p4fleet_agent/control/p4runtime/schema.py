@@ -68,12 +68,3 @@ class Schema:
         self.meters = ById("meter", p4info.meters)
         self.digests = ById("digest", p4info.digests)
         self.actions = {(table.id, action.id): action for table in p4info.tables for action in table.actions}
-        self.scopes = {
-            (table.preamble.id, action.id): action.scope
-            for table in message.tables
-            for action in table.action_refs
-        }
-        self.const_tables = {table.preamble.id for table in message.tables if table.is_const_table}
-        self.signed_registers = {
-            each.preamble.id for each in message.registers if each.type_spec.bitstring.HasField("int")
-        }

@@ -1,6 +1,6 @@
-"""Turns a TableEntry message into an entry, checking it as the specification asks, and back."""
+"""Turns a TableEntry message into an entry, and back. What only the message can get wrong is checked here."""
 
-from finsy.proto import p4i, p4r
+from finsy.proto import p4r
 
 from p4fleet_agent.control.entities import Code, EntryKey, Refusal
 from p4fleet_agent.control.entries import Entry
@@ -18,12 +18,6 @@ def key_in(message: p4r.TableEntry, schema: Schema) -> EntryKey:
         if message.match or message.priority:
             raise invalid("a default entry has neither match nor priority")
         return EntryKey(table, None)
-    if not table.keys:
-        raise invalid(f"table {table} has no key, so it has only a default entry")
-    if message.priority < 0 or bool(message.priority) != table.has_priorities:
-        raise invalid(
-            f"an entry of table {table} needs {'a priority above 0' if table.has_priorities else 'priority 0'}"
-        )
     return EntryKey(table, match_in(message, table), message.priority)
 
 
@@ -79,19 +73,12 @@ def action_in(message: p4r.TableEntry, key: EntryKey, schema: Schema) -> tuple[A
     if action is None:
         has = ", ".join(f"{each} (id {each.id})" for each in table.actions)
         raise invalid(f"an entry of table {table} needs one of the actions {has}")
-    barred = p4i.ActionRef.TABLE_ONLY if key.match is None else p4i.ActionRef.DEFAULT_ONLY
-    if schema.scopes[table.id, action.id] == barred:
-        may = "cannot be" if key.match is None else "can only be"
-        raise Refusal(Code.PERMISSION_DENIED, f"action {action} {may} the default of table {table}")
     return action, values_of([(each.param_id, each.value) for each in given.params], action.params, action)
 
 
 def entry_in(message: p4r.TableEntry, key: EntryKey, action: Action, params: tuple[int, ...]) -> Entry:
-    timeout = message.idle_timeout_ns
-    if timeout < 0 or message.HasField("time_since_last_hit"):
-        raise invalid("a write has no time_since_last_hit, and no negative idle timeout")
-    if timeout and (key.match is None or not key.table.has_idle_timeout):
-        raise invalid(f"{'the default entry of ' * (key.match is None)}table {key.table} has no idle timeout")
+    if message.HasField("time_since_last_hit"):
+        raise invalid("time_since_last_hit is for reads only")
     if len(message.metadata) > _MAX_METADATA:
         raise Refusal(Code.RESOURCE_EXHAUSTED, f"an entry's metadata may have {_MAX_METADATA} bytes")
     return Entry(
@@ -101,7 +88,7 @@ def entry_in(message: p4r.TableEntry, key: EntryKey, action: Action, params: tup
         key.priority,
         action,
         params,
-        timeout,
+        message.idle_timeout_ns,
         message.metadata,
         message.controller_metadata,
     )

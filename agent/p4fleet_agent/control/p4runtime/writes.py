@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from finsy.proto import p4r
 
+from p4fleet_agent.control import rules
 from p4fleet_agent.control.entities import (
     Change,
     Code,
@@ -24,7 +25,7 @@ from p4fleet_agent.control.entities import (
     Update,
 )
 from p4fleet_agent.control.entries import Entry
-from p4fleet_agent.control.p4info import Array, Field, Table
+from p4fleet_agent.control.p4info import CONST_ENTRIES, Field
 from p4fleet_agent.control.p4runtime.schema import Schema, invalid, number
 from p4fleet_agent.control.p4runtime.table_entries import action_in, entry_in, key_in
 from p4fleet_agent.control.runtime import Runtime
@@ -104,16 +105,9 @@ class _Planner:
 
     async def _table_entry(self, change: Change, message: p4r.TableEntry) -> _Plan:
         key = key_in(message, self._schema)
-        table, has_action = key.table, message.HasField("action")
+        has_action = message.HasField("action")
         if message.is_const:
             raise invalid("is_const is for reads only")
-        if key.match is None and change != Change.MODIFY:
-            raise invalid(f"table {table} always has a default entry, so it can only be modified")
-        if key.match is None and table.fixed_default:
-            raise Refusal(Code.PERMISSION_DENIED, f"the default action of table {table} is const")
-        is_const = key.match is not None and table.id in self._schema.const_tables
-        if is_const and (has_action or change != Change.MODIFY):
-            raise Refusal(Code.PERMISSION_DENIED, f"the entries of table {table} are const")
         if change == Change.DELETE:
             return _Plan(Update(change, key))
         direct = _direct(change, message, key)
@@ -125,7 +119,7 @@ class _Planner:
             return _Plan(Update(change, key), direct)
         held = await self._held_entry(key)  # With no action, an entry keeps the one that it has.
         entry = entry_in(message, key, held.action, held.params)
-        return _Plan(None if is_const else Update(change, entry), direct)
+        return _Plan(None if key.table.unsupported == CONST_ENTRIES else Update(change, entry), direct)
 
     async def _held_entry(self, key: EntryKey) -> Entry:
         table = key.table
@@ -144,22 +138,12 @@ def unknown_entity(kind: str | None) -> Refusal:
     return Refusal(Code.UNIMPLEMENTED, f"p4fleet serves no {kind}, on any switch")
 
 
-def direct_array(table: Table, array: Array | None, kind: str) -> Array:
-    if array is None:
-        raise invalid(f"table {table} has no direct {kind}")
-    if array.unsupported:
-        raise Refusal(Code.UNIMPLEMENTED, f"{kind} {array}: {array.unsupported}")
-    return array
-
-
-def index_in(message: p4r.CounterEntry | p4r.MeterEntry | p4r.RegisterEntry, array: Array) -> int | None:
+def index_in(message: p4r.CounterEntry | p4r.MeterEntry | p4r.RegisterEntry) -> int | None:
     if not message.HasField("index"):
         return None
-    index = message.index.index
-    if not 0 <= index < array.size:
-        code = Code.INVALID_ARGUMENT if index < 0 else Code.OUT_OF_RANGE
-        raise Refusal(code, f"{array} has the indexes 0 to {array.size - 1}, not {index}")
-    return index
+    if message.index.index < 0:
+        raise invalid("an index cannot be negative")
+    return message.index.index
 
 
 def no_colour_counts(is_asked_for: bool) -> None:
@@ -171,11 +155,11 @@ def _direct(change: Change, message: p4r.TableEntry, key: EntryKey) -> list[Entr
     table, direct = key.table, list[EntryCounts | EntryMeter]()
     no_colour_counts(message.HasField("meter_counter_data"))
     if message.HasField("counter_data"):
-        direct_array(table, table.counter, "counter")
+        rules.check_direct(key, table.counter, "counter")
         if any(counts := _counts(message.counter_data)) or change == Change.MODIFY:
             direct.append(EntryCounts(key, *counts))
     if message.HasField("meter_config"):
-        direct_array(table, table.meter, "meter")
+        rules.check_direct(key, table.meter, "meter")
         direct.append(EntryMeter(key, _rates(message.meter_config)))
     elif change == Change.MODIFY and key.match is not None and table.meter and not table.meter.unsupported:
         direct.append(EntryMeter(key, None))
@@ -188,41 +172,33 @@ def _cell(entity: p4r.Entity, schema: Schema) -> Entity | None:
         case "counter_entry":
             counted = entity.counter_entry
             counter = schema.counters[counted.counter_id]
-            cell = CounterCell(counter, index_in(counted, counter), *_counts(counted.data))
+            cell = CounterCell(counter, index_in(counted), *_counts(counted.data))
             return cell if counted.HasField("data") else None
         case "direct_counter_entry":
             hits = entity.direct_counter_entry
             key = key_in(hits.table_entry, schema)
-            direct_array(key.table, key.table.counter, "counter")
             return EntryCounts(key, *_counts(hits.data)) if hits.HasField("data") else None
         case "meter_entry":
             metered = entity.meter_entry
             no_colour_counts(metered.HasField("counter_data"))
             meter = schema.meters[metered.meter_id]
             rates = _rates(metered.config) if metered.HasField("config") else None
-            return MeterCell(meter, index_in(metered, meter), rates)
+            return MeterCell(meter, index_in(metered), rates)
         case "direct_meter_entry":
             limited = entity.direct_meter_entry
             no_colour_counts(limited.HasField("counter_data"))
             key = key_in(limited.table_entry, schema)
-            direct_array(key.table, key.table.meter, "meter")
             return EntryMeter(key, _rates(limited.config) if limited.HasField("config") else None)
     return _register_cell(entity.register_entry, schema)
 
 
 def _register_cell(message: p4r.RegisterEntry, schema: Schema) -> RegisterCell:
     register, written = schema.registers[message.register_id], message.data.bitstring
-    if register.unsupported:
-        raise Refusal(Code.UNIMPLEMENTED, f"register {register}: {register.unsupported}")
+    rules.check_kept(register)
     if message.data.WhichOneof("data") != "bitstring":
         raise invalid(f"register {register} holds a bitstring")
-    if written and register.id in schema.signed_registers:
-        value, half = int.from_bytes(written, signed=True), 1 << register.bits - 1
-        if not -half <= value < half:
-            raise invalid(f"the value does not fit register {register}, which holds int<{register.bits}>")
-        return RegisterCell(register, index_in(message, register), value % (2 * half))
     value = number(written, Field(name=register.name, bits=register.bits))
-    return RegisterCell(register, index_in(message, register), value)
+    return RegisterCell(register, index_in(message), value)
 
 
 def _counts(data: p4r.CounterData) -> tuple[int, int]:
@@ -232,12 +208,9 @@ def _counts(data: p4r.CounterData) -> tuple[int, int]:
 
 
 def _rates(config: p4r.MeterConfig) -> Rates:
-    rates = Rates(config.cir, config.cburst, config.pir, config.pburst)
-    if min(rates) < 0 or config.pir < config.cir or config.eburst:
-        raise invalid(
-            "a meter has two rates and two bursts, none negative; pir is at least cir, and eburst is 0"
-        )
-    return rates
+    if config.eburst:
+        raise invalid("a meter with two rates has no eburst")
+    return Rates(config.cir, config.cburst, config.pir, config.pburst)
 
 
 def _digest(message: p4r.DigestEntry, schema: Schema) -> DigestConfig:
@@ -276,7 +249,4 @@ def _replicas(replicas: Iterable[p4r.Replica]) -> tuple[tuple[int, int], ...]:
             "port"
         ) else replica.egress_port, replica.instance
 
-    pairs = tuple(map(pair, replicas))
-    if len(set(pairs)) < len(pairs):
-        raise invalid("two replicas have the same port and instance")
-    return pairs
+    return tuple(map(pair, replicas))

@@ -34,7 +34,7 @@ class Held(Model):
     unreadable: str | None = None  # Why.
 
 
-class Holdings(Model):
+class Readout(Model):
     """On the stream each line is one of these, with a part of the whole."""
 
     tables: list[Held] = []
