@@ -61,7 +61,7 @@ class ById(Generic[N]):
 class Schema:
     def __init__(self, p4info: P4Info) -> None:
         self.p4info = p4info
-        self.message = message = json_format.Parse(p4info.text, p4i.P4Info(), ignore_unknown_fields=True)
+        self.message = json_format.Parse(p4info.text, p4i.P4Info(), ignore_unknown_fields=True)
         self.tables = ById("table", p4info.tables)
         self.counters = ById("counter", p4info.counters)
         self.registers = ById("register", p4info.registers)
