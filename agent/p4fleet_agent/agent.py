@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import partial
 from http import HTTPStatus
 
+from p4fleet_agent.control.runtime import Runtime
 from p4fleet_agent.errors import DeployError, HostError
 from p4fleet_agent.hosts.base import Host
 from p4fleet_agent.hosts.ssh import SshHost
@@ -70,6 +71,10 @@ class Agent:
     def forwarding_switch(self, program: P4Program) -> Switch | None:
         machine = self.machines.get(program.status.node or "")
         return machine.switches.forwarding(program.metadata.uid) if machine else None
+
+    def runtime(self, program: P4Program) -> Runtime | None:
+        worker = self._workers.get((program.status.node or "", program.metadata.uid))
+        return getattr(worker, "runtime", None)
 
     async def traffic(self) -> dict[Key, Traffic]:
         """Of the switches that answer in time."""

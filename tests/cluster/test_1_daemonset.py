@@ -2,9 +2,13 @@ import json
 import subprocess
 from pathlib import Path
 
+import grpc
 import pytest
+from finsy.proto import p4r, p4r_grpc
 
 from p4fleet_api.kube import kinds
+from p4fleet_cli.frames import ethernet
+from p4fleet_cli.terminal import EXAMPLES
 from tests.cluster.prepare import CACHE, IMAGES
 from tests.e2e.harness import (
     BMV2,
@@ -18,6 +22,7 @@ from tests.e2e.harness import (
     needs_t4p4s,
     stamping,
 )
+from tests.e2e.streams import capturing, connected, frames_in, user_who_may
 from tests.e2e.waiting import until
 
 
@@ -64,6 +69,20 @@ def test_a_switch_forwards_through_a_rollout_and_the_new_pod_adopts_it(node, t4p
         node.patch("stamp", spec={"source": {"inline": stamping(1, source)}})
         assert node.ready()["status"]["restartCount"] == 0
         assert traffic.stamp() == "02:00:00:c0:ff:01" and not switch.is_running()
+    node.delete("stamp")
+
+
+def test_streams_reach_the_agents_pod_through_the_api_servers_proxy(node, tmp_path):
+    program = node.deploy(text=(EXAMPLES / "l2fwd/psa.spec").read_text())
+    user = user_who_may(
+        node, "listener", tmp_path, ("get", "p4programs", "stamp"), ("get", "p4programs/capture", "stamp")
+    )
+    assert "table dmac" in user.cli("read", "stamp") and "table dmac" in user.cli("read", "stamp", "--direct")
+    with connected(node, "stamp") as address, grpc.insecure_channel(address) as channel:
+        assert p4r_grpc.P4RuntimeStub(channel).Capabilities(p4r.CapabilitiesRequest()).p4runtime_api_version
+    with capturing(user, "stamp", 0, tmp_path / "a.pcap"), node.cables(program) as cables:
+        cables[0].send(frame := ethernet(b"seen"))
+        until(lambda: frame in frames_in(tmp_path / "a.pcap"))
     node.delete("stamp")
 
 

@@ -1,6 +1,7 @@
 """A real OpenSSH server in namespaces of its own, driven by the DaemonSet's agent."""
 
 import asyncio
+import json
 import subprocess
 import threading
 from pathlib import Path
@@ -142,6 +143,8 @@ def test_a_program_forwards_on_it_over_one_connection(node, board, t4p4s_paths, 
         STAMP,
     )
     assert ("simple_switch" if command == BMV2 else "net_null0") in node.cli("logs", "stamp")
+    assert json.loads(node.cli("read", "stamp", "-o", "json"))["counters"] == []
+    assert "run `tcpdump -i s0`" in node.cli("capture", "stamp", "--port", "0", "-w", "-", check=False).stderr
     assert node.list(kinds.POD) == []
     node.check_real_traffic(program)
     assert (folder / "log").read_text().count("Accepted publickey") == 1
