@@ -74,7 +74,7 @@ class Agent:
 
     def runtime(self, program: P4Program) -> Runtime | None:
         worker = self._workers.get((program.status.node or "", program.metadata.uid))
-        return getattr(worker, "runtime", None)
+        return worker.runtime if worker else None
 
     async def traffic(self) -> dict[Key, Traffic]:
         """Of the switches that answer in time."""

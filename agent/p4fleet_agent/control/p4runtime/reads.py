@@ -1,6 +1,7 @@
 """What one entity of a Read selects. An id of 0, and whatever else is left out, means all."""
 
 from collections.abc import AsyncIterator
+from typing import Literal
 
 from finsy.proto import p4r
 
@@ -15,7 +16,7 @@ from p4fleet_agent.control.entities import (
     Refusal,
 )
 from p4fleet_agent.control.entries import Entry
-from p4fleet_agent.control.p4info import CONST_ENTRIES, Table
+from p4fleet_agent.control.p4info import CONST_ENTRIES, Array, Table
 from p4fleet_agent.control.p4runtime.schema import Schema, canonical, invalid
 from p4fleet_agent.control.p4runtime.table_entries import match_in, put_entry, put_key
 from p4fleet_agent.control.p4runtime.writes import index_in, no_colour_counts, unknown_entity
@@ -92,9 +93,9 @@ class Reader:
             entries = await self._selected(table, wanted)
             counts: list[EntryCounts] = []
             meters: list[EntryMeter] = []
-            if entries and table.counter and wanted.HasField("counter_data"):
+            if entries and _is_asked(table.counter, wanted, "counter_data"):
                 counts = await self._runtime.entry_counts(entries)
-            if entries and table.meter and wanted.HasField("meter_config"):
+            if entries and _is_asked(table.meter, wanted, "meter_config"):
                 meters = await self._runtime.entry_meters(entries)
             is_const = table.fixed_default if wanted.is_default_action else table.unsupported == CONST_ENTRIES
             for position, entry in enumerate(entries):
@@ -110,7 +111,7 @@ class Reader:
     async def _with_direct(self, wanted: p4r.TableEntry, kind: str) -> AsyncIterator[list[Entry]]:
         for table in self._schema.tables.matching(wanted.table_id):
             array = table.counter if kind == "counter" else table.meter
-            if array or wanted.table_id:
+            if wanted.table_id or (array and not array.unsupported):
                 rules.check_direct(EntryKey(table, None if wanted.is_default_action else ()), array, kind)
                 if entries := await self._selected(table, wanted):
                     yield entries
@@ -181,6 +182,18 @@ class Reader:
                     ack_timeout_ns=each.ack_timeout_ns,
                 )
                 yield p4r.Entity(digest_entry=p4r.DigestEntry(digest_id=each.digest.id, config=config))
+
+
+def _is_asked(
+    direct: Array | None, wanted: p4r.TableEntry, field: Literal["counter_data", "meter_config"]
+) -> bool:
+    """Some clients always ask. They get the entries even where this switch keeps nothing more."""
+    return (
+        wanted.HasField(field)
+        and not wanted.is_default_action
+        and direct is not None
+        and not direct.unsupported
+    )
 
 
 def _data(cell: CounterCell | EntryCounts) -> p4r.CounterData:

@@ -7,7 +7,7 @@ from finsy.proto import p4i
 from google.protobuf import json_format
 
 from p4fleet_agent.control.entities import Code, Refusal
-from p4fleet_agent.control.p4info import Field, Named, P4Info
+from p4fleet_agent.control.p4info import Array, Field, Named, P4Info
 
 N = TypeVar("N", bound=Named)
 
@@ -54,8 +54,10 @@ class ById(Generic[N]):
         return self._things[id]
 
     def matching(self, id: int) -> list[N]:
-        """In a read, 0 means all."""
-        return [self[id]] if id else list(self._things.values())
+        """In a read, 0 means all that this switch keeps."""
+        if id:
+            return [self[id]]
+        return [each for each in self._things.values() if not (isinstance(each, Array) and each.unsupported)]
 
 
 class Schema:
