@@ -9,16 +9,6 @@ from functools import partial
 
 import finsy
 
-TAGGED = bytes.fromhex("88b6")
-
-
-def tagged(port: int, frame: bytes) -> bytes:
-    return frame[:12] + TAGGED + port.to_bytes(2) + frame[12:]
-
-
-def untagged(packet: bytes) -> tuple[int, bytes]:
-    return int.from_bytes(packet[14:16]), packet[:12] + packet[16:]
-
 
 def entries(address: finsy.MACAddress, port: int) -> list[finsy.P4TableEntry]:
     return [
@@ -41,7 +31,7 @@ async def learn(ports: list[int], switch: finsy.Switch) -> None:
     }
     print(f"The switch knows {len(known)} addresses", flush=True)
     async for packet in switch.read_packets():
-        came_in, frame = untagged(packet.payload)
+        came_in, frame = packet["came_in"], packet.payload
         destination, source = finsy.MACAddress(frame[:6]), finsy.MACAddress(frame[6:12])
         if known.get(source) != came_in and not source.is_multicast:
             try:
@@ -51,7 +41,9 @@ async def learn(ports: list[int], switch: finsy.Switch) -> None:
             except finsy.P4ClientError as error:  # The tables are full, say. Its frames keep coming here.
                 print(f"cannot learn {source}: {error}", flush=True)
         exits = [known[destination]] if destination in known else ports
-        await switch.write([finsy.P4PacketOut(tagged(port, frame)) for port in exits if port != came_in])
+        await switch.write(
+            [finsy.P4PacketOut(frame, zeros=0, go_out=port) for port in exits if port != came_in]
+        )
 
 
 if __name__ == "__main__":

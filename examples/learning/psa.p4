@@ -3,7 +3,6 @@
 #include <psa.p4>
 
 const PortIdUint_t CPU_PORT = 255;
-const bit<16> TAGGED = 0x88B6;
 const bit<16> UNKNOWN = 0xFFFF;
 
 header ethernet_t {
@@ -12,11 +11,14 @@ header ethernet_t {
     bit<16> etherType;
 }
 
-// A tag, placed as a VLAN's is. To the controller it has the port that the frame came in by;
-// from the controller, the port to leave by.
-header tag_t {
-    bit<16> port;
-    bit<16> etherType;
+@controller_header("packet_in")
+header packet_in_t { bit<16> came_in; }
+
+// No frame is addressed to zeros, so they tell this header from Ethernet. p4c-dpdk's .spec gives a parser no port.
+@controller_header("packet_out")
+header packet_out_t {
+    bit<48> zeros;
+    bit<16> go_out;
 }
 
 struct empty_t {}
@@ -25,21 +27,25 @@ struct metadata_t {
     bit<16> destination_port;
 }
 struct headers_t {
+    packet_in_t packet_in;
+    packet_out_t packet_out;
     ethernet_t ethernet;
-    tag_t tag;
 }
 
 parser IngressParse(packet_in packet, out headers_t hdr, inout metadata_t meta,
                     in psa_ingress_parser_input_metadata_t istd, in empty_t resubmit, in empty_t recirculate) {
     state start {
-        packet.extract(hdr.ethernet);
-        transition select(hdr.ethernet.etherType) {
-            TAGGED: tag;
-            default: accept;
+        transition select(packet.lookahead<bit<48>>()) {
+            0: from_controller;
+            default: ethernet;
         }
     }
-    state tag {
-        packet.extract(hdr.tag);
+    state from_controller {
+        packet.extract(hdr.packet_out);
+        transition ethernet;
+    }
+    state ethernet {
+        packet.extract(hdr.ethernet);
         transition accept;
     }
 }
@@ -66,11 +72,9 @@ control In(inout headers_t hdr, inout metadata_t meta,
 
     apply {
         bit<16> port = (bit<16>)(PortIdUint_t)istd.ingress_port;
-        if (hdr.tag.isValid()) {
+        if (hdr.packet_out.isValid()) {
             if ((PortIdUint_t)istd.ingress_port == CPU_PORT) {
-                send_to_port(ostd, (PortId_t)(PortIdUint_t)hdr.tag.port);
-                hdr.ethernet.etherType = hdr.tag.etherType;
-                hdr.tag.setInvalid();
+                send_to_port(ostd, (PortId_t)(PortIdUint_t)hdr.packet_out.go_out);
             } else {
                 ingress_drop(ostd);
             }
@@ -79,10 +83,8 @@ control In(inout headers_t hdr, inout metadata_t meta,
             destinations.apply();
             if (meta.source_port != port || meta.destination_port == UNKNOWN) {
                 asked.count(port);
-                hdr.tag.setValid();
-                hdr.tag.port = port;
-                hdr.tag.etherType = hdr.ethernet.etherType;
-                hdr.ethernet.etherType = TAGGED;
+                hdr.packet_in.setValid();
+                hdr.packet_in.came_in = port;
                 send_to_port(ostd, (PortId_t)CPU_PORT);
             } else if (meta.destination_port == port) {
                 ingress_drop(ostd);
@@ -96,8 +98,8 @@ control In(inout headers_t hdr, inout metadata_t meta,
 control IngressDeparse(packet_out packet, out empty_t clone, out empty_t resubmit, out empty_t normal,
                        inout headers_t hdr, in metadata_t meta, in psa_ingress_output_metadata_t istd) {
     apply {
+        packet.emit(hdr.packet_in);
         packet.emit(hdr.ethernet);
-        packet.emit(hdr.tag);
     }
 }
 

@@ -1,14 +1,22 @@
 
 
+struct packet_in_t {
+	bit<16> came_in
+}
+
+struct packet_out_t {
+	bit<48> zeros
+	bit<16> go_out
+}
+
 struct ethernet_t {
 	bit<48> dstAddr
 	bit<48> srcAddr
 	bit<16> etherType
 }
 
-struct tag_t {
-	bit<16> port
-	bit<16> etherType
+struct lookahead_tmp_hdr {
+	bit<48> f
 }
 
 struct psa_ingress_output_metadata_t {
@@ -46,6 +54,7 @@ struct metadata_t {
 	bit<32> psa_ingress_output_metadata_egress_port
 	bit<16> local_metadata_source_port
 	bit<16> local_metadata_destination_port
+	bit<48> IngressParser_parser_tmp
 	bit<32> Ingress_tmp
 	bit<32> Ingress_tmp_0
 	bit<32> Ingress_tmp_1
@@ -61,8 +70,11 @@ struct metadata_t {
 }
 metadata instanceof metadata_t
 
+header packet_in instanceof packet_in_t
+header packet_out instanceof packet_out_t
 header ethernet instanceof ethernet_t
-header tag instanceof tag_t
+;oldname:IngressParser_parser_lookahead_tmp
+header IngressParser_parser_lookahea0 instanceof lookahead_tmp_hdr
 
 regarray asked_0 size 0x10 initval 0x0
 
@@ -103,22 +115,22 @@ table destinations {
 apply {
 	rx m.psa_ingress_input_metadata_ingress_port
 	mov m.psa_ingress_output_metadata_drop 0x0
-	extract h.ethernet
-	jmpeq INGRESSPARSE_TAG h.ethernet.etherType 0x88b6
-	jmp INGRESSPARSE_ACCEPT
-	INGRESSPARSE_TAG :	extract h.tag
-	INGRESSPARSE_ACCEPT :	mov m.Ingress_tmp_6 m.psa_ingress_input_metadata_ingress_port
+	lookahead h.IngressParser_parser_lookahea0
+	mov m.IngressParser_parser_tmp h.IngressParser_parser_lookahea0.f
+	jmpeq INGRESSPARSE_FROM_CONTROLLER m.IngressParser_parser_tmp 0x0
+	jmp INGRESSPARSE_ETHERNET
+	INGRESSPARSE_FROM_CONTROLLER :	extract h.packet_out
+	INGRESSPARSE_ETHERNET :	extract h.ethernet
+	mov m.Ingress_tmp_6 m.psa_ingress_input_metadata_ingress_port
 	mov m.Ingress_tmp_7 m.Ingress_tmp_6
 	and m.Ingress_tmp_7 0xffff
 	mov m.Ingress_port m.Ingress_tmp_7
-	jmpnv LABEL_FALSE h.tag
+	jmpnv LABEL_FALSE h.packet_out
 	mov m.Ingress_tmp m.psa_ingress_input_metadata_ingress_port
 	jmpneq LABEL_FALSE_0 m.Ingress_tmp 0xff
 	mov m.psa_ingress_output_metadata_drop 0
 	mov m.psa_ingress_output_metadata_multicast_group 0x0
-	mov m.psa_ingress_output_metadata_egress_port h.tag.port
-	mov h.ethernet.etherType h.tag.etherType
-	invalidate h.tag
+	mov m.psa_ingress_output_metadata_egress_port h.packet_out.go_out
 	jmp LABEL_END
 	LABEL_FALSE_0 :	mov m.psa_ingress_output_metadata_drop 1
 	jmp LABEL_END
@@ -142,19 +154,17 @@ apply {
 	mov m.psa_ingress_output_metadata_egress_port m.local_metadata_destination_port
 	jmp LABEL_END
 	LABEL_TRUE_1 :	regadd asked_0 m.Ingress_port 1
-	validate h.tag
+	validate h.packet_in
 	mov m.Ingress_tmp_8 m.psa_ingress_input_metadata_ingress_port
 	mov m.Ingress_tmp_9 m.Ingress_tmp_8
 	and m.Ingress_tmp_9 0xffff
-	mov h.tag.port m.Ingress_tmp_9
-	mov h.tag.etherType h.ethernet.etherType
-	mov h.ethernet.etherType 0x88b6
+	mov h.packet_in.came_in m.Ingress_tmp_9
 	mov m.psa_ingress_output_metadata_drop 0
 	mov m.psa_ingress_output_metadata_multicast_group 0x0
 	mov m.psa_ingress_output_metadata_egress_port 0xff
 	LABEL_END :	jmpneq LABEL_DROP m.psa_ingress_output_metadata_drop 0x0
+	emit h.packet_in
 	emit h.ethernet
-	emit h.tag
 	tx m.psa_ingress_output_metadata_egress_port
 	LABEL_DROP :	drop
 }

@@ -98,13 +98,15 @@ def test_a_pushed_pipeline_is_compared_and_its_cookie_outlives_the_agent(fleet):
 
     with connected(fleet, "stamp") as address, fleet.cables(program) as cables:
         p4info = session(address, write)
-        assert session(address, count, p4info=p4info) == 0  # finsy pushes it, as it finds no cookie.
-        session(address, write, p4info=p4info)
+        assert (
+            session(address, count, p4info=p4info, p4blob=b"any") == 0
+        )  # finsy pushes it, as it finds no cookie.
+        session(address, write, p4info=p4info, p4blob=b"any")
 
         fleet.kill("agent/node-1")
         fleet.local("start", "agent/node-1")
         until(lambda: fleet.cli("read", "stamp", "-n", fleet.namespace, check=False).returncode == 0)
-        assert session(address, count, p4info=p4info) == 1 and exit_of(cables, A) == [1]
+        assert session(address, count, p4info=p4info, p4blob=b"any") == 1 and exit_of(cables, A) == [1]
         session(address, lambda switch: push(finsy.P4ConfigAction.RECONCILE_AND_COMMIT, p4info, switch))
 
         other = p4i.P4Info.FromString(p4info.SerializeToString())

@@ -42,7 +42,11 @@ control In(inout headers hdr, inout metadata meta, inout standard_metadata_t std
     direct_counter(CounterType.packets_and_bytes) hits;
     direct_meter<bit<2>>(MeterType.packets) limit;
     meter(4, MeterType.bytes) rates;
-    action flood(bit<16> group) { std.mcast_grp = group; }
+    bit<2> colour;
+    action flood(bit<16> group) {
+        limit.read(colour);
+        std.mcast_grp = group;
+    }
     table rules {
         key = { hdr.ethernet.etherType: ternary; hdr.ethernet.srcAddr: range; std.ingress_port: optional; }
         actions = { flood; @defaultonly NoAction; }
@@ -68,7 +72,6 @@ control In(inout headers hdr, inout metadata meta, inout standard_metadata_t std
             last_mac.write((bit<32>)std.ingress_port, hdr.ethernet.srcAddr);
             dmac.apply();
 #ifdef ALL
-            bit<2> colour;
             rates.execute_meter(0, colour);
             digest<seen_t>(1, {hdr.ethernet.srcAddr, std.ingress_port});
             rules.apply();

@@ -1,5 +1,6 @@
 """What one entity of a Read selects. An id of 0, and whatever else is left out, means all."""
 
+from collections import defaultdict
 from collections.abc import AsyncIterator
 from typing import Literal
 
@@ -18,7 +19,7 @@ from p4fleet_agent.control.entities import (
 from p4fleet_agent.control.entries import Entry
 from p4fleet_agent.control.p4info import CONST_ENTRIES, Array, Table
 from p4fleet_agent.control.p4runtime.schema import Schema, canonical, invalid
-from p4fleet_agent.control.p4runtime.table_entries import match_in, put_entry, put_key
+from p4fleet_agent.control.p4runtime.table_entries import Match, match_in, put_entry, put_key
 from p4fleet_agent.control.p4runtime.writes import index_in, no_colour_counts, unknown_entity
 from p4fleet_agent.control.runtime import Runtime
 
@@ -29,6 +30,7 @@ class Reader:
     def __init__(self, runtime: Runtime, schema: Schema) -> None:
         self._runtime = runtime
         self._schema = schema
+        self._by_match: dict[int, dict[object, list[Entry]]] = {}  # By table, as one Read may name many keys.
 
     async def read(self, wanted: p4r.Entity) -> Entities:
         if found := self._source(wanted):
@@ -76,13 +78,20 @@ class Reader:
         priority, metadata, cookie = wanted.priority, wanted.metadata, wanted.controller_metadata
         return [
             entry
-            for entry in await self._runtime.entries(table)
-            if match in (None, entry.match)
-            and priority in (0, entry.priority)
+            for entry in await (self._with_match(table, match) if match else self._runtime.entries(table))
+            if priority in (0, entry.priority)
             and action_id in (0, entry.action.id)
             and metadata in (b"", entry.metadata)
             and cookie in (0, entry.controller_metadata)
         ]
+
+    async def _with_match(self, table: Table, match: Match) -> list[Entry]:
+        if table.id not in self._by_match:
+            by_match = defaultdict[object, list[Entry]](list)
+            for entry in await self._runtime.entries(table):
+                by_match[entry.match].append(entry)
+            self._by_match[table.id] = by_match
+        return self._by_match[table.id].get(match, [])
 
     async def _table_entries(self, wanted: p4r.TableEntry) -> Entities:
         no_colour_counts(wanted.HasField("meter_counter_data"))

@@ -20,7 +20,8 @@ from p4fleet_agent.errors import DeployError
 from p4fleet_api.server.tasks import uninterrupted
 
 Context = grpc.aio.ServicerContext[Any, Any]
-Push, Get = p4r.SetForwardingPipelineConfigRequest, p4r.GetForwardingPipelineConfigRequest
+Push = p4r.SetForwardingPipelineConfigRequest
+Get = p4r.GetForwardingPipelineConfigRequest
 _ENTITIES_A_RESPONSE = 500
 _DIFFERENCES_SHOWN = 8
 _LONGEST_MESSAGE = 2000  # It goes in a trailer, of which clients take 8 KiB.

@@ -100,7 +100,7 @@ class _Planner:
                 if change != Change.MODIFY:
                     raise invalid(f"a {kind} always exists, so it can only be modified")
                 cell = _cell(entity, self._schema)
-                return _Plan(cell and Update(change, cell))
+                return _Plan(Update(change, cell) if cell else None)
         raise unknown_entity(kind)
 
     async def _table_entry(self, change: Change, message: p4r.TableEntry) -> _Plan:
