@@ -1,11 +1,11 @@
 import pytest
 from finsy.proto import p4i, p4r
 from google.protobuf import json_format, text_format
-from p4fleet_agent.control.p4info_json import read_p4info
 
 from p4fleet_agent.control import notation, values
 from p4fleet_agent.control.entities import Code, Refusal
 from p4fleet_agent.control.p4info import Field
+from p4fleet_agent.control.p4info_json import read_p4info
 from p4fleet_agent.control.p4runtime import table_entries
 from p4fleet_agent.control.p4runtime.pipeline import differences, outline
 from p4fleet_agent.control.p4runtime.schema import Schema

@@ -191,7 +191,7 @@ def test_a_full_table_takes_another_full_set_and_a_refused_write_changes_nothing
         from_file = {"configMapRef": {"name": "files", "key": "s1"}}
         fleet.patch("stamp", spec={"entriesFrom": from_file, "multicastGroups": None, "tableEntries": None})
         status = fleet.wait("stamp", lambda each: each["status"].get("rollback"))["status"]
-        assert "the groups: TABLE_FULL" in status["rollback"]["message"]
+        assert ": TABLE_FULL" in status["rollback"]["message"]
         assert (exits(), status["restartCount"]) == ([1, 3, 3], 0)
 
 

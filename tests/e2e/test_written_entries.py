@@ -97,6 +97,28 @@ def test_every_write_that_is_accepted_during_a_swap_is_in_the_switch_that_takes_
         assert written and all(leaves_by(cables, each) == 1 for each in written)
 
 
+def test_a_meter_a_register_and_a_counter_of_a_bare_spec(fleet):
+    arrays = "metarray limit size 2\nregarray types size 2 initval 0\nregarray seen size 2 initval 0\n"
+    code = """regadd seen 1 1
+        regwr types 1 h.ethernet.etherType
+        meter limit 0 100 0 m.psa_ingress_output_metadata_multicast_group
+        jmpneq LABEL_DROP m.psa_ingress_output_metadata_multicast_group 0
+        table dmac
+    """
+    text = L2FWD.replace("apply {", f"{arrays}apply {{").replace("table dmac\n", code)
+    program = fleet.deploy(text=text, tableEntries=[given(A, 1)])
+
+    async def job(switch):
+        two_frames = finsy.P4MeterConfig(cir=1, cburst=250, pir=1, pburst=250)
+        await switch.modify([finsy.P4MeterEntry("limit", index=0, config=two_frames)])
+        assert [exit_of(cables, A) for _ in range(3)] == [[1], [1], []]
+        assert [each.packet_count for each in await listed(switch, finsy.P4CounterEntry("seen"))] == [0, 3]
+        assert [each.data for each in await listed(switch, finsy.P4RegisterEntry("types"))] == [0, 0x88B5]
+
+    with connected(fleet, "stamp") as address, fleet.cables(program) as cables:
+        session(address, job)
+
+
 @pytest.mark.parametrize(
     "command", [pytest.param(BMV2, marks=needs_bmv2), pytest.param(T4P4S, marks=needs_t4p4s)]
 )

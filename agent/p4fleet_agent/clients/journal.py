@@ -17,7 +17,7 @@ from p4fleet_agent.hosts.base import Host
 from p4fleet_api.model import MIB
 from p4fleet_api.resources.conditions import Reason
 
-MAX_BYTES = 256 * MIB
+MAX_BYTES = 64 * MIB  # Of what it holds now. The file may be larger by one batch, and by what is outdated.
 _HEAD = b'{"version":1}'
 _SLACK = MIB
 _BATCH = 2000  # Encoding one holds the interpreter.
@@ -32,10 +32,15 @@ class Journal:
 
     @property
     def is_bloated(self) -> bool:
-        return (self._size or 0) > 2 * self._compact_size + _SLACK
+        size = self._size or 0
+        return size > min(2 * self._compact_size + _SLACK, max(MAX_BYTES, self._compact_size))
+
+    @property
+    def is_full(self) -> bool:
+        return self._compact_size > MAX_BYTES
 
     async def read(self) -> dict[StoredKey, Any]:
-        text = b"" if self._size == 0 else await self._host.read(self._path, limit=MAX_BYTES)
+        text = b"" if self._size == 0 else await self._host.read(self._path, limit=4 * MAX_BYTES)
         records = await asyncio.to_thread(read_records, text) if text else {}
         self._size, self._compact_size = len(text), self._compact_size or len(text)
         return records

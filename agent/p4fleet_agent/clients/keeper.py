@@ -8,22 +8,24 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from p4fleet_agent.clients.given import holdings_of
-from p4fleet_agent.clients.journal import Journal
+from p4fleet_agent.clients.journal import MAX_BYTES, Journal
 from p4fleet_agent.clients.loaded import Loaded
 from p4fleet_agent.control import stored
 from p4fleet_agent.control.encoder import Encoder
-from p4fleet_agent.control.entities import Code, Refusal, Update
+from p4fleet_agent.control.entities import Change, Code, Refusal, Update
 from p4fleet_agent.control.stored import Record, StoredKey
 from p4fleet_agent.errors import DeployError, HostError
 from p4fleet_agent.machine.machine import Machine
 from p4fleet_agent.program import tables
 from p4fleet_agent.switches import launch
 from p4fleet_agent.switches.switch import State, Switch
+from p4fleet_api.model import MIB
 from p4fleet_api.server.tasks import uninterrupted
 
 _PATIENCE_SECONDS = 5  # For a switch that is starting, or taking over.
 _LOOK_SECONDS = 0.005
 _NAMED_MISFITS = 5
+_DROPPED = "EntriesDropped"
 
 
 class Keeper:
@@ -63,6 +65,12 @@ class Keeper:
                 with suppress(HostError):  # They stay stored, and the next switch will try them again.
                     await uninterrupted(self._rewrite_journal(switch))
 
+    async def warn_of_leaving(self) -> None:
+        """The program goes to another node, and the journal does not."""
+        if records := await self._journal.read():
+            left = f"all {len(records)} of what clients wrote, as the program has left {self._machine.name}"
+            self._warn(_DROPPED, f"dropped {left}; have its controller write them again")
+
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[Loaded]:
         """The switch that forwards, which nobody else changes meanwhile. Raises Refusal.
@@ -96,11 +104,16 @@ class Keeper:
 
     async def write(self, loaded: Loaded, updates: Sequence[Update]) -> list[Refusal | None]:
         """Within a turn."""
-        switch, done = next(each for each in self._loaded if self._loaded[each] is loaded), list[Record]()
+        switch, done = self._switch_of(loaded), list[Record]()
 
         async def write_and_store() -> list[Refusal | None]:
             if not loaded.is_journaled or self._journal.is_bloated:
                 await self._rewrite_journal(switch)
+            if self._journal.is_full and any(each.change != Change.DELETE for each in updates):
+                message = (
+                    f"clients have written over {MAX_BYTES // MIB} MiB to this program; delete some first"
+                )
+                raise Refusal(Code.RESOURCE_EXHAUSTED, message)
             refusals = await loaded.apply(updates, done)
             try:
                 if done:
@@ -115,7 +128,7 @@ class Keeper:
 
     async def clear(self, loaded: Loaded) -> None:
         """Within a turn."""
-        switch = next(each for each in self._loaded if self._loaded[each] is loaded)
+        switch = self._switch_of(loaded)
 
         async def store_and_write() -> None:
             await self._journal.replace([])
@@ -123,6 +136,9 @@ class Keeper:
 
         if loaded.holdings.written:
             await uninterrupted(store_and_write())
+
+    def _switch_of(self, loaded: Loaded) -> Switch:
+        return next(switch for switch, each in self._loaded.items() if each is loaded)
 
     def _in_charge(self) -> Switch | None:
         match [each for each in self._machine.switches.of(self._uid) if _may_get_frames(each)]:
@@ -175,7 +191,7 @@ class Keeper:
         if misfits:
             more = f"; and {len(misfits) - _NAMED_MISFITS} more" if misfits[_NAMED_MISFITS:] else ""
             named = "; ".join(misfits[:_NAMED_MISFITS])
-            self._warn("EntriesDropped", f"dropped {len(misfits)} of what clients wrote: {named}{more}")
+            self._warn(_DROPPED, f"dropped {len(misfits)} of what clients wrote: {named}{more}")
         if loaded or misfits:
             await self._journal.replace(loaded.records() if loaded else [])
         if loaded:

@@ -47,7 +47,7 @@ def resolve(tables: Sequence[Table], *layers: Sequence[WrittenEntry]) -> list[En
 
 def _resolve_layer(tables: Sequence[Table], layer: Sequence[WrittenEntry]) -> dict[object, Entry]:
     by_key: dict[object, Entry] = {}
-    names = _Names()
+    names = Names()
     for written in layer:
         try:
             entry = _entry(written, tables, names)
@@ -62,7 +62,7 @@ def _resolve_layer(tables: Sequence[Table], layer: Sequence[WrittenEntry]) -> di
     return by_key
 
 
-class _Names:
+class Names:
     """Remembers what `find` has found, as thousands of entries have the same few names. The choices must outlive it."""
 
     def __init__(self) -> None:
@@ -75,7 +75,7 @@ class _Names:
         return found
 
 
-def _entry(written: WrittenEntry, tables: Sequence[Table], names: _Names) -> Entry:
+def _entry(written: WrittenEntry, tables: Sequence[Table], names: Names) -> Entry:
     table = names.find(written.table, tables, "table", "the program")
     owner = f"table {table}"
     action = names.find(written.action, table.actions, "action", owner)
@@ -128,7 +128,7 @@ def _parameter(written: object, field: Field) -> int:
 
 
 def _by_field(
-    names: _Names,
+    names: Names,
     written: Values,
     fields: Sequence[Field],
     kind: str,

@@ -13,7 +13,7 @@ A default is an entry with no field.
 """
 
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from p4fleet_agent.control.entities import (
     Change,
@@ -27,10 +27,9 @@ from p4fleet_agent.control.entities import (
     Session,
     Update,
 )
-from p4fleet_agent.control.entries import Entry, find
-from p4fleet_agent.control.p4info import Field, Named, P4Info, Table
+from p4fleet_agent.control.entries import Entry, Names
+from p4fleet_agent.control.p4info import Field, P4Info, Table
 
-N = TypeVar("N", bound=Named)
 StoredKey = tuple[Any, ...]
 Record = tuple[StoredKey, Any]
 
@@ -81,7 +80,7 @@ class Fitter:
 
     def __init__(self, info: P4Info) -> None:
         self._info = info
-        self._found: dict[tuple[str, int], Any] = {}
+        self._find = Names().find
 
     def update(self, record: Record) -> Update:
         """Raises ValueError with why it does not fit."""
@@ -104,17 +103,13 @@ class Fitter:
             Change.INSERT, Group(name, replicas) if kind == "group" else Session(name, replicas, value[1])
         )
 
-    def _find(self, name: str, choices: Sequence[N], kind: str, owner: object) -> N:
-        if (name, id(choices)) not in self._found:
-            self._found[name, id(choices)] = find(name, choices, kind, str(owner))
-        found: N = self._found[name, id(choices)]
-        return found
-
     def _key(self, name: str, priority: int, *fields: Sequence[Any]) -> EntryKey:
         table: Table = self._find(name, self._info.tables, "table", "the program")
         if not fields:
             return EntryKey(table, None)
-        given = {self._find(field, table.keys, "field", table).name: rest for field, *rest in fields}
+        given = {
+            self._find(field, table.keys, "field", f"table {table}").name: rest for field, *rest in fields
+        }
         return EntryKey(table, tuple(_matched(key, given.get(key.name)) for key in table.keys), priority)
 
     def _entry(
@@ -126,9 +121,9 @@ class Fitter:
         metadata: str,
         older_metadata: int,
     ) -> Entry:
-        action = self._find(name, key.table.actions, "action", key.table)
+        action = self._find(name, key.table.actions, "action", f"table {key.table}")
         given = {
-            self._find(param, action.params, "parameter", action).name: value
+            self._find(param, action.params, "parameter", f"action {action}").name: value
             for param, value in params.items()
         }
         values = tuple(_fitting(given.get(each.name), each) for each in action.params)

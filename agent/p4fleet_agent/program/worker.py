@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from p4fleet_agent.clients.runtime import ProgramRuntime
 from p4fleet_agent.control.runtime import Runtime
-from p4fleet_agent.errors import HostError
+from p4fleet_agent.errors import DeployError, HostError
 from p4fleet_agent.machine.machine import Machine
 from p4fleet_agent.program.deploy import Deploy, Failures
 from p4fleet_agent.program.latency import History, Stopwatch
@@ -61,6 +61,9 @@ class Worker:
         """Returns once the program is released and nothing of it is left. Cancelling leaves its switch."""
         await until_first_ends(self._work(), self._released.wait())
         await self._supervisor.stop()
+        with suppress(DeployError):
+            if not self._program.metadata.deletion_timestamp:
+                await self._supervisor.keeper.warn_of_leaving()
         with suppress(HostError):
             await self.machine.host.run("rm", "-rf", self.machine.logs(self._uid).folder)
 

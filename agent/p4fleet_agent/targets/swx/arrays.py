@@ -1,4 +1,4 @@
-"""Counters and registers, which in a .spec are both a `regarray`, and the headers of packet-in and packet-out."""
+"""Counters and registers, which in a .spec are both a `regarray`; meters; and the headers of packet-in and packet-out."""
 
 import re
 from collections.abc import Sequence
@@ -7,13 +7,15 @@ from dataclasses import replace
 from p4fleet_agent.control.p4info import Array, Field, P4Info
 from p4fleet_agent.targets.swx import spec
 
-_NO_METERS = "p4fleet does not set the SWX pipeline's meters; p4c-bm2-ss has meters"
-_ARRAY = re.compile(r"^regarray (\S+) size (0[xX][0-9a-fA-F]+|[1-9][0-9]*)\b", re.MULTILINE)
+_NO_METERS = "p4c-dpdk's meters do not mark frames as the PSA's do; p4c-bm2-ss has meters"
 _CELL_BITS = 64
 
 
-def _sizes(text: str) -> dict[str, int]:
-    return {name: int(size, 0) for name, size in _ARRAY.findall(text)}
+def _sizes(text: str, kind: str = "regarray") -> dict[str, int]:
+    found = re.findall(
+        rf"^{kind} (\S+) size (0[xX][0-9a-fA-F]{{1,8}}|[1-9][0-9]{{0,9}})\b", text, re.MULTILINE
+    )
+    return {name: int(size, 0) for name, size in found}
 
 
 def _counter_symbols(names: Sequence[str]) -> dict[str, str]:
@@ -45,8 +47,13 @@ def derived(text: str) -> P4Info:
             counters.append(replace(array, symbol=f"{name},", unit="packets"))
         else:
             counters.append(replace(array, symbol=f",{name}", unit="bytes"))
+    meters = _sizes(text, "metarray")
     return P4Info(
         text="",
+        meters=tuple(
+            Array(name=f"*.{spec.unnumbered(name, list(meters))}", symbol=name, size=size, unit="bytes")
+            for name, size in meters.items()
+        ),
         counters=tuple(counters),
         registers=tuple(registers),
         packet_in=_header(text, "packet_in"),

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from p4fleet_agent.control.entities import Code, EntryKey, Lasting, Refusal
+from p4fleet_agent.control.entities import Code, EntryKey, Lasting, MeterCell, Rates, Refusal
 from p4fleet_agent.control.entries import Entry
 from p4fleet_agent.control.p4info import P4Info, Table
 from p4fleet_agent.control.p4info_json import read_p4info, with_ids_and_text
@@ -14,6 +14,7 @@ from p4fleet_agent.targets.base import Contents
 from p4fleet_agent.targets.dpdk import eal
 from p4fleet_agent.targets.swx import arrays, const_entries, spec
 
+_MAX_RATE = 10**14  # Four of them name a profile, in 63 characters.
 _NO_COPIES = "the SWX pipeline copies no frames; p4c-bm2-ss does"
 
 
@@ -65,6 +66,10 @@ class SwxEncoder:
                 return [_line(entity)]
             case Entry():
                 raise Refusal(Code.UNIMPLEMENTED, "the SWX pipeline reports no idle entries; p4c-bm2-ss does")
+            case MeterCell(meter, index, Rates() as rates):
+                if not 0 < min(rates) <= max(rates) < _MAX_RATE:
+                    raise Refusal(Code.OUT_OF_RANGE, f"DPDK takes rates and bursts from 1 to {_MAX_RATE - 1}")
+                return [f"@meter {meter.symbol} {index} {','.join(map(str, rates))}"]
             case EntryKey():
                 return [f"{entity.table.symbol} action {self._defaults[entity.table.symbol]}"]
         raise Refusal(Code.UNIMPLEMENTED, _NO_COPIES)

@@ -185,8 +185,11 @@ static void commit(unsigned core)
 
 const char *change_entries(struct change change)
 {
+	const char *refusal = check_meters(change.added);
 	bool fits = true;
 
+	if (refusal)
+		return refusal;
 	for (unsigned core = 0; core < rte_lcore_count(); core++)
 		for (unsigned id = 0; id < table_count && fits; id++)
 			fits = prepare(&controls[core], id, change);
@@ -199,9 +202,11 @@ const char *change_entries(struct change change)
 		catch_up(&controls[core], fits ? change : (struct change){.removed = change.added, .added = change.removed});
 	}
 	committing = false;
-	if (fits)
-		move_cpu_port(change.result);
-	return fits ? NULL : failure;
+	if (!fits)
+		return failure;
+	change_meters(change.removed, change.added);
+	move_cpu_port(change.result);
+	return NULL;
 }
 
 /* What DPDK worked out when it built the table, but does not tell. */
