@@ -13,7 +13,7 @@ from subprocess import DEVNULL, STDOUT
 
 from p4fleet_agent.build.diagnosis import diagnosis
 from p4fleet_agent.control.entries import Entry, resolve
-from p4fleet_agent.control.p4info import read_p4info
+from p4fleet_agent.control.p4info_json import read_p4info
 from p4fleet_agent.control.written import MAX_PRIORITY, WrittenEntry
 from p4fleet_agent.hosts.local import renice
 from p4fleet_agent.sandbox import SYSTEM_PATH, Sandboxed, in_place
@@ -177,10 +177,10 @@ class Peers:
             "--p4runtime-files",
             str(p4info),
         ]
-        async with _running(argv, self._folder / "p4info.log") as process:
+        async with running(argv, self._folder / "p4info.log") as process:
             await process.wait()
         listed = [WrittenEntry.of("", each) for each in self._subject.spec.table_entries or ()]
-        entries = resolve(read_p4info(p4info.read_text()), listed)
+        entries = resolve(read_p4info(p4info.read_text()).tables, listed)
         self._commands.write_text("".join(f"{_command_for(each)}\n" for each in entries))
 
     def _stock(self, mode: Mode, files: dict[str, str], number: int, place: Place) -> list[Sequence[str]]:

@@ -1,9 +1,8 @@
 """`bench write`: how fast entries go into a switch that forwards, and what the traffic suffers meanwhile."""
 
-import asyncio
 import shlex
-import subprocess
 import sys
+import time
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
@@ -126,17 +125,20 @@ class _Experiment:
         with TemporaryDirectory(prefix="p4fleet-peers-") as scratch:
             source, program, log = (Path(scratch, name) for name in ("hosts.p4", "hosts.json", "log"))
             source.write_text(self._source(source.name, load))
-            await asyncio.to_thread(subprocess.run, [_COMMANDS["bmv2"], source, "-o", program], check=True)
+            async with running([_COMMANDS["bmv2"], str(source), "-o", str(program)], log) as compiler:
+                await compiler.wait()
             switch = ["simple_switch", str(program), "--notifications-addr", "inproc://notifications"]
             switch += [
                 word for number, port in enumerate(_PORTS) for word in ("--interface", f"{number}@{port}")
             ]
+            deadline = time.monotonic() + _FRAME_SECONDS
             async with running([*inside, *switch], log) as process:
-                while "Thrift server was started" not in log.read_text():
-                    if process.returncode is not None:
-                        raise Failure(f"simple_switch ended: {log.read_text()}")
-                    await asyncio.sleep(0.05)
-                await run_cli(inside, Load([_PROBED_HOST], load.match).commands())
+                while True:  # Until it listens.
+                    with suppress(Failure):
+                        await run_cli(inside, Load([_PROBED_HOST], load.match).commands())
+                        break
+                    if process.returncode is not None or time.monotonic() > deadline:
+                        raise Failure(f"simple_switch takes no entry: {log.read_text()}")
                 idle, commands = await run_cli(inside, b""), load.commands()
 
                 async def write() -> float:

@@ -94,7 +94,7 @@ class P4RuntimeWriter:
         started = time.monotonic()
         try:
             for request in self._requests:
-                await self._stub.Write(request)
+                await self._stub.Write(request)  # type: ignore[misc]  # The stubs' types are those of a blocking channel.
         except grpc.aio.AioRpcError as error:
             raise Failure(f"a Write failed with {error.code().name}: {error.details()}") from None
         return time.monotonic() - started
