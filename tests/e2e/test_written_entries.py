@@ -101,7 +101,8 @@ def test_a_meter_a_register_and_a_counter_of_a_bare_spec(fleet):
     arrays = "metarray limit size 2\nregarray types size 2 initval 0\nregarray seen size 2 initval 0\n"
     code = """regadd seen 1 1
         regwr types 1 h.ethernet.etherType
-        meter limit 0 100 0 m.psa_ingress_output_metadata_multicast_group
+        mov m.psa_ingress_output_metadata_egress_port 100
+        meter limit 0 m.psa_ingress_output_metadata_egress_port 0 m.psa_ingress_output_metadata_multicast_group
         jmpneq LABEL_DROP m.psa_ingress_output_metadata_multicast_group 0
         table dmac
     """
