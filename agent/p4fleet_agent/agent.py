@@ -89,7 +89,9 @@ class Agent:
         return counts
 
     async def run(self) -> None:
-        await until_first_ends(self._events.run(), self.own_node.watch(), self._drive_all())
+        await until_first_ends(
+            self._events.run(), self.own_node.watch(), self.programs.watch(), self._drive_all()
+        )
 
     async def _drive_all(self) -> None:
         for mirror in (self.own_node, self.ssh_hosts, self.programs):

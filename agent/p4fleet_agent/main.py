@@ -16,7 +16,7 @@ async def serve(api: Api, settings: Settings) -> None:
     streams = Streams(agent, settings)
     answers = Answers(api, agent, streams, settings.node_name)
     await until_first_ends(
-        feed(api, agent.programs, agent.ssh_hosts, answers.requests),
+        feed(api, agent.ssh_hosts, answers.requests),
         agent.run(),
         answers.run(),
         service.serve_http(

@@ -13,6 +13,7 @@ def test_uninstalling_in_the_documented_order_leaves_no_switch_and_no_object(nod
 
     assert not named("p4fleet-swx", "switch")
     until(lambda: not node.call("GET", kinds.POD.path())["items"])
+    until(lambda: not named("p4fleet-spare"))
     everything = "crds,namespaces,clusterroles,clusterrolebindings,priorityclasses,"
     everything += "mutatingwebhookconfigurations,validatingadmissionpolicies"
     assert "p4fleet" not in node.kubectl("get", everything, "-o", "name")

@@ -26,6 +26,7 @@ Versions = AsyncGenerator[Source | DeployError, None]
 INLINE = "spec.source.inline"
 MAX_NODE_BYTES = 4 * MIB
 MAX_NODE_FILES = 200
+_SMALL_BYTES = 16 * 1024
 _NODE_POLL_SECONDS = 5
 _SUFFIXES = (".p4", ".p4_14", ".spec")
 # A file outside the root, through a link or not, is as good as missing. So is a hidden one.
@@ -43,11 +44,16 @@ async def _attempt(get: Callable[[], Awaitable[Source]]) -> Source | DeployError
         return error
 
 
+async def _source_of(main: str, files: dict[str, bytes]) -> Source:
+    """A large one would hold up the loop. A small one takes less time than waking a thread."""
+    if sum(map(len, files.values())) < _SMALL_BYTES:
+        return Source.of(main, files)
+    return await asyncio.to_thread(Source.of, main, files)
+
+
 async def inline(suffix: str, text: str) -> Versions:
     """One name for all, as it ends up in generated code, where another would make every cache miss."""
-    yield await _attempt(
-        partial(asyncio.to_thread, Source.of, INLINE + suffix, {INLINE + suffix: text.encode()})
-    )
+    yield await _attempt(partial(_source_of, INLINE + suffix, {INLINE + suffix: text.encode()}))
 
 
 async def _config_map_files(
@@ -88,7 +94,7 @@ async def config_map(
                 yield files
             else:
                 own = {key: content for key, content in files.items() if key != apart}
-                yield await _attempt(partial(asyncio.to_thread, Source.of, reference.key, own))
+                yield await _attempt(partial(_source_of, reference.key, own))
 
 
 async def with_entries(sources: Versions, api: Api, namespace: str, reference: ConfigMapRef) -> Versions:

@@ -19,6 +19,7 @@ from p4fleet_agent.switches.entries import EntryFiles
 from p4fleet_agent.switches.logs import Logs, trim_logs
 from p4fleet_agent.switches.processes import Process, Processes
 from p4fleet_agent.switches.roster import Roster
+from p4fleet_agent.switches.spare import Shape, Spare
 from p4fleet_agent.switches.spares import Spares
 from p4fleet_agent.switches.switch import State, Switch
 from p4fleet_agent.targets.base import Compiler
@@ -45,9 +46,7 @@ class Machine:
         self.processes = Processes(host, self.root)
         self.switches = Roster(lambda: self.cpus)
         self.panel = Panel(host, self.root, owner=f"p4fleet-{digest(self.root)[:8]}")
-        self.spares = Spares(
-            host, self.root, self.processes, self.panel, settings, launches, self._idlest_cpu
-        )
+        self.spares = Spares(self._spawn_spare, self.panel, settings, launches)
         self.cache = Cache(host, self.root, settings.cache_size)
         self.builder = Builder(host, self.root, self.processes, self.cache, settings)
         self.compilers: dict[str, Compiler] = {}
@@ -107,10 +106,11 @@ class Machine:
             *(node for node in self._hardware.numa_nodes if not node.isdisjoint(cpus))
         )
 
-    def _idlest_cpu(self, among: frozenset[int]) -> int:
-        """A free one of the switches', or else one that is not theirs."""
+    async def _spawn_spare(self, shape: Shape) -> Spare:
+        """It starts where it disturbs no switch: on a free one of their CPUs, or else on one that is not theirs."""
         taken = {cpu for switch in self.switches for cpu in switch.cpus}
-        return max(among, key=lambda cpu: (cpu not in taken, cpu in self.cpus, cpu))
+        cpu = max(shape.numa_cpus, key=lambda each: (each not in taken, each in self.cpus, each))
+        return await Spare.spawn(self.host, self.processes, f"{self.root}/spares", shape, cpu)
 
     def port_fault(self, port: str) -> str | None:
         if port not in self.ports:

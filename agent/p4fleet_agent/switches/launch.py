@@ -15,7 +15,7 @@ from p4fleet_agent.switches import entries
 from p4fleet_agent.switches.channel import NoAnswer, Opening
 from p4fleet_agent.switches.logs import tail_of
 from p4fleet_agent.switches.processes import Record, exit_of, new_id
-from p4fleet_agent.switches.spares import Shape
+from p4fleet_agent.switches.spare import Shape
 from p4fleet_agent.switches.switch import State, Switch
 from p4fleet_agent.targets.base import Launch
 from p4fleet_api.model import now
@@ -77,7 +77,7 @@ async def start(
         polls=driver.polls,
     )
     shape = Shape.of(driver, launch, machine.numa_cpus(cpus))
-    process = await machine.spares.launch(shape, artifact, command, record, logs.of) if shape else None
+    process = await machine.spares.launch(shape, artifact, command, record, logs) if shape else None
     was_spare = process is not None
     if process is None:
         await logs.start_switch_log(record.id, str(command))

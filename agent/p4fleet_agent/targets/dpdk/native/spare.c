@@ -1,6 +1,7 @@
 #include "spare.h"
 
 #include <err.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <stdbool.h>
@@ -76,11 +77,20 @@ static void move_core(unsigned core, char *cpu)
 		errx(1, "cannot move core %u to CPU %s", core, cpu);
 }
 
+/* For ps, and in its own messages. */
+static void take_name(const char *path)
+{
+	program_invocation_short_name = strdup(basename(path));
+	prctl(PR_SET_NAME, program_invocation_short_name);
+	strncpy(program_invocation_name, path, strlen(program_invocation_name));
+}
+
 /* Returns whether it is to run now. */
 static bool obey(struct order *order)
 {
 	unsigned files = 0, cores_moved = 0;
 	char *rest = order->text;
+	const char *path = NULL;
 
 	for (char *line; strcmp(line = strsep(&rest, "\n"), "end");) {
 		const char *word = strsep(&line, " ");
@@ -91,11 +101,13 @@ static bool obey(struct order *order)
 		else if (line && !strcmp(word, "cpu"))
 			move_core(cores_moved++, line);
 		else if (line && !strcmp(word, "run"))
-			return !prctl(PR_SET_NAME, line);
+			path = line;
 		else
 			errx(1, "cannot obey \"%s\"", word);
 	}
-	return false;
+	if (path)
+		take_name(path);
+	return path;
 }
 
 void wait_for_program(void)

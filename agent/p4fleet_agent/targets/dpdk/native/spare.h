@@ -5,7 +5,7 @@
  *   file NAME        the next of the descriptors that came with the request is this file of the artifact
  *   set NAME=VALUE   a variable that only the program's launch would have had
  *   cpu NUMBER       where the next core is to run
- *   run NAME         the last line: go on, under this process name
+ *   run PATH         the last line: go on, as if started from this path
  *
  * A request with no lines only says that the agent is still there. A spare that hears nothing for 90 s ends.
  */
