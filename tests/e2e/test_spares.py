@@ -6,7 +6,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.e2e.harness import SPEC, STAMP, T4P4S, V1MODEL, needs_t4p4s
+from tests.e2e.harness import BMV2, BMV2_STAMP, SPEC, STAMP, T4P4S, V1MODEL, needs_bmv2, needs_t4p4s
 from tests.e2e.waiting import until
 
 NODE = "node-1"
@@ -50,6 +50,20 @@ def test_a_spare_sleeps_and_then_becomes_the_switch_on_the_programs_cpus(fleet, 
     held = [path.readlink() for path in Path(f"/proc/{switch.pid}/fd").iterdir()]
     assert "/cache/" not in f"{held} {Path(f'/proc/{switch.pid}/mountinfo').read_text()}"
     assert switch not in waiting(fleet)
+
+
+@needs_bmv2
+def test_a_spare_for_bmv2_becomes_simple_switch_and_fits_only_as_many_ports(fleet):
+    spec = {"text": BMV2_STAMP, "compilerCommand": BMV2}
+    spares = prime(fleet, **spec)
+    program = fleet.deploy(**PLACE | spec)
+    (switch,) = fleet.switches(NODE)
+    assert used_spare(program) and switch in spares and fleet.stamp_of(program) == STAMP
+    assert "simple_switch" in switch.exe() and switch.cpu_affinity() == program["status"]["cpus"]
+    fleet.delete("stamp")
+
+    waiting(fleet)
+    assert not used_spare(fleet.deploy(**PLACE | spec | {"ports": ["p0"]}))
 
 
 def test_a_launch_that_no_spare_fits_or_answers_is_only_slower(fleet):

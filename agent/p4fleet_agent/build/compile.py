@@ -79,7 +79,10 @@ class Builder:
             Job(request.options, request.source.main, workdir, identity, request.despite_findings)
         )
         files = {f"source/{name}": text.encode() for name, text in request.source.files.items()}
-        files |= {f"tools/{name}": content for name, content in native.files().items()} | dict(plan.files)
+        files |= {
+            f"tools/{name}": text for name, text in native.files().items() if name.startswith(plan.tools)
+        }
+        files |= plan.files
         files |= {f"built/files/{kept}": files[f"source/{name}"] for kept, name in plan.keep.items()}
         readable = {SOURCES: f"{workdir}/source", TOOLS: f"{workdir}/tools"}
         writable = {OUTPUT: f"{workdir}/built/files", SCRATCH: scratch, "/tmp": f"{workdir}/tmp"}

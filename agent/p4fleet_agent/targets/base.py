@@ -58,6 +58,7 @@ class Plan(NamedTuple):
     steps: list[Sandboxed]
     files: Mapping[str, bytes] = {}  # Written into the workdir first.
     keep: Mapping[str, str] = {}  # Source files to put in the artifact, by their name there.
+    tools: tuple[str, ...] = ()  # The targets whose native/ folder the steps need.
     keep_going: bool = False  # After a step that exits with an error.
 
 

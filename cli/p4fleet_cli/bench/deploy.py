@@ -122,17 +122,17 @@ class Experiment:
     ) -> dict[str, list[AbstractAsyncContextManager[Row]]]:
         """For each system, the runs that start together."""
         design = self._design
+        batches: dict[str, list[AbstractAsyncContextManager[Row]]]
         variants = [design.subject.variant(mode, number) for number in numbers]
         if mode == Mode.ENTRIES and self._probe:
             filling = Filling(design.subject, self._cluster, self._probe, design.entries)
             return {system: [self._fill(filling, system)] for system in filling.systems}
         if mode == Mode.SWAP and self._probe:
             swaps = Swaps(design.subject, self._cluster.api, self._probe, design.rate)
-            return {"p4fleet": [self._swap(swaps, variants[0])]} | (
-                {each: [swaps.stop_and_start(peers, each, places[0])] for each in peers.systems}
-                if peers
-                else {}
-            )
+            batches = {"p4fleet": [self._swap(swaps, variants[0])]}
+            if peers:
+                batches |= {each: [swaps.stop_and_start(peers, each, places[0])] for each in peers.systems}
+            return batches
         batches = {
             "p4fleet": [
                 self._deploy(mode, files, home.status.node)

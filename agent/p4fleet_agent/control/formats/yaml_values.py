@@ -64,7 +64,7 @@ class Events:
                 except TypeError:
                     raise _fault("a key must be one word or number", event) from None
                 continue
-            others = value if isinstance(value, list) else [value]
+            others: list[Any] = value if isinstance(value, list) else [value]
             if not all(isinstance(each, dict) for each in others):
                 raise _fault("only mappings can be merged", event)
             if sum(map(len, others)) > MAX_MERGED:
@@ -78,7 +78,7 @@ def _scalar(loader: Loader, text: str, tag: str | None) -> object:
     if tag is None and _DECIMAL.fullmatch(text):  # Too common to take the long way.
         return int(text)
     if tag in (None, "!"):
-        tag = loader.resolve(yaml.ScalarNode, text, (True, False))
+        tag = loader.resolve(yaml.ScalarNode, text, (True, False))  # type: ignore[no-untyped-call]
     if tag == "tag:yaml.org,2002:merge":
         return _MERGE
     return (

@@ -69,7 +69,9 @@ class P4cBm2(Compiler):
     def plan(self, job: Job) -> Plan:
         words = [*job.options, *(("--std", "p4-14") if job.main.endswith(".p4_14") else ())]
         argv = ("sh", f"{TOOLS}/bmv2/native/compile.sh", OUTPUT, self.path, *words, f"{SOURCES}/{job.main}")
-        return Plan([Sandboxed(argv, cwd=SOURCES, readable=in_place(*self._files), on_node=True)])
+        return Plan(
+            [Sandboxed(argv, cwd=SOURCES, readable=in_place(*self._files), on_node=True)], tools=("bmv2",)
+        )
 
     def judge(self, evidence: Mapping[str, str]) -> Verdict | None:
         if evidence[PROGRAM]:

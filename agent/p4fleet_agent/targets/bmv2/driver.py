@@ -1,11 +1,23 @@
 """Launches the node's simple_switch, with native/channel.py beside it to speak Thrift for the agent."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from p4fleet_agent.control.p4info import Table
 from p4fleet_agent.errors import DeployError
 from p4fleet_agent.sandbox import Sandboxed, in_place
-from p4fleet_agent.targets.base import ARTIFACT, P4INFO, Compiled, Contents, Driver, Launch
+from p4fleet_agent.targets.base import (
+    ARTIFACT,
+    KIT,
+    OUTPUT,
+    P4INFO,
+    SPARE,
+    TOOLS,
+    Compiled,
+    Contents,
+    Driver,
+    Launch,
+    SparePlan,
+)
 from p4fleet_agent.targets.bmv2 import lines
 from p4fleet_agent.targets.bmv2.encoder import Bmv2Encoder
 from p4fleet_agent.targets.bmv2.install import Install
@@ -24,14 +36,29 @@ class Bmv2Driver(Driver):
 
     def command(self, launch: Launch) -> Sandboxed:
         _check_ports(launch)
-        install, cpus = self.install, ",".join(map(str, launch.cpus))
+        cpus = ",".join(map(str, launch.cpus))
+        command = self._sandboxed(
+            ("sh", f"{ARTIFACT}/launch.sh", self.install.python, cpus), launch.environment
+        )
+        return replace(command, readable={ARTIFACT: launch.artifact_dir, **command.readable})
+
+    def spare(self, launch: Launch) -> SparePlan:
+        install = self.install
+        # Nothing reads the count. It tells apart the plans of spares that have other veths.
+        environment = {"P4FLEET_SPARE": SPARE, "P4FLEET_PORT_COUNT": str(len(launch.ports))}
+        command = self._sandboxed((install.python, "-B", f"{KIT}/spare.py"), environment)
+        copy = Sandboxed(("sh", "-c", f"cp {TOOLS}/bmv2/native/*.py {OUTPUT}"), on_node=True)
+        return SparePlan(replace(command, temporary=(ARTIFACT,)), depends_on=(install.switch,), build=copy)
+
+    def _sandboxed(self, starter: tuple[str, ...], environment: dict[str, str]) -> Sandboxed:
+        install = self.install
         # At the level "info" it logs what the program gives to log_msg, and nothing else for each frame.
         switch = [install.switch, "--log-console", "--log-level", "info", f"{ARTIFACT}/{PROGRAM}"]
         switch += ["--", "--priority-queues", str(_PRIORITIES)] if install.has_queues else []
         return Sandboxed(
-            ("sh", f"{ARTIFACT}/launch.sh", install.python, cpus, *switch),
-            env=launch.environment | {"PYTHONPATH": ":".join(install.modules), "P4FLEET_PORTS": "/tmp/ports"},
-            readable={ARTIFACT: launch.artifact_dir, **in_place(*install.paths)},
+            (*starter, *switch),
+            env=environment | {"PYTHONPATH": ":".join(install.modules), "P4FLEET_PORTS": "/tmp/ports"},
+            readable=in_place(*install.paths),
             capabilities=("CAP_NET_RAW",),
             on_node=True,
         )

@@ -84,7 +84,7 @@ class P4cDpdk(Compiler):
         argv = (f"{_NATIVE}/translate.sh", self.path, *job.options, f"{SOURCES}/{job.main}")
         translate = Sandboxed(argv, cwd=SOURCES, readable=in_place(*self._files), on_node=True)
         build = self.swx.step(("-include", f"{_NATIVE}/repairs.h"), f"{OUTPUT}/{SPEC}")
-        return Plan([translate, replace(build, argv=(f"{_NATIVE}/repair.sh", *build.argv))])
+        return Plan([translate, replace(build, argv=(f"{_NATIVE}/repair.sh", *build.argv))], tools=("swx",))
 
     def judge(self, evidence: Mapping[str, str]) -> Verdict | None:
         return judge.judge(evidence, self.driver)

@@ -134,6 +134,7 @@ class T4p4s(Compiler):
             "PYTHON3": f"{_NATIVE}/python-wrapper",
             "P4FLEET_PYTHON": environment["PYTHON3"],
             "PYTHONHASHSEED": "0",  # Or the same program would give other C each time.
+            "GC_INITIAL_HEAP_SIZE": "32M",  # p4test would collect its garbage many times on the way there.
             "ARCH_OPTS_FILE": "rules.cfg",
             "EXAMPLES_CONFIG_FILE": "/dev/null",
             "P4FLEET_TOOLCHAIN": job.identity,
@@ -153,4 +154,9 @@ class T4p4s(Compiler):
             step(f"./{self.name}", program, *job.options, "p4", "c"),
             step(f"{_NATIVE}/collect.sh", *extras),
         ]
-        return Plan(steps, {name: text.encode() for name, text in files.items()}, keep_going=True)
+        return Plan(
+            steps,
+            {name: text.encode() for name, text in files.items()},
+            tools=("t4p4s", "dpdk"),
+            keep_going=True,
+        )

@@ -3,7 +3,11 @@
 here=${0%/*} output=$1
 shift
 cp "$here"/*.py "$here/launch.sh" "$output" || exit
-cc -O1 -shared -fPIC -pthread -o "$output/preload.so" "$here/ports.c" -ldl &
+{
+    CCACHE_DIR=/scratch/ccache CCACHE_MAXSIZE=256M $(command -v ccache) cc -O1 -fPIC -pthread -c "$here/ports.c" -o /tmp/ports.o &&
+        cc -shared -pthread /tmp/ports.o -o "$output/preload.so" -ldl
+} &
+export GC_INITIAL_HEAP_SIZE=32M # p4c would collect its garbage many times on the way there.
 # P4Runtime cannot describe every valid program. Once it has been described, another try would not help.
 "$@" -o "$output/switch.json" --p4runtime-files "$output/p4info.json" >/tmp/said 2>&1
 status=$?
