@@ -12,6 +12,7 @@ from pathlib import Path
 from string import Template
 from tempfile import TemporaryDirectory
 
+from p4fleet_agent.targets.bmv2.compiler import P4cBm2
 from p4fleet_api.kube import kinds
 from p4fleet_api.model import Json
 from p4fleet_api.resources.program import P4Program
@@ -21,7 +22,7 @@ from p4fleet_cli.bench import report
 from p4fleet_cli.bench.peers import running
 from p4fleet_cli.bench.probe import Probe
 from p4fleet_cli.bench.results import Results, Row
-from p4fleet_cli.bench.session import local_cluster_of
+from p4fleet_cli.bench.session import local_cluster_of, own_compiler
 from p4fleet_cli.bench.writers import PREFIX_BITS, Load, P4RuntimeWriter, run_cli
 from p4fleet_cli.cluster import Cluster, Target, open_cluster, read_program
 from p4fleet_cli.local import lifecycle, network
@@ -122,27 +123,32 @@ class _Experiment:
     async def _peer(self, load: Load) -> AsyncIterator[Write]:
         """A bare simple_switch on the same ports. The time that its CLI takes to start and end does not count."""
         inside = network.inside(self._wiring[_NODE].ports)
+        compiler = await own_compiler(_COMMANDS["bmv2"])
+        assert isinstance(compiler, P4cBm2)
+        install = compiler.install  # The first python3 on the PATH may lack Thrift.
+        cli = [*inside, install.python, f"{install.switch}_CLI"]
         with TemporaryDirectory(prefix="p4fleet-peers-") as scratch:
             source, program, log = (Path(scratch, name) for name in ("hosts.p4", "hosts.json", "log"))
             source.write_text(self._source(source.name, load))
-            async with running([_COMMANDS["bmv2"], str(source), "-o", str(program)], log) as compiler:
+            async with running([compiler.path, str(source), "-o", str(program)], log) as compiler:
                 await compiler.wait()
-            switch = ["simple_switch", str(program), "--notifications-addr", "inproc://notifications"]
+            switch = [install.switch, str(program), "--notifications-addr", "inproc://notifications"]
             switch += [
                 word for number, port in enumerate(_PORTS) for word in ("--interface", f"{number}@{port}")
             ]
             deadline = time.monotonic() + _FRAME_SECONDS
             async with running([*inside, *switch], log) as process:
                 while True:  # Until it listens.
-                    with suppress(Failure):
-                        await run_cli(inside, Load([_PROBED_HOST], load.match).commands())
+                    try:
+                        await run_cli(cli, Load([_PROBED_HOST], load.match).commands())
                         break
-                    if process.returncode is not None or time.monotonic() > deadline:
-                        raise Failure(f"simple_switch takes no entry: {log.read_text()}")
-                idle, commands = await run_cli(inside, b""), load.commands()
+                    except Failure:
+                        if process.returncode is not None or time.monotonic() > deadline:
+                            raise
+                idle, commands = await run_cli(cli, b""), load.commands()
 
                 async def write() -> float:
-                    return max(await run_cli(inside, commands) - idle, 0.001)
+                    return max(await run_cli(cli, commands) - idle, 0.001)
 
                 yield write
 

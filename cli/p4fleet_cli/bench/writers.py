@@ -100,12 +100,10 @@ class P4RuntimeWriter:
         return time.monotonic() - started
 
 
-async def run_cli(prefix: Sequence[str], commands: bytes) -> float:
+async def run_cli(line: Sequence[str], commands: bytes) -> float:
     """simple_switch_CLI, from its start to its end."""
     started = time.monotonic()
-    process = await asyncio.create_subprocess_exec(
-        *prefix, "simple_switch_CLI", stdin=PIPE, stdout=PIPE, stderr=STDOUT
-    )
+    process = await asyncio.create_subprocess_exec(*line, stdin=PIPE, stdout=PIPE, stderr=STDOUT)
     said = (await process.communicate(commands))[0].decode(errors="replace")
     if process.returncode or said.count("has been added") != commands.count(b"\n"):
         raise Failure(f"simple_switch_CLI did not add every entry: {said[-300:]}")

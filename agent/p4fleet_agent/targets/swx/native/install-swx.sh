@@ -43,7 +43,7 @@ echo "$cflags" >"$kit/cflags"
 {
     cc $cflags -x c-header "$kit/include/pipeline.h" -o "$kit/include/pipeline.h.gch"
     cc $cflags -Wall "$here/codegen.c" -o "$kit/codegen" $libs
-    cc $cflags -Wall -D_GNU_SOURCE= "$here/switch.c" -I"$kit/include" "$here/tables.c" "$here/externs.c" "$here/cpu_port.c" \
+    cc $cflags -Wall -D_GNU_SOURCE= "$here/switch.c" -I"$kit/include" "$here/tables.c" "$here/prefixes.c" "$here/externs.c" "$here/cpu_port.c" \
         "$here/../../dpdk/native/unit.c" "$here/../../dpdk/native/spare.c" -o "$kit/p4fleet-swx" $libs -pthread
 }
 cc -O2 -Wall -fpic -shared "$here/../../dpdk/native/startup.c" -o "$kit/preload.so" -ldl -pthread

@@ -239,6 +239,43 @@ static struct rte_swx_table_params params_of(struct rte_swx_pipeline *pipeline, 
 	return params;
 }
 
+static bool has_one_prefix(unsigned id)
+{
+	unsigned prefixes = 0, others = 0;
+
+	for (unsigned n = 0; n < tables[id].info.n_match_fields; n++) {
+		struct rte_swx_ctl_table_match_field_info field;
+		rte_swx_ctl_table_match_field_info_get(*all_pipelines, id, n, &field);
+		if (field.match_type == RTE_SWX_TABLE_MATCH_LPM && field.n_bits <= UINT8_MAX)
+			prefixes++;
+		else if (field.match_type != RTE_SWX_TABLE_MATCH_EXACT)
+			others++;
+	}
+	return prefixes == 1 && !others;
+}
+
+/* It takes its memory for all of its size at once. A table for which that is too much stays DPDK's own. */
+static void make_prefix_table(unsigned id)
+{
+	void *copies[2 * RTE_MAX_LCORE];
+	unsigned made = 0;
+
+	while (made < 2 * rte_lcore_count() && (copies[made] = new_prefix_table(&tables[id].params)))
+		made++;
+	if (made < 2 * rte_lcore_count()) {
+		while (made)
+			free_prefix_table(copies[--made]);
+		return;
+	}
+	for (unsigned core = 0; core < rte_lcore_count(); core++) {
+		tables[id].ops.free(controls[core].in_use[id].obj);
+		controls[core].in_use[id].obj = copies[--made];
+		controls[core].spare[id].obj = copies[--made];
+		look_up_prefixes_in(all_pipelines[core], id);
+	}
+	tables[id].ops = prefix_table_ops;
+}
+
 void control_tables(struct rte_swx_pipeline **pipelines, unsigned count)
 {
 	struct rte_swx_ctl_pipeline_info info;
@@ -259,5 +296,7 @@ void control_tables(struct rte_swx_pipeline **pipelines, unsigned count)
 		table->params = params_of(*pipelines, table_count, &table->info);
 		snprintf(table->keyed, sizeof(table->keyed), "%s match", table->info.name);
 		snprintf(table->unkeyed, sizeof(table->unkeyed), "%s action", table->info.name);
+		if (has_one_prefix(table_count))
+			make_prefix_table(table_count);
 	}
 }

@@ -1,4 +1,6 @@
 #pragma once
+#include <rte_swx_table.h>
+
 #include "../../dpdk/native/lines.h"
 
 struct rte_swx_pipeline;
@@ -15,3 +17,9 @@ void move_cpu_port(struct lines held);
 /* The first returns NULL, or why the second must not be called. */
 const char *check_meters(struct lines added);
 void change_meters(struct lines removed, struct lines added);
+
+/* A table of prefixes that can be changed entry by entry. A new one is NULL if its key or its size is too large. */
+extern const struct rte_swx_table_ops prefix_table_ops;
+void *new_prefix_table(const struct rte_swx_table_params *params);
+void free_prefix_table(void *table);
+void look_up_prefixes_in(struct rte_swx_pipeline *pipeline, unsigned table);
