@@ -14,7 +14,7 @@ from finsy.proto import p4i, p4r, p4r_grpc
 
 from p4fleet_cli import frames
 from p4fleet_cli.terminal import EXAMPLES
-from tests.e2e.harness import BMV2, STAMP, needs_bmv2
+from tests.e2e.harness import BMV2, STAMP, edit, needs_bmv2
 from tests.e2e.streams import as_account, connected, user_who_may
 from tests.e2e.waiting import until
 from tests.e2e.wire import copies_of
@@ -80,6 +80,23 @@ def test_finsy_inserts_modifies_reads_and_deletes_with_an_error_for_each_update(
     shown = fleet.cli("read", "stamp", "dmac", "-n", fleet.namespace)
     assert f"dstAddr={A}  forward(port=2)" in shown and "2 of 4096 entries" in shown
     assert "it has dmac" in fleet.cli("read", "stamp", "smac", "-n", fleet.namespace, check=False).stderr
+
+
+def test_a_session_and_its_packet_ins_outlive_a_swap(fleet):
+    program = fleet.deploy(text=LEARNING, cpuPort=255)
+
+    async def job(switch):
+        packets = switch.read_packets()
+        for source in (LEARNING, LEARNING.replace("size 0x10 ", "size 0x20 ")):
+            edit(fleet, source)
+            await asyncio.to_thread(fleet.ready)
+            cables[1].send(frame := frames.ethernet(b"who is there"))
+            packet = await anext(packets)
+            assert (packet.payload, packet["came_in"]) == (frame, 1)
+        assert len(await listed(switch, finsy.P4CounterEntry("asked"))) == 32
+
+    with connected(fleet, "stamp") as address, fleet.cables(program) as cables:
+        session(address, job)
 
 
 def test_a_pushed_pipeline_is_compared_and_its_cookie_outlives_the_agent(fleet):

@@ -4,6 +4,8 @@ Each connection gets a stream of its own. So rights are checked each time, and a
 again finds the program wherever it is by then.
 """
 
+import asyncio
+from contextlib import suppress
 from ipaddress import ip_address
 
 import anyio
@@ -52,7 +54,8 @@ async def serve(cluster: Cluster, name: str, address: tuple[str, int], direct: b
     async with listener:
         url = URL.build(host=host, port=listener.extra(SocketAttribute.local_port))
         print(f"P4Runtime of {name} is at {url.authority}", flush=True)
-        await listener.serve(carry)
+        with suppress(asyncio.CancelledError):  # Ctrl-C is how it stops.
+            await listener.serve(carry)
 
 
 async def _most_allowed(cluster: Cluster, name: str, direct: bool) -> Purpose:
