@@ -100,7 +100,7 @@ def test_the_tutorials_controller_builds_its_tunnels_and_can_be_run_twice(fleet,
         (tmp_path / folder).mkdir()
     outputs = [
         "--p4runtime-files",
-        "build/advanced_tunnel.p4.p4info.txtpb",
+        "build/p4info.txt",
         "-o",
         "build/advanced_tunnel.json",
     ]
@@ -120,7 +120,13 @@ def test_the_tutorials_controller_builds_its_tunnels_and_can_be_run_twice(fleet,
         fleet.cables(s2) as (h2, _),
     ):
         for _ in range(2):
-            with client("with_device_config.py", controller, cwd=tmp_path, env=environment) as running:
+            with client(
+                "with_device_config.py",
+                controller,
+                "--p4info=build/p4info.txt",
+                cwd=tmp_path,
+                env=environment,
+            ) as running:
                 line_with(running, "Reading tables rules for s2")
                 assert "MyIngress.myTunnel_" in line_with(running, "->")
                 there, back = (
