@@ -234,21 +234,22 @@ def test_bmv2_has_digests_idle_timeouts_meters_groups_and_direct_counters(fleet)
         meter_config=rates,
     )
     group, clones = (
-        finsy.P4MulticastGroupEntry(3, replicas=[1, 2]),
-        finsy.P4CloneSessionEntry(4, replicas=[1]),
+        finsy.P4MulticastGroupEntry(3, replicas=(1, 2)),
+        finsy.P4CloneSessionEntry(4, replicas=(1,)),
     )
     digest = finsy.P4DigestEntry("seen_t", max_list_size=1, ack_timeout_ns=10**9)
 
     async def job(switch):
+        learning = asyncio.ensure_future(anext(switch.read_digests("seen_t")))
         await switch.insert([entry(A, 1), rule, group, clones, digest])
         assert sorted(exit_of(cables, A)) == [1, 2]
-        learnt = await anext(switch.read_digests("seen_t"))
+        learnt = await learning
         assert learnt.data == [{"address": 0x020000000001, "port": 0}]
         await switch.write([learnt.ack()])
         idle = await anext(switch.read_idle_timeouts())
         assert [each.metadata for each in idle.table_entry] == [b"mine"]
 
-        wanted = P4TableEntry("rules", counter_data=finsy.P4CounterData(), meter_config=finsy.P4MeterConfig())
+        wanted = P4TableEntry("rules", counter_data=finsy.P4CounterData(), meter_config=rates)
         (held,) = await listed(switch, wanted)
         assert (held.counter_data.packet_count, held.meter_config) == (1, rates)
         assert held.encode(switch.p4info).table_entry.match == rule.encode(switch.p4info).table_entry.match
