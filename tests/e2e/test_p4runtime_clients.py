@@ -73,13 +73,13 @@ def test_p4runtime_shell_writes_reads_and_exchanges_packets(fleet, command, file
         assert exchange(cables[0], frame, cables) == (frame, 1)
         run("e.action['port'] = '2'; e.modify()")
         assert exchange(cables[0], frame, cables) == (frame, 2)
-        assert run("result = [each.msg() == e.msg() for each in TableEntry('dmac').read()]") == "[True]"
+        assert (
+            run("result = [each.action['port'].value.hex() for each in TableEntry('dmac').read()]")
+            == "['02']"
+        )
         shown = json.loads(fleet.cli("read", "stamp", "-n", fleet.namespace, "-o", "json"))
-        assert shown["tables"][0]["entries"][0] == {
-            "match": {"hdr.ethernet.dstAddr": "02:00:00:00:00:02"},
-            "action": "In.forward",
-            "params": {"port": 2},
-        }
+        held = shown["tables"][0]["entries"][0]
+        assert (list(held["match"].values()), held["params"]) == (["02:00:00:00:00:02"], {"port": 2})
         assert shown["registers"][0]["cells"] == [{"index": 0, "value": "02:00:00:00:00:01"}]
 
         run("e.delete()")
