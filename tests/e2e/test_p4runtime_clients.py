@@ -119,7 +119,7 @@ def test_the_tutorials_controller_builds_its_tunnels_and_can_be_run_twice(fleet,
         fleet.cables(s1) as (h1, _),
         fleet.cables(s2) as (h2, _),
     ):
-        for _ in range(2):
+        for runs in (1, 2):
             with client(
                 "with_device_config.py",
                 controller,
@@ -137,4 +137,4 @@ def test_the_tutorials_controller_builds_its_tunnels_and_can_be_run_twice(fleet,
                     "08:00:00:00:02:22",
                     "08:00:00:00:01:11",
                 )
-                line_with(running, "s2 MyIngress.egressTunnelCounter 100: 1 packets")
+                line_with(running, f"s2 MyIngress.egressTunnelCounter 100: {runs} packets")
