@@ -31,5 +31,5 @@ def test_an_edit_changes_one_constant_and_a_new_program_its_metadata():
     (original,), (edited,), (new,) = (
         subject.variant(mode, 3).values() for mode in (Mode.CACHED, Mode.EDIT, Mode.NEW)
     )
-    assert edited == original.replace("0x020000C0FFEE", "0x20000c0ffed")
+    assert edited == original.replace("0x020000C0FFEE", "0x20000c0ffea")
     assert new == original.replace("struct metadata {", "struct metadata { bit<8> bench_3;")

@@ -9,6 +9,7 @@ from p4fleet_cli import frames
 from tests.e2e.waiting import until
 
 _NONE_SECONDS, _NO_MORE_SECONDS = 2, 0.3
+_HALF_A_RING = 256
 
 
 def exchange(into, frame, exits, seconds=10):
@@ -63,7 +64,9 @@ class Traffic(threading.Thread):
         while not self.ending:
             self.into.send((self.head + self.mark + self.sent.to_bytes(4)).ljust(60, b"\0"))
             self.sent += 1
-            pause = time.monotonic() + 0.002
+            # A switch that gets no CPU must not lose frames for that alone.
+            is_behind = self.sent - next(reversed(self.received), 0) > _HALF_A_RING
+            pause = time.monotonic() + (0.1 if is_behind else 0.002)
             while select.select([self.out_of], [], [], max(pause - time.monotonic(), 0))[0]:
                 frame = self.out_of.recv(10_000)
                 if after_mark := frame.partition(self.mark)[2]:

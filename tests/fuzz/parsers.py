@@ -117,7 +117,7 @@ def packet_test(text):
 
 def pipeline(text):
     spec.read_tables(text)
-    spec.changeable_defaults(text)
+    spec.defaults(text, changeable=True)
 
 
 PARSERS = {

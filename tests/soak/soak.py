@@ -184,7 +184,9 @@ class Soak:
             ):
                 self.counts["edits that stopped first or moved"] += 1
             elif status["sourceHash"] != program["status"]["sourceHash"]:
-                assert traffic.gaps() == [], f"the swap of {name} lost frames: {traffic.gaps()}"
+                assert traffic.gaps() == [], (
+                    f"the swap of {name} lost frames: {traffic.gaps()}; {program}, {status}"
+                )
                 self.counts["swaps that lost no frame"] += 1
 
     def footprint(self):
