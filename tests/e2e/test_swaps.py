@@ -3,6 +3,7 @@
 import os
 import signal
 import time
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -82,15 +83,14 @@ def test_an_agent_killed_in_a_swap_is_followed_by_one_that_finishes_it(fleet, mo
         assert (traffic.stamp(), traffic.gaps(), fleet.switches("node-1")) == ("02:00:00:c0:ff:01", [], [new])
 
 
-def test_when_the_old_switch_ends_in_a_swap_ready_says_so_and_the_new_one_takes_over(fleet):
+def test_when_the_old_switch_ends_in_a_swap_the_new_one_takes_over(fleet):
     fleet.deploy(**PLACE)
     (old,) = fleet.switches("node-1")
     edit(fleet, stamping(1))
     new = second_switch(fleet, old)
-    with frozen(new.pid):
+    with suppress(psutil.NoSuchProcess):  # With a spare, the swap may be over already.
         old.kill()
-        fleet.event("stamp", "SwitchExited")
-    assert fleet.stamp_of(fleet.ready()) == "02:00:00:c0:ff:01"
+    assert (fleet.stamp_of(fleet.ready()), fleet.switches("node-1")) == ("02:00:00:c0:ff:01", [new])
 
 
 def test_a_port_that_both_switches_have_moves_and_one_that_is_left_is_given_back(fleet):
