@@ -4,11 +4,11 @@ gRPC can only listen, so each stream gets a server of its own, on a Unix socket 
 That server knows one program and one client's rights, and no message has to prove either.
 """
 
+import socket
 from tempfile import TemporaryDirectory
 
-import anyio
 import grpc
-from anyio.abc import ByteStream
+from anyio.abc import ByteStream, SocketStream
 from finsy.proto import p4r_grpc
 
 from p4fleet_agent.control.p4runtime.device import Device
@@ -29,6 +29,13 @@ _OPTIONS = {
 }
 
 
+async def _connect(path: str) -> ByteStream:
+    """A stream of anyio.connect_unix raises in the event loop if it is cancelled just as data comes."""
+    connection = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
+    connection.connect(path)
+    return await SocketStream.from_socket(connection)
+
+
 async def serve(device: Device, may_write: bool, stream: ByteStream) -> None:
     server = grpc.aio.server(options=list(_OPTIONS.items()))
     p4r_grpc.add_P4RuntimeServicer_to_server(Service(device, may_write), server)  # type: ignore[arg-type]
@@ -36,7 +43,7 @@ async def serve(device: Device, may_write: bool, stream: ByteStream) -> None:
         server.add_insecure_port(f"unix:{folder}/grpc")
         try:
             await uninterrupted(server.start())
-            async with await anyio.connect_unix(f"{folder}/grpc") as inner:
+            async with await _connect(f"{folder}/grpc") as inner:
                 await tunnel.join(stream, inner)
         finally:
             await uninterrupted(server.stop(grace=None))
