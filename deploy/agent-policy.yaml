@@ -10,7 +10,7 @@ spec:
     - apiGroups: [p4fleet.io]
       apiVersions: ["*"]
       operations: [CREATE, UPDATE]
-      resources: [p4programs/status, p4requests/status, p4nodes, p4nodes/status]
+      resources: [p4programs/status, p4links/status, p4requests/status, p4nodes, p4nodes/status]
     - apiGroups: [coordination.k8s.io]
       apiVersions: ["*"]
       operations: [CREATE, UPDATE]
@@ -30,6 +30,15 @@ spec:
       ['node', 'agent', 'ports', 'grant'].all(field,
         field in object.status && object.status[field] == oldObject.status[field])
     message: an agent may report only on its own programs, and may not place them
+  - expression: >-
+      variables.kind != 'p4links' ||
+      ['observedGeneration', 'vni', 'conditions'].all(field, object.status[?field] == oldObject.status[?field]) &&
+      size(object.status.ends) == size(oldObject.status.ends) &&
+      [0, 1].all(n, object.status.ends[n] == oldObject.status.ends[n] ||
+        oldObject.status.ends[n].?agent.orValue('') == variables.node &&
+        ['holds', 'uid', 'node', 'agent', 'address'].all(field,
+          object.status.ends[n][?field] == oldObject.status.ends[n][?field]))
+    message: an agent may report only on its own ends of links, and may not move them
   - expression: variables.kind != 'p4requests' || object.spec.agent == variables.node
     message: an agent may answer only its own requests
   - expression: >-

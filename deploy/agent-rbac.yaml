@@ -11,13 +11,13 @@ metadata:
   name: p4fleet-agent
 rules:
 - apiGroups: [p4fleet.io]
-  resources: [p4programs, p4requests]
+  resources: [p4programs, p4links, p4requests]
   verbs: [list, watch]
 - apiGroups: [p4fleet.io]
   resources: [p4nodes]
   verbs: [get, list, watch, create]
 - apiGroups: [p4fleet.io]
-  resources: [p4programs/status, p4requests/status, p4nodes/status]
+  resources: [p4programs/status, p4links/status, p4requests/status, p4nodes/status]
   verbs: [update]
 - apiGroups: [""]
   resources: [configmaps]

@@ -8,7 +8,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
 - apiGroups: [p4fleet.io]
-  resources: [p4programs, p4programsets, p4nodes]
+  resources: [p4programs, p4programsets, p4links, p4nodes]
   verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -28,5 +28,5 @@ metadata:
   name: p4fleet-deployer
 rules:
 - apiGroups: [p4fleet.io]
-  resources: [p4programs, p4programsets, p4programsets/scale, p4requests]
+  resources: [p4programs, p4programsets, p4programsets/scale, p4links, p4requests]
   verbs: [create, get, list, watch, update, patch, delete, deletecollection]

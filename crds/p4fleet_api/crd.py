@@ -7,6 +7,7 @@ import yaml
 from p4fleet_api import names
 from p4fleet_api.kube import kinds
 from p4fleet_api.model import Json, Model, rules
+from p4fleet_api.resources.link import P4Link
 from p4fleet_api.resources.node import P4Node
 from p4fleet_api.resources.program import P4Program
 from p4fleet_api.resources.program_set import P4ProgramSet
@@ -109,7 +110,12 @@ def generate() -> dict[Path, str]:
             ("Up-to-date", "updatedReplicas"),
         )
     ]
+    link_columns = [
+        _column(name, f'.status.conditions[?(@.type=="Ready")].{field}')
+        for name, field in (("Ready", "status"), ("Message", "message"))
+    ]
     crds = [
+        _crd(kinds.LINK, P4Link, link_columns, None),
         _crd(kinds.SET, P4ProgramSet, set_columns, None, shortNames=["p4set"]),
         _crd(kinds.PROGRAM, P4Program, program_columns, ".status.agent", shortNames=["p4"]),
         _crd(kinds.P4NODE, P4Node, node_columns, ".spec.ssh.via"),

@@ -20,6 +20,7 @@ class Kind:
 
 PROGRAM = Kind(names.API_VERSION, "P4Program", "p4programs")
 SET = Kind(names.API_VERSION, "P4ProgramSet", "p4programsets")
+LINK = Kind(names.API_VERSION, "P4Link", "p4links")
 P4NODE = Kind(names.API_VERSION, "P4Node", "p4nodes")
 REQUEST = Kind(names.API_VERSION, "P4Request", "p4requests")
 

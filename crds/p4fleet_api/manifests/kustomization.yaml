@@ -1,5 +1,6 @@
 resources:
 - p4programs.yaml
 - p4programsets.yaml
+- p4links.yaml
 - p4nodes.yaml
 - p4requests.yaml

@@ -189,6 +189,9 @@ spec:
                   type: string
                 description: The kernel ports that switches open themselves, without the patch panel, and why.
                 type: object
+              address:
+                type: string
+                description: Where other nodes send the frames of links.
               cores:
                 description: How many CPUs switches may take.
                 type: integer

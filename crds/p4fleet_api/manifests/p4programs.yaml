@@ -98,7 +98,7 @@ spec:
                 type: string
               portCount:
                 maximum: 16
-                minimum: 1
+                minimum: 0
                 type: integer
                 description: 'How many of the node''s free ports to take. With no ports either: two.'
               ports:
@@ -112,6 +112,12 @@ spec:
                 description: The node's ports to take, by interface name or PCI address, in the order of their P4
                   numbers.
                 x-kubernetes-list-type: set
+              virtualPorts:
+                maximum: 16
+                minimum: 0
+                type: integer
+                description: How many ports it has for P4Links. They are numbered after the node's, and portCount
+                  may then be 0.
               firstPort:
                 maximum: 495
                 minimum: 0
@@ -796,6 +802,12 @@ spec:
             x-kubernetes-validations:
             - message: give ports or portCount, not both
               rule: '!(has(self.ports) && has(self.portCount))'
+            - message: portCount may be 0 only with virtualPorts
+              rule: '!has(self.portCount) || self.portCount > 0 || has(self.virtualPorts) && self.virtualPorts >
+                0'
+            - message: a program may have 16 ports in all, the node's and virtual ones
+              rule: '!has(self.virtualPorts) || self.virtualPorts + (has(self.ports) ? size(self.ports) : has(self.portCount)
+                ? self.portCount : 2) <= 16'
             - message: give either source or a t4p4s example as :name in compilerCommand
               rule: has(self.source) != self.compilerCommand.matches('[[:space:]]["\']?::?[A-Za-z0-9_]')
             description: What to run, and where it may run.
@@ -920,6 +932,9 @@ spec:
                     type: array
                   firstPort:
                     description: The P4 number of the first of them.
+                    type: integer
+                  virtualPorts:
+                    description: How many ports for links follow them.
                     type: integer
                 required:
                 - generation

@@ -63,6 +63,14 @@ class Reason(StrEnum):
     # A set's Ready
     ROLLING_OUT = "RollingOut"
     HALTED = "Halted"
+    # A link's Ready, besides NodeLost
+    JOINED = "Joined"
+    JOINING = "Joining"
+    END_MISSING = "EndMissing"
+    END_TAKEN = "EndTaken"
+    END_REFUSED = "EndRefused"
+    NO_AGENT = "NoAgent"
+    END_DOWN = "EndDown"
 
 
 _UNDER_WAY = {Reason.NOT_STARTED, Reason.STARTING, Reason.COMPILING, Reason.SUSPENDED, Reason.STOPPED}

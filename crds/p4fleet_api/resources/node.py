@@ -82,6 +82,8 @@ class NodeStatus(Model):
     """The ports that can be used."""
     direct: dict[str, str] = {}
     """The kernel ports that switches open themselves, without the patch panel, and why."""
+    address: str | None = None
+    """Where other nodes send the frames of links."""
     cores: int = 0
     """How many CPUs switches may take."""
     machine: str = ""

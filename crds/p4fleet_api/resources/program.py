@@ -141,6 +141,15 @@ class ProgramSpec(Model):
         json_schema_extra=rules(
             ("!(has(self.ports) && has(self.portCount))", "give ports or portCount, not both"),
             (
+                "!has(self.portCount) || self.portCount > 0 || has(self.virtualPorts) && self.virtualPorts > 0",
+                "portCount may be 0 only with virtualPorts",
+            ),
+            (
+                "!has(self.virtualPorts) || self.virtualPorts + "
+                f"(has(self.ports) ? size(self.ports) : has(self.portCount) ? self.portCount : 2) <= {MAX_PORTS}",
+                f"a program may have {MAX_PORTS} ports in all, the node's and virtual ones",
+            ),
+            (
                 "has(self.source) != self.compilerCommand.matches('[[:space:]][\"\\']?::?[A-Za-z0-9_]')",
                 "give either source or a t4p4s example as :name in compilerCommand",
             ),
@@ -151,12 +160,14 @@ class ProgramSpec(Model):
     """Where the program comes from. Leave it out if compilerCommand names a t4p4s example."""
     compiler_command: str = Field(DEFAULT_COMMAND, min_length=1, max_length=4096)
     """The compiler (t4p4s.sh, p4c-bm2-ss, p4c, p4c-dpdk or p4fleet-swxc) and its options, without the source file."""
-    port_count: int | None = Field(None, ge=1, le=MAX_PORTS)
+    port_count: int | None = Field(None, ge=0, le=MAX_PORTS)
     """How many of the node's free ports to take. With no ports either: two."""
     ports: list[PortName] | None = Field(
         None, min_length=1, max_length=MAX_PORTS, json_schema_extra={"x-kubernetes-list-type": "set"}
     )
     """The node's ports to take, by interface name or PCI address, in the order of their P4 numbers."""
+    virtual_ports: int | None = Field(None, ge=0, le=MAX_PORTS)
+    """How many ports it has for P4Links. They are numbered after the node's, and portCount may then be 0."""
     first_port: int | None = Field(None, ge=0, le=MAX_FIRST_PORT)
     """The P4 number of the first port; by default 0. The P4 tutorials count from 1."""
     resources: Resources = Resources()
@@ -186,7 +197,8 @@ class ProgramSpec(Model):
 
     @property
     def ports_wanted(self) -> int:
-        return len(self.ports) if self.ports else self.port_count or 2
+        """Of the node's."""
+        return len(self.ports) if self.ports else 2 if self.port_count is None else self.port_count
 
 
 class Grant(Model):
@@ -238,6 +250,13 @@ class Release(Model):
     """The ports that it ran on."""
     first_port: int = 0
     """The P4 number of the first of them."""
+    virtual_ports: int = 0
+    """How many ports for links follow them."""
+
+    @property
+    def virtual_numbers(self) -> range:
+        first = self.first_port + len(self.ports)
+        return range(first, first + self.virtual_ports)
 
     @property
     def id(self) -> str:

@@ -1,0 +1,161 @@
+"""P4Link: a cable between two ends, each a program's virtual port or a new interface in a pod."""
+
+from typing import Annotated
+
+from pydantic import ConfigDict, Field
+
+from p4fleet_api.model import Metadata, Model, ObjectName, rules
+from p4fleet_api.resources.conditions import READY, Condition
+from p4fleet_api.resources.program import PortNumber
+
+USUAL_MTU = 1500
+MAX_MTU = 10_000  # What the switches carry.
+MAX_ROUTES = 256
+
+Address = Annotated[
+    str,
+    Field(
+        max_length=45,
+        pattern=r"^[0-9a-fA-F:.]+$",
+        json_schema_extra=rules(("isIP(self)", "must be an IP address, such as 10.0.1.10")),
+    ),
+]
+Prefixed = Annotated[
+    str,
+    Field(
+        max_length=49,
+        pattern=r"^[0-9a-fA-F:./]+$",
+        json_schema_extra=rules(
+            ("isCIDR(self)", "must be an IP address with a prefix length, such as 10.0.1.0/24")
+        ),
+    ),
+]
+Mac = Annotated[str, Field(max_length=17, pattern=r"^[0-9a-fA-F]{2}(:[0-9a-fA-F]{2}){5}$")]
+
+
+class Route(Model):
+    to: Prefixed
+    """The destination. 0.0.0.0/0 goes before the pod's own default route."""
+    via: Address | None = None
+    """The gateway. With none, the destination is on the link."""
+
+
+class Neighbour(Model):
+    address: Address
+    """An IP address on the link."""
+    mac: Mac
+    """Its MAC address, which the pod then never asks for."""
+
+
+class End(Model):
+    model_config = ConfigDict(
+        json_schema_extra=rules(
+            ("has(self.program) != has(self.pod)", "an end is either a program or a pod"),
+            ("has(self.program) == has(self.port)", "program and port go together"),
+            ("has(self.pod) == has(self.interface)", "pod and interface go together"),
+            (
+                "has(self.pod) || "
+                "!(has(self.address) || has(self.mac) || has(self.routes) || has(self.neighbours))",
+                "only a pod's end has an address, a mac, routes or neighbours",
+            ),
+        )
+    )
+
+    program: ObjectName | None = None
+    """A P4Program in the link's namespace."""
+    port: PortNumber | None = None
+    """The P4 number of one of its virtual ports."""
+    pod: ObjectName | None = None
+    """A pod in the link's namespace, with a network of its own."""
+    interface: str | None = Field(None, max_length=15, pattern=r"^[A-Za-z0-9][-A-Za-z0-9_.]*$")
+    """The name of the interface to make in it, such as net1."""
+    address: Prefixed | None = None
+    """The interface's address, such as 10.0.1.1/24."""
+    mac: Mac | None = None
+    """Its MAC address. By default, one that stays the same for as long as the link exists."""
+    routes: list[Route] | None = Field(None, max_length=MAX_ROUTES)
+    """Routes through the interface."""
+    neighbours: list[Neighbour] | None = Field(None, max_length=MAX_ROUTES)
+    """Fixed ARP or IPv6 neighbour entries."""
+
+    @property
+    def owner(self) -> str:
+        return f"pod {self.pod}" if self.pod else f"program {self.program}"
+
+    def __str__(self) -> str:
+        return (
+            f"interface {self.interface} of {self.owner}" if self.pod else f"port {self.port} of {self.owner}"
+        )
+
+
+class LinkSpec(Model):
+    model_config = ConfigDict(
+        json_schema_extra=rules(
+            (
+                "size(self.ends) != 2 || "
+                "self.ends[0].?program != self.ends[1].?program || self.ends[0].?port != self.ends[1].?port || "
+                "self.ends[0].?pod != self.ends[1].?pod || self.ends[0].?interface != self.ends[1].?interface",
+                "the two ends must differ",
+            )
+        )
+    )
+
+    ends: list[End] = Field(min_length=2, max_length=2)
+    """The two ends."""
+    mtu: int = Field(USUAL_MTU, ge=68, le=MAX_MTU)
+    """The MTU of both ends, on one node or across two."""
+
+
+class EndReport(Model):
+    joined: bool
+    """Whether frames pass between this end and the link."""
+    message: str = ""
+    """Why not."""
+
+
+class EndStatus(Model):
+    holds: str
+    """The port or interface, which no other link can have meanwhile."""
+    uid: str | None = None
+    """Of the program or pod, once it is on a node with an agent."""
+    node: str | None = None
+    """That node."""
+    agent: str | None = None
+    """The agent in charge of it."""
+    address: str | None = None
+    """The node's address for VXLAN."""
+    report: EndReport | None = None
+    """What the agent says."""
+
+
+class LinkStatus(Model):
+    observed_generation: int | None = None
+    """The generation of the spec that the rest is about."""
+    ends: list[EndStatus] = Field([], max_length=2)
+    """In the order of spec.ends. There are none while another link has one of them."""
+    vni: int | None = None
+    """The VXLAN network identifier, if the ends are on two nodes."""
+    conditions: list[Condition] = Field(
+        [], json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]}
+    )
+    """Ready."""
+
+    @property
+    def ready(self) -> Condition | None:
+        return next((each for each in self.conditions if each.type == READY), None)
+
+
+class P4Link(Model):
+    """A cable between two ends, each a program's virtual port or a new interface in a pod."""
+
+    metadata: Metadata
+    spec: LinkSpec
+    """What to join."""
+    status: LinkStatus = Field(default_factory=LinkStatus)
+    """Where the ends are, and whether frames pass."""
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether the newest spec carries frames: both ends are there, and their switches forward."""
+        ready = self.status.ready
+        return bool(ready and ready.holds and ready.observed_generation == self.metadata.generation)
