@@ -10,6 +10,7 @@ from http import HTTPStatus
 from p4fleet_agent.errors import DeployError, HostError
 from p4fleet_agent.hosts.base import Host
 from p4fleet_agent.hosts.ssh import SshHost
+from p4fleet_agent.links.wiring import Wiring
 from p4fleet_agent.machine import announce
 from p4fleet_agent.machine.machine import Machine
 from p4fleet_agent.machine.survey import local_host
@@ -23,6 +24,7 @@ from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api, ApiError, ignoring
 from p4fleet_api.kube.events import Events
 from p4fleet_api.kube.mirror import Key, Mirror, Unreadable
+from p4fleet_api.resources.link import P4Link
 from p4fleet_api.resources.node import P4Node
 from p4fleet_api.resources.program import P4Program
 from p4fleet_api.resources.request import Traffic
@@ -47,6 +49,7 @@ class Agent:
         self.ssh_hosts = Mirror(
             api, kinds.P4NODE, P4Node.model_validate, fieldSelector=f"spec.ssh.via={name}"
         )
+        self._links = Mirror(api, kinds.LINK, P4Link.model_validate)  # No selector reaches into a list.
         self.history = History(settings.state_dir / "latency.jsonl")
         self.machines: dict[str, Machine] = {}
         self._api = api
@@ -84,7 +87,9 @@ class Agent:
         return counts
 
     async def run(self) -> None:
-        await until_first_ends(self._events.run(), self.own_node.watch(), self._drive_all())
+        await until_first_ends(
+            self._events.run(), self.own_node.watch(), self._links.watch(), self._drive_all()
+        )
 
     async def _drive_all(self) -> None:
         for mirror in (self.own_node, self.ssh_hosts, self.programs):
@@ -115,17 +120,20 @@ class Agent:
         host = self._host_for(p4node)
         machine = self.machines[name] = Machine(name, p4node.spec, host, self._settings, self._launches)
         retired = self._retired[name] = asyncio.Event()
+        wiring = Wiring(self._api, self._links, machine)
         try:
             await until_first_ends(
                 machine.run(),
                 announce.keep_status(self._api, machine, partial(self._p4node, name)),
                 announce.keep_beating(self._api, machine),
                 self._run_workers(machine),
+                wiring.run(),
                 retired.wait(),
             )
             if p4node.spec.ssh and await self._api.find(kinds.P4NODE, "", name) is None:  # Nobody else will.
                 with suppress(HostError):
                     await ends_within(_FAREWELL_SECONDS, self._clear_strays(machine))
+                    await ends_within(_FAREWELL_SECONDS, wiring.remove_all())
         finally:
             del self.machines[name], self._retired[name]
             machine.host.close()

@@ -36,7 +36,9 @@ class Settings(ServiceSettings):
     cpus: Several[int] = ()
     """The CPUs that switches may take. Default: all but the first."""
     node_addresses: Several[str] = ()
-    """The node's own addresses. Their interfaces are never used."""
+    """The node's own addresses. Their interfaces are never ports. Links use the lowest IPv4 one."""
+    vxlan_port: int = Field(4789, ge=1, le=65535)
+    """The UDP port of links between nodes. It must be the same on all."""
     source_roots: Several[str] = ()
     """Folders besides the t4p4s checkout in which nodePath is looked up."""
     extra_compilers: Several[str] = ()

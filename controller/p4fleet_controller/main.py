@@ -9,6 +9,7 @@ from p4fleet_controller.context import Context
 from p4fleet_controller.explain import Explainer
 from p4fleet_controller.http import extender, webhook
 from p4fleet_controller.http.tls import serve_webhook
+from p4fleet_controller.links.resolver import LinkResolver
 from p4fleet_controller.pods.binding import PodBinder
 from p4fleet_controller.programs.binding import ProgramBinder
 from p4fleet_controller.sets.keeper import SetKeeper
@@ -31,6 +32,7 @@ async def serve(api: Api, settings: Settings) -> None:
         ProgramBinder(context),
         PodBinder(context),
         SetKeeper(context),
+        LinkResolver(context),
         Explainer(context),
     )
     warn_of_unknown_annotations(context)

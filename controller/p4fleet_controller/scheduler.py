@@ -185,7 +185,7 @@ def _ports(workload: Workload, node: Node, cluster: Cluster, held: Placement | N
         return workload.switch.named_ports
     free = cluster.free_ports(node)
     kept = [port for port in held.ports if port in free] if held and held.node == node.name else []
-    return tuple((kept + [port for port in free if port not in kept])[: workload.requests[PORTS]])
+    return tuple((kept + [port for port in free if port not in kept])[: workload.requests.get(PORTS, 0)])
 
 
 def _waits_for_peers(workload: Workload) -> bool:

@@ -9,6 +9,7 @@ from p4fleet_api.kube.client import Api
 from p4fleet_api.kube.index import Index
 from p4fleet_api.kube.mirror import Key, Mirror, Unreadable
 from p4fleet_api.kube.operator import feed
+from p4fleet_api.resources.link import End, P4Link, owner_name
 from p4fleet_api.resources.node import P4Node
 from p4fleet_api.resources.program import P4Program
 from p4fleet_api.resources.program_set import P4ProgramSet
@@ -41,6 +42,10 @@ class Watches:
         self.programs_owned_by = Index(
             self.programs, lambda each: (owner.uid for owner in each.metadata.owner_references)
         )
+        self.links = Mirror(api, kinds.LINK, P4Link.model_validate)
+        self._links_at = Index(
+            self.links, lambda link: (f"{link.metadata.namespace}/{end.owner}" for end in link.spec.ends)
+        )
         self.sets = Mirror(api, kinds.SET, P4ProgramSet.model_validate)
         self.p4nodes = Mirror(api, kinds.P4NODE, P4Node.model_validate)
         self.requests = Mirror(api, kinds.REQUEST, P4Request.model_validate, fieldSelector="spec.agent=")
@@ -63,7 +68,7 @@ class Watches:
             *self.storage.mirrors,
             self.liveness.leases,
             # These too come by the thousand, and kopf takes milliseconds for each event.
-            *(self.programs, self.p4nodes),
+            *(self.programs, self.p4nodes, self.links),
         ]
         self.mirrors = (*self._raw, *self._through_kopf)
 
@@ -90,7 +95,7 @@ class Watches:
 
     async def catch_up(self) -> None:
         """For a new leader: its predecessor's last bindings must be in the ledger before it decides."""
-        for mirror in (self.programs, self.pods):
+        for mirror in (self.programs, self.pods, self.links):
             if time.monotonic() - mirror.listed_at > _FRESH_SECONDS:
                 await mirror.relist_until_done()
 
@@ -103,13 +108,36 @@ class Watches:
 
     def workload_of(self, program: P4Program) -> Workload:
         if name := program.spec.priority_class_name:
-            return program_workload(program, self._priorities.get(Key("", name)))
+            return self.with_links(program_workload(program, self._priorities.get(Key("", name))))
         defaults = (each for _, each in self._priorities.items() if each.is_default)
-        return program_workload(program, min(defaults, default=Priority()))
+        return self.with_links(program_workload(program, min(defaults, default=Priority())))
 
     def workload_of_pod(self, pod: Pod) -> Workload:
         selectors = [selector for _, selector in self._services_in[pod.workload.namespace]]
-        return spread_by_default(pod.workload, pod.controller and pod.controller.kind, selectors)
+        return spread_by_default(
+            self.with_links(pod.workload), pod.controller and pod.controller.kind, selectors
+        )
+
+    def links_of(self, key: Key, is_pod: bool) -> list[P4Link]:
+        return self._links_at[f"{key.namespace}/{owner_name(key.name, is_pod)}"]
+
+    def with_links(self, workload: Workload) -> Workload:
+        namespace, is_pod = workload.namespace, workload.switch is None
+        linked = tuple(
+            uid
+            for link in self.links_of(Key(namespace, workload.name), is_pod)
+            for end in link.spec.ends
+            if (uid := self._uid_at(namespace, end)) and uid != workload.uid
+        )
+        return replace(workload, linked=linked) if linked else workload
+
+    def _uid_at(self, namespace: str, end: End) -> str | None:
+        key = Key(namespace, end.name)
+        if end.pod:
+            pod = self.pods.get(key)
+            return pod.workload.uid if pod else None
+        program = self.programs.get(key)
+        return program.metadata.uid if program else None
 
     def _on_priority(self, key: Key, old: Priority | None, new: Priority | None) -> None:
         """Unlike a pod, a program does not keep the number, and may have been listed before its class."""

@@ -58,6 +58,7 @@ def clear(fleet):
         kinds.STATEFUL_SET,
         kinds.DEPLOYMENT,
         kinds.REPLICA_SET,
+        kinds.LINK,
         kinds.SET,
         kinds.PROGRAM,
         kinds.POD,

@@ -51,6 +51,7 @@ class Link(NamedTuple):
     sent: int = 0
     number: int = 0  # The interface index, which is new when the interface is made again.
     mtu: int = 0
+    alias: str = ""
 
     @property
     def takes_all_frames(self) -> bool:
@@ -89,9 +90,15 @@ async def read_links(host: Host) -> dict[str, Link]:
             raw["stats64"]["tx"]["packets"],
             raw["ifindex"],
             raw["mtu"],
+            raw.get("ifalias", ""),
         )
         for raw in orjson.loads(await host.run("ip", "-json", "-stats", "address", network=True))
     }
+
+
+def tunnel_address(addresses: Collection[str]) -> str | None:
+    """Only IPv4 cuts a tunnel's packets into fragments, which keeps a link's MTU on any network."""
+    return min((each for each in addresses if ":" not in each and not each.startswith("127.")), default=None)
 
 
 def port_fault(

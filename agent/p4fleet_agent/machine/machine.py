@@ -13,6 +13,7 @@ from p4fleet_agent.machine import inventory
 from p4fleet_agent.machine.survey import find_compilers
 from p4fleet_agent.ports.panel import Panel
 from p4fleet_agent.ports.pci import is_pci, probe_order
+from p4fleet_agent.ports.virtual import is_virtual
 from p4fleet_agent.sandbox import Sandboxed
 from p4fleet_agent.settings import Settings
 from p4fleet_agent.switches.entries import EntryFiles
@@ -147,6 +148,7 @@ class Machine:
             missing_compilers=self._lacking,
             ports=probe_order([port for port, fault in faults.items() if not fault]),
             direct=self.direct_ports,
+            address=inventory.tunnel_address(self._addresses),
             cores=len(self.cpus),
             machine=self._hardware.model,
             memory=self._hardware.memory,
@@ -197,7 +199,10 @@ class Machine:
         known = {switch.process.pid for switch in self.switches}
         for process in sorted(processes, key=lambda each: int(each.started)):
             if (release := process.record.release) and process.pid not in known:
-                release = release.but(ports=process.record.ports)  # Version 1 has them only there.
+                # Version 1 has them only there.
+                release = release.but(
+                    ports=tuple(each for each in process.record.ports if not is_virtual(each))
+                )
                 switch = Switch(process, release, self.cache.pin(release.artifact), State.FOUND)
                 self.switches.add(switch)
                 self.panel.hold(

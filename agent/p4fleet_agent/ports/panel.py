@@ -127,7 +127,7 @@ class Panel:
         self.lack: str | None = None  # Why this host can have only direct ports.
         self._host = host
         self._notes = f"{root}/ports"
-        self._owner = owner  # Marks our veths, as two agents may share a namespace.
+        self.owner = owner  # Marks our veths, as two agents may share a namespace.
         self._holders: dict[str, str] = {}  # Program UIDs, by port.
         self._giving_back = asyncio.Lock()
 
@@ -142,7 +142,7 @@ class Panel:
     async def lay(self, patches: Sequence[Patch], pid: int) -> None:
         """Makes the veth pairs. No frame reaches them yet."""
         if ends := [end for each in patches if each.outer for end in (each.outer, each.inner)]:
-            await self._run(_LAY, str(pid), self._owner, *ends)
+            await self._run(_LAY, str(pid), self.owner, *ends)
 
     def hold(self, uid: str, ports: Collection[str]) -> None:
         self._holders |= dict.fromkeys(ports, uid)
@@ -178,6 +178,10 @@ class Panel:
             await self._host.write(f"{self._notes}/{port}", b"qdisc\n", append=True)
         return not result.code
 
+    async def splice(self, one: str, other: str) -> None:
+        """Whatever comes in by either goes out by the other. Both have an ingress qdisc."""
+        await self._run('redirect "$1" "$2"; redirect "$2" "$1"', one, other)
+
     async def give_back(self, uid: str, but: Collection[str] = ()) -> None:
         """Undoes `take` and `connect`, unless another program has the port by now."""
         async with self._giving_back:
@@ -195,7 +199,7 @@ class Panel:
         links = orjson.loads(
             await self._host.run("ip", "-json", "link", "show", "type", "veth", network=True)
         )
-        ours = [each["ifname"] for each in links if each.get("ifalias") == self._owner]
+        ours = [each["ifname"] for each in links if each.get("ifalias") == self.owner]
         await self.remove([Patch("", end, "") for end in ours if end[3:11] not in switch_ids])
         noted = (await self._host.script('ls "$1" 2>/dev/null; true', self._notes)).split()
         self.hold("", set(noted) - set(self._holders))

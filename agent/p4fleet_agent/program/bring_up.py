@@ -36,6 +36,11 @@ class BringUp:
         )
         if artifact is None:
             raise FilesLost
+        if release.virtual_ports and machine.panel.lack:
+            message = (
+                f"virtual ports need the patch panel, and {machine.name} has none, as {machine.panel.lack}"
+            )
+            raise DeployError(Reason.PORT_MISSING, message)
         await self._entries_of(release)
         # They are checked again while the switch starts, but that is too late for one that it replaces.
         await launch.check_ports(machine, release.ports, trust_last_look=not machine.switches.of(self._uid))
@@ -49,7 +54,7 @@ class BringUp:
             for old in machine.switches.of(self._uid):
                 await uninterrupted(launch.stop(machine, old))
             await machine.panel.give_back(self._uid, but=release.ports)
-        near = machine.cpus_near(release.ports[0])
+        near = machine.cpus_near(release.ports[0]) if release.ports else ()
         async with machine.switches.claim(self._uid, release.ports, release.resources, near) as cpus:
             warnings = await uninterrupted(launch.start(machine, self._uid, release, artifact, cpus))
         self._readiness.launched(step, cpus, warnings)

@@ -68,7 +68,8 @@ class Deploy:
         example = await compiler.example(command.options, self.machine.host)
         source = self.program.spec.source
         node_path = example or (source.node_path if source else None)
-        options = compiler.options(command.options, node_path, self.program.status.ports or ())
+        virtual = ["virtual"] if self.program.spec.virtual_ports else []
+        options = compiler.options(command.options, node_path, [*(self.program.status.ports or ()), *virtual])
 
         versions = self._sources(compiler, node_path)
         if entries_from := self.program.spec.entries_from:
@@ -140,6 +141,7 @@ class Deploy:
                 entries=entries,
                 ports=ports,
                 first_port=spec.first_port or 0,
+                virtual_ports=spec.virtual_ports or 0,
             )
             self.supervisor.want(Built(release, self.stopwatch, artifact))
 

@@ -43,7 +43,7 @@ class Readiness:
     def launched(self, step: Launch, cpus: tuple[int, ...], warnings: list[str]) -> None:
         report, release = self._report, step.release
         what = "swap" if step.beside or step.stop_first else "restart" if step.is_restart else "launch"
-        detail = f"ports {','.join(release.ports)}, CPUs {','.join(map(str, cpus))}"
+        detail = f"ports {','.join(release.ports + release.virtual_names)}, CPUs {','.join(map(str, cpus))}"
         self.log(what, release, self._with_stop(detail) if step.stop_first else detail)
         if what == "restart":
             report.set(restart_count=report.status.restart_count + 1)
@@ -68,7 +68,8 @@ class Readiness:
             message = f"generation {generation} forwards, as {failure}"
             report.condition(READY, True, Reason.ROLLED_BACK, message, generation)
         else:
-            message = self._with_stop(f"forwarding on {machine.name}, ports {', '.join(release.ports)}")
+            ports = ", ".join(release.ports + release.virtual_names)
+            message = self._with_stop(f"forwarding on {machine.name}, ports {ports}")
             report.condition(READY, True, Reason.FORWARDING, message, generation)
             return True
         return False

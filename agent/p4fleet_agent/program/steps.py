@@ -145,11 +145,12 @@ def can_serve(switch: Seen, release: Release) -> bool:
     own = switch.release
     if not switch.has_channel:
         return own == release
-    return (own.artifact, own.resources, own.ports, own.first_port) == (
+    return (own.artifact, own.resources, own.ports, own.first_port, own.virtual_ports) == (
         release.artifact,
         release.resources,
         release.ports,
         release.first_port,
+        release.virtual_ports,
     )
 
 

@@ -145,7 +145,7 @@ class Supervisor:
     async def _give_back_unused_ports(self) -> None:
         staying = (each for each in self._switches if each.state != State.DRAINING)
         await self._machine.panel.give_back(
-            self._uid, but=[p for each in staying for p in each.release.ports]
+            self._uid, but=[p for each in staying for p in each.process.record.ports]
         )
 
     async def _watch(self, switch: Switch, release: Release) -> None:

@@ -10,6 +10,7 @@ from anyio.abc import ByteStream
 
 from p4fleet_agent.machine.machine import Machine
 from p4fleet_agent.ports.pci import is_pci
+from p4fleet_agent.ports.virtual import is_virtual
 from p4fleet_agent.streams import sniffer
 from p4fleet_agent.switches.switch import Switch
 from p4fleet_api.resources.program import P4Program
@@ -22,9 +23,14 @@ log = logging.getLogger(__name__)
 class Capture:
     def __init__(self, machine: Machine, switch: Switch, number: int) -> None:
         """Raises ValueError if that port cannot be captured."""
-        ports = dict(enumerate(switch.release.ports, switch.release.first_port))
+        ports = dict(enumerate(switch.process.record.ports, switch.release.first_port))
         if number not in ports:
-            has = ", ".join(f"{each} ({name})" for each, name in ports.items()) or "none"
+            has = (
+                ", ".join(
+                    f"{each} ({'virtual' if is_virtual(name) else name})" for each, name in ports.items()
+                )
+                or "none"
+            )
             raise ValueError(f"the switch has no port {number} on its node; it has {has}")
         self._host = machine.host
         self._port = ports[number]
@@ -33,7 +39,7 @@ class Capture:
 
     def holds_for(self, program: P4Program) -> bool:
         """A port that the program has given up may carry another's frames."""
-        return self._port in program.status.ports_in_use
+        return is_virtual(self._port) or self._port in program.status.ports_in_use
 
     async def serve(self, stream: ByteStream) -> None:
         argv = self._host.entering([sys.executable, "-IS", sniffer.__file__, self._port], network=True)
@@ -59,4 +65,6 @@ def _why_not(machine: Machine, port: str) -> str | None:
         return f"p4fleet captures only on an agent's own node; run `tcpdump -i {port}` on that SSH host"
     if port in machine.direct_ports and "qdisc_bypass=0" not in (machine.ports[port].device_args or ""):
         return "a switch sends past every capture on a direct port; add qdisc_bypass=0 to its deviceArgs"
+    if is_virtual(port):
+        return None if port in machine.links else "it has no link"
     return machine.port_fault(port)

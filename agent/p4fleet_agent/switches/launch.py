@@ -7,10 +7,11 @@ from contextlib import suppress
 from dataclasses import replace
 
 from p4fleet_agent.build.cache import Artifact
-from p4fleet_agent.errors import DeployError
+from p4fleet_agent.errors import DeployError, HostError
 from p4fleet_agent.machine.machine import Machine
 from p4fleet_agent.ports.options import KernelOptions
 from p4fleet_agent.ports.pci import is_pci
+from p4fleet_agent.ports.virtual import all_ports, is_virtual
 from p4fleet_agent.switches import entries
 from p4fleet_agent.switches.channel import NoAnswer, Opening
 from p4fleet_agent.switches.logs import tail_of
@@ -61,7 +62,8 @@ async def start(
 ) -> list[str]:
     """Returns what the user should be warned of."""
     driver, logs = machine.compiler(artifact.manifest.compiler).driver, machine.logs(uid)
-    ports = tuple(machine.ports.get(name, Port(name=name)) for name in release.ports)
+    names = all_ports(uid, release)
+    ports = tuple(machine.ports.get(name, Port(name=name)) for name in names)
     direct = tuple(name for name in release.ports if is_pci(name) or name in machine.direct_ports)
     launch = Launch(
         artifact.files, artifact.manifest.options, ports, cpus, release.resources, release.first_port, direct
@@ -71,7 +73,7 @@ async def start(
         uid=uid,
         id=new_id(),
         release=release,
-        ports=release.ports,
+        ports=names,
         direct=direct,
         cpus=cpus,
         polls=driver.polls,
@@ -129,6 +131,9 @@ async def prepare(machine: Machine, switch: Switch) -> None:
 
 
 async def _take_ports(machine: Machine, uid: str, ports: Sequence[str]) -> None:
+    machine.panel.hold(uid, list(filter(is_virtual, ports)))  # Their links make them fit for the panel.
+    if not (ports := [port for port in ports if not is_virtual(port)]):
+        return
     await all_of(machine.panel.take(uid, ports), check_ports(machine, ports))
     if closed := [port for port in ports if not machine.links[port].takes_all_frames]:
         await machine.panel.set_up(closed)
@@ -145,7 +150,7 @@ def links_of(machine: Machine, switch: Switch) -> dict[str, tuple[int, int]]:
     return {
         each.port: (links[each.port].number, links[each.port].mtu)
         for each in switch.patches
-        if each.port in links
+        if each.port in links and (links[each.port].alias or not is_virtual(each.port))  # Not one half made.
     }
 
 
@@ -166,7 +171,22 @@ async def follow_links(machine: Machine, switch: Switch) -> None:
 
 
 async def open_ports(machine: Machine, switch: Switch) -> None:
-    links, record = links_of(machine, switch), switch.process.record
+    """A link may be deleted at any moment, which is no fault of the switch's."""
+    while True:
+        links = links_of(machine, switch)
+        try:
+            await _open_ports(machine, switch, links)
+            break
+        except HostError:
+            await machine.refresh_links()
+            if not any(is_virtual(port) for port, _ in links.items() - links_of(machine, switch).items()):
+                raise
+    if switch.release.virtual_ports:
+        machine.look_soon()  # So that its links are reported as joined.
+
+
+async def _open_ports(machine: Machine, switch: Switch, links: dict[str, tuple[int, int]]) -> None:
+    record = switch.process.record
     patches = [each for each in switch.patches if each.port in links]
     if remade := [
         each for each in patches if switch.links.get(each.port, links[each.port])[0] != links[each.port][0]
@@ -183,7 +203,7 @@ async def open_ports(machine: Machine, switch: Switch) -> None:
     await machine.panel.connect(patches)
     if record.polls and machine.settings.polling_nice:
         await machine.host.renice(switch.process.pid, machine.settings.polling_nice)
-    if machine.without_carrier(record.ports):  # They may have been down until now.
+    if machine.without_carrier(switch.release.ports):  # They may have been down until now.
         await machine.refresh_links()
     switch.links = links
 

@@ -1,6 +1,7 @@
 """How many frames a switch has received, sent and dropped."""
 
 from p4fleet_agent.machine.machine import Machine
+from p4fleet_agent.ports.virtual import is_virtual
 from p4fleet_agent.switches.switch import Switch
 from p4fleet_api.resources.request import Frames, Traffic
 
@@ -9,19 +10,22 @@ async def traffic_of(machine: Machine, switch: Switch) -> Traffic:
     """Raises DeployError if the host or the switch does not answer."""
     if not switch.has_channel:
         return await _from_the_kernel(machine, switch)
-    names = switch.process.record.ports
+    ports, release = switch.process.record.ports, switch.release
     # The panel first: what it has lost by now, the switch has counted as sent.
     losses = await machine.panel.losses(switch.patches)
     counted, drops, uncounted = await (await switch.channel()).counters()
     drops["ringFull"] += losses.inward.total()
     drops["portRefused"] += losses.outward.total()
-    ports = {
-        name: Frames(received=counted[n][0] + losses.inward[name], sent=counted[n][1] - losses.outward[name])
-        for n, name in enumerate(names)
+    counted = {
+        n: (0, 0) for n, port in enumerate(ports) if is_virtual(port)
+    } | counted  # It may have no link.
+    frames = {
+        name: Frames(received=counted[n][0] + losses.inward[port], sent=counted[n][1] - losses.outward[port])
+        for n, (port, name) in enumerate(zip(ports, (*release.ports, *release.virtual_names), strict=True))
         if n in counted
     }
-    is_whole = len(ports) == len(names) and not uncounted
-    return Traffic(ports=ports, dropped=drops.total() if is_whole else None, drops=drops)
+    is_whole = len(frames) == len(ports) and not uncounted
+    return Traffic(ports=frames, dropped=drops.total() if is_whole else None, drops=drops)
 
 
 async def _from_the_kernel(machine: Machine, switch: Switch) -> Traffic:

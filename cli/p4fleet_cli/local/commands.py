@@ -86,19 +86,23 @@ def start(name: Component, path: Dir = DEFAULT_DIR) -> None:
 
 @app.command("exec")
 def execute(
-    node: Annotated[str, typer.Argument(help="Such as node-1.")],
+    place: Annotated[str, typer.Argument(help="A node, such as node-1, or pod/NAME.")],
     command: Annotated[list[str], typer.Argument(help="After `--`.")],
     path: Dir = DEFAULT_DIR,
+    namespace: Annotated[str, typer.Option("--namespace", "-n", help="The pod's.")] = "default",
 ) -> None:
-    """Run a command where a node's cable ends h0..h3 are."""
-    from p4fleet_cli.local import network
+    """Run a command where a node's cable ends h0..h3 are, or in the network of a pod that has a link."""
+    from p4fleet_cli.local import network, pods
     from p4fleet_cli.prerequisites import search_path
 
-    nodes = Folder(path).load().nodes
-    if node not in nodes:
-        raise Failure(f'there is no node "{node}", only {", ".join(nodes)}')
-    if not nodes[node].cables.running:
+    folder = Folder(path)
+    nodes = folder.load().nodes
+    if place.startswith("pod/"):
+        holder = pods.holder_of(folder, namespace, place.removeprefix("pod/"))
+    elif place in nodes:
+        holder = nodes[place].cables
+    else:
+        raise Failure(f'there is no node "{place}", only {", ".join(nodes)}; for a pod, write pod/NAME')
+    if not holder.running:
         raise Failure("the cluster has ended; start a new one with `p4fleet local up`")
-    os.execvpe(
-        "nsenter", [*network.inside(nodes[node].cables), "--", *command], os.environ | {"PATH": search_path()}
-    )
+    os.execvpe("nsenter", [*network.inside(holder), "--", *command], os.environ | {"PATH": search_path()})

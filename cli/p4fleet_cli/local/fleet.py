@@ -102,7 +102,9 @@ async def controller(api: Api, folder: Folder, plane: ControlPlane, webhook_port
     return _ours("p4fleet_controller", [], free_port(), flags)
 
 
-async def agent(api: Api, folder: Folder, plane: ControlPlane, name: str, wiring: Network) -> Daemon:
+async def agent(
+    api: Api, folder: Folder, plane: ControlPlane, name: str, wiring: Network, address: str
+) -> Daemon:
     node = await api.create(kinds.NODE, "", node_object(name, **{names.SWITCH_LABEL: "true"}))
     kubeconfig = plane.write_kubeconfig(
         folder.data / f"{name}.kubeconfig", await _token(api, "p4fleet-agent", node)
@@ -110,6 +112,7 @@ async def agent(api: Api, folder: Folder, plane: ControlPlane, name: str, wiring
     flags = {
         "kubeconfig": kubeconfig,
         "node-name": name,
+        "node-addresses": address,
         "state-dir": folder.agent_state(name),
         "ports": ",".join(f"p{n}" for n in range(network.PORTS)),
         "cpus": ",".join(map(str, _cpus())),

@@ -20,7 +20,7 @@ from p4fleet_api.kube.client import Api, ApiError, connect
 from p4fleet_api.resources import heartbeat
 from p4fleet_api.resources.node import P4Node
 from p4fleet_cli import prerequisites
-from p4fleet_cli.local import binaries, fleet, network
+from p4fleet_cli.local import binaries, fleet, network, pods
 from p4fleet_cli.local.control_plane import ControlPlane, free_port
 from p4fleet_cli.local.state import Daemon, Folder, State
 from p4fleet_cli.terminal import Failure, progress
@@ -73,10 +73,12 @@ async def _start_all(folder: Folder, state: State, nodes: int, mtu: int) -> None
     progress.print("Starting etcd and the API server")
     launch("etcd", plane.etcd())
     launch("kube-apiserver", plane.api_server())
+    state.underlay = network.create_underlay(folder.log("network"))
     for name in (f"node-{n}" for n in range(1, nodes + 1)):
-        state.nodes[name] = network.create(folder.log("network"))
+        state.nodes[name] = network.create(state.underlay, folder.log("network"))
         network.lay_cables(state.nodes[name], mtu)
     if nodes:
+        network.join_nodes(state.underlay, list(state.nodes.values()))
         folder.save(state)
         keeper = [sys.executable, "-m", "p4fleet_cli.local.cable_keeper", str(folder.path)]
         state.cable_keeper = Daemon(argv=keeper)
@@ -88,8 +90,12 @@ async def _start_all(folder: Folder, state: State, nodes: int, mtu: int) -> None
     launch("kube-controller-manager", plane.controller_manager())  # It looks for new kinds only every 30 s.
     async with connect(str(folder.kubeconfig)) as api:
         launch("controller", await fleet.controller(api, folder, plane, webhook_port))
-        for name, wiring in state.nodes.items():
-            launch(f"agent/{name}", await fleet.agent(api, folder, plane, name, wiring))
+        for number, (name, wiring) in enumerate(state.nodes.items(), 1):
+            address = network.address_of(number)
+            launch(f"agent/{name}", await fleet.agent(api, folder, plane, name, wiring, address))
+        if nodes:
+            state.pod_keeper = Daemon(argv=[sys.executable, "-m", pods.__name__, str(folder.path)])
+            state.pod_keeper.start(folder.log("pods"))
         launch("kube-scheduler", plane.scheduler(f"{state.components['controller'].url}/extender"))
         for name in state.components:
             await until_healthy(folder, state, name)
@@ -185,8 +191,11 @@ def _record(folder: Folder, name: str, daemon: Daemon) -> None:
 async def down(folder: Folder) -> None:
     """Leaves only the logs."""
     state = folder.load()
-    for daemon in filter(None, [state.cable_keeper, *reversed(state.components.values())]):
+    for daemon in filter(
+        None, [state.cable_keeper, state.pod_keeper, *reversed(state.components.values()), state.underlay]
+    ):
         daemon.stop(gently=False)
+    pods.end_all(folder)
     for name, wiring in state.nodes.items():
         for process in await Processes(
             LocalHost(prerequisites.search_path()), str(folder.agent_state(name))

@@ -1,11 +1,11 @@
-"""A local node's ports p0..p3, and the cable ends h0..h3 in a namespace beside it."""
+"""A local node's ports p0..p3, the cable ends h0..h3 in a namespace beside it, and its eth0 to other nodes."""
 
 import os
 import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -25,7 +25,7 @@ _ALL_PROTOCOLS = 3
 
 
 def as_node_root(holder: Daemon) -> list[str]:
-    """An ordinary user is root in the user namespace that owns the node."""
+    """An ordinary user is root in the one user namespace that owns all nodes and pods."""
     return ["nsenter", f"--target={holder.pid}", "--user", "--preserve-credentials"] if os.geteuid() else []
 
 
@@ -33,8 +33,10 @@ def inside(holder: Daemon) -> list[str]:
     return [*(as_node_root(holder) or ["nsenter", f"--target={holder.pid}"]), "--net"]
 
 
-def hold_namespace(prefix: list[str], log: Path) -> Daemon:
-    holder = Daemon(argv=[*prefix, "unshare", "--net", "sleep", "infinity"])
+def hold_namespace(prefix: list[str], log: Path, marks: Mapping[str, str] | None = None) -> Daemon:
+    """`marks` go into its environment only once it is in the new namespace."""
+    marking = ["env", *(f"{name}={value}" for name, value in marks.items())] if marks else []
+    holder = Daemon(argv=[*prefix, "unshare", "--net", *marking, "sleep", "infinity"])
     holder.start(log)
     while holder.running:
         if Path(f"/proc/{holder.pid}/comm").read_text() == "sleep\n":
@@ -43,9 +45,32 @@ def hold_namespace(prefix: list[str], log: Path) -> Daemon:
     raise Failure(f"cannot make a network namespace: {log.read_text().strip()}")
 
 
-def create(log: Path) -> Network:
-    ports = hold_namespace(["unshare", "--user", "--map-root-user"] if os.geteuid() else [], log)
-    return Network(ports=ports, cables=hold_namespace(as_node_root(ports), log))
+def create_underlay(log: Path) -> Daemon:
+    return hold_namespace(["unshare", "--user", "--map-root-user"] if os.geteuid() else [], log)
+
+
+def create(underlay: Daemon, log: Path) -> Network:
+    prefix = as_node_root(underlay)
+    return Network(ports=hold_namespace(prefix, log), cables=hold_namespace(prefix, log))
+
+
+def address_of(number: int) -> str:
+    """From a range that is kept for documentation. Nothing outside the cluster can reach it."""
+    return f"192.0.2.{number}"
+
+
+def join_nodes(underlay: Daemon, nodes: Sequence[Network]) -> None:
+    """By a bridge. The nodes are numbered from 1."""
+    commands = ["link add name nodes type bridge", *quietly_up("nodes")]
+    for number, node in enumerate(nodes, 1):
+        commands.append(
+            f"link add name n{number} master nodes type veth peer name eth0 netns {node.ports.pid}"
+        )
+        commands += quietly_up(f"n{number}")
+    ip(underlay, commands)
+    for number, node in enumerate(nodes, 1):
+        up = ["link set eth0 addrgenmode none", "link set eth0 up"]
+        ip(node.ports, [f"address add {address_of(number)}/24 dev eth0", *up])
 
 
 def quietly_up(end: str) -> list[str]:
@@ -114,7 +139,11 @@ def open_socket(holder: Daemon, family: socket.AddressFamily, kind: socket.Socke
 
 def open_cable(network: Network, name: str) -> socket.socket:
     """A packet socket on a cable end."""
-    cable = open_socket(network.cables, socket.AF_PACKET, socket.SOCK_RAW)
+    return open_interface(network.cables, name)
+
+
+def open_interface(holder: Daemon, name: str) -> socket.socket:
+    cable = open_socket(holder, socket.AF_PACKET, socket.SOCK_RAW)
     frames.keep_tags(cable)
     cable.bind((name, _ALL_PROTOCOLS))
     return cable

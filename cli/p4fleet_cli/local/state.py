@@ -69,6 +69,8 @@ class State(BaseModel):
     components: dict[str, Daemon] = {}
     nodes: dict[str, Network] = {}
     cable_keeper: Daemon | None = None
+    underlay: Daemon | None = None  # Holds the network between the nodes.
+    pod_keeper: Daemon | None = None
 
 
 class Folder:

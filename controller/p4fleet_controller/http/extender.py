@@ -13,7 +13,6 @@ from pydantic import TypeAdapter
 
 from p4fleet_api.model import Json
 from p4fleet_controller.http.body import json_response, malformed_is_400, read_json
-from p4fleet_controller.ledger import Ledger
 from p4fleet_controller.parsing.nodes import parse_node
 from p4fleet_controller.parsing.workloads import Pod, parse_pod
 from p4fleet_controller.placement.cluster import Cluster
@@ -63,8 +62,9 @@ class Call:
 
 
 class Extender:
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
+    def __init__(self, watches: Watches) -> None:
+        self._watches = watches
+        self._ledger = watches.ledger
 
     def filter(self, call: Call) -> Json:
         workload = call.pod.workload
@@ -95,7 +95,7 @@ class Extender:
 
     def prioritize(self, call: Call) -> list[Json]:
         with self._view(call) as (cluster, among):
-            decision = decide(call.pod.workload, cluster, among, {}, OWN_SCORERS)
+            decision = decide(self._watches.with_links(call.pod.workload), cluster, among, {}, OWN_SCORERS)
             totals = decision.totals[[cluster.row[name] for name in call.names]]
         if decision.node is None:
             return []
@@ -148,7 +148,7 @@ class Extender:
 
 
 def routes(watches: Watches) -> APIRouter:
-    router, extender = APIRouter(prefix="/extender"), Extender(watches.ledger)
+    router, extender = APIRouter(prefix="/extender"), Extender(watches)
     verbs: dict[str, Callable[[Call], object]] = {
         "filter": extender.filter,
         "prioritize": extender.prioritize,

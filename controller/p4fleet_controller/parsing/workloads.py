@@ -53,6 +53,7 @@ class Pod:
     unknown_annotations: tuple[str, ...]
     controller: Controller | None
     has_resource_claims: bool
+    host_network: bool
     gated: bool
     finished: bool
     disrupted: bool
@@ -137,6 +138,7 @@ def parse_pod(raw: Json) -> Pod:
         unknown_annotations=annotations.unknown(metadata.get("annotations", {})),
         controller=_controller_of(metadata),
         has_resource_claims=bool(spec.get("resourceClaims")),
+        host_network=spec.get("hostNetwork", False),
         gated=bool(spec.get("schedulingGates")),
         finished=status.get("phase") in ("Succeeded", "Failed"),
         disrupted=disrupted,

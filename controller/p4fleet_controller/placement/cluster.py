@@ -53,6 +53,7 @@ class Cluster:
         self._derived: dict[Hashable, Any] = {}
         self._columns: dict[Hashable, tuple[NDArray[Any], Callable[[Node], object]]] = {}
         self._placements: ByLabel[Placement] = ByLabel()
+        self._rows_of: dict[str, Counter[int]] = {}  # By UID.
         self._requested: defaultdict[str, Counts] = defaultdict(self._zeros)
         self._by_priority: dict[int, defaultdict[str, Counts]] = {}
         self._priorities: Counter[int] = Counter()
@@ -115,6 +116,8 @@ class Cluster:
         for label in labels:
             (self._placements.add if sign > 0 else self._placements.remove)(label, placement)
         (self.placed[row].add if sign > 0 else self.placed[row].remove)(placement)
+        if not _tally(self._rows_of.setdefault(workload.uid, Counter()), row, sign):
+            del self._rows_of[workload.uid]
         self._count_requests(workload, row, sign)
         if workload.claims:
             self.mounts[row] += sign * len(workload.claims)
@@ -218,6 +221,10 @@ class Cluster:
     def claimed(self, claim: Hashable) -> Mask:
         """Where this port is taken: a switch port's name, a HostPort, or (protocol, number)."""
         return self._column(self._claims.get(claim, {})) > 0
+
+    def holding(self, uids: Iterable[str]) -> Counts:
+        """How many of these workloads each node has."""
+        return self._column(Counter(row for uid in uids for row in self._rows_of.get(uid, ())))
 
     def free_ports(self, node: Node) -> list[str]:
         row = self.row[node.name]

@@ -22,6 +22,7 @@ from p4fleet_controller.placement.filters import (
 )
 from p4fleet_controller.placement.scorers import (
     cached,
+    links,
     load,
     ordinals,
     preferred_nodes,
@@ -57,6 +58,7 @@ FILTERS = {
 OWN_SCORERS = {
     "ordinal-gap": Scorer(ordinals.gap, 10),
     "ordinal-neighbour": Scorer(ordinals.neighbour, 10),
+    "links": Scorer(links.score, 10),
     "program-spread": Scorer(program_spread.score, 5),
     "load": Scorer(load.score, 1),
     "cached": Scorer(cached.score, 1),

@@ -105,6 +105,7 @@ class Workload:
     constraints: Constraints = Constraints()
     policy: Policy = field(default_factory=Policy)
     ordinal: int | None = None
+    linked: tuple[str, ...] = ()  # The UID at the far end of each of its links.
     switch: SwitchNeeds | None = None
     terminating: bool = False
     problem: str | None = None  # Why it cannot be placed as written. It still counts where it runs.

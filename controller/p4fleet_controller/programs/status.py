@@ -13,6 +13,7 @@ _NOT_ABOUT_PLACEMENT = {
     "compiler_command",
     "suspend",
     "first_port",
+    "virtual_ports",
     "entries_from",
     "table_entries",
     "multicast_groups",
@@ -47,7 +48,7 @@ def bound(program: P4Program, node: str, agent: str, ports: tuple[str, ...], gra
     status = status.but(
         node=node, nominated_node=None, agent=agent, ports=list(ports), grant=grant, scheduled_at=now()
     )
-    message = f"placed on {node}, ports {', '.join(ports)}"
+    message = f"placed on {node}, ports {', '.join(ports)}" if ports else f"placed on {node}"
     return status.with_condition(SCHEDULED, True, Reason.PLACED, message, program.metadata.generation)
 
 

@@ -175,14 +175,14 @@ spec:
                       description: The node's address for VXLAN.
                     report:
                       properties:
-                        joined:
-                          description: Whether frames pass between this end and the link.
-                          type: boolean
+                        reason:
+                          description: Joined, if frames pass between this end and the link.
+                          type: string
                         message:
                           description: Why not.
                           type: string
                       required:
-                      - joined
+                      - reason
                       type: object
                       description: What the agent says.
                   required:

@@ -33,6 +33,10 @@ Prefixed = Annotated[
 Mac = Annotated[str, Field(max_length=17, pattern=r"^[0-9a-fA-F]{2}(:[0-9a-fA-F]{2}){5}$")]
 
 
+def owner_name(name: str, is_pod: bool) -> str:
+    return f"{'pod' if is_pod else 'program'} {name}"
+
+
 class Route(Model):
     to: Prefixed
     """The destination. 0.0.0.0/0 goes before the pod's own default route."""
@@ -73,14 +77,18 @@ class End(Model):
     """The interface's address, such as 10.0.1.1/24."""
     mac: Mac | None = None
     """Its MAC address. By default, one that stays the same for as long as the link exists."""
-    routes: list[Route] | None = Field(None, max_length=MAX_ROUTES)
+    routes: tuple[Route, ...] | None = Field(None, max_length=MAX_ROUTES)
     """Routes through the interface."""
-    neighbours: list[Neighbour] | None = Field(None, max_length=MAX_ROUTES)
+    neighbours: tuple[Neighbour, ...] | None = Field(None, max_length=MAX_ROUTES)
     """Fixed ARP or IPv6 neighbour entries."""
 
     @property
+    def name(self) -> str:
+        return self.pod or str(self.program)
+
+    @property
     def owner(self) -> str:
-        return f"pod {self.pod}" if self.pod else f"program {self.program}"
+        return owner_name(self.name, is_pod=bool(self.pod))
 
     def __str__(self) -> str:
         return (
@@ -107,8 +115,8 @@ class LinkSpec(Model):
 
 
 class EndReport(Model):
-    joined: bool
-    """Whether frames pass between this end and the link."""
+    reason: str
+    """Joined, if frames pass between this end and the link."""
     message: str = ""
     """Why not."""
 
@@ -153,6 +161,11 @@ class P4Link(Model):
     """What to join."""
     status: LinkStatus = Field(default_factory=LinkStatus)
     """Where the ends are, and whether frames pass."""
+
+    @property
+    def is_resolved(self) -> bool:
+        """Whether the status is about the newest spec."""
+        return self.status.observed_generation == self.metadata.generation
 
     @property
     def is_ready(self) -> bool:

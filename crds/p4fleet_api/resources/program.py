@@ -259,6 +259,11 @@ class Release(Model):
         return range(first, first + self.virtual_ports)
 
     @property
+    def virtual_names(self) -> tuple[str, ...]:
+        """What counts and messages call them."""
+        return tuple(f"virtual-{number}" for number in self.virtual_numbers)
+
+    @property
     def id(self) -> str:
         return digest(self.generation, self.recipe)[:16]
 

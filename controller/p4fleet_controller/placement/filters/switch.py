@@ -21,7 +21,9 @@ def reject(workload: Workload, cluster: Cluster) -> Rejections:
     for port in needs.named_ports:
         yield Refused(f"have no port {port}", ~_having(port, cluster))
         yield Refused(f"have port {port} in use", cluster.claimed(port), curable=True)
-    free, wanted = cluster.free(PORTS), workload.requests[PORTS]
+    free, wanted = cluster.free(PORTS), workload.requests.get(PORTS)
+    if not wanted:
+        return
     too_small = cluster.allocatable(PORTS) < wanted
     for reason, short in (
         ("have no free port", free <= 0),

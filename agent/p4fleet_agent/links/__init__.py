@@ -1,0 +1,1 @@
+"""Makes the node's share of each P4Link out of kernel interfaces."""

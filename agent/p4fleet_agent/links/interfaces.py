@@ -1,0 +1,92 @@
+"""Makes and removes the interfaces of links.
+
+An interface gets its seal last: an alias that names its link and all that it was made from. So the kernel
+holds the only state, and whatever has no seal, or the wrong one, is removed and made again.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+
+from p4fleet_agent.errors import HostError
+from p4fleet_agent.hosts.base import Host
+from p4fleet_agent.links import pods
+from p4fleet_agent.links.plan import Cable, Piece, PodInterface, Tunnel, is_of_a_link
+from p4fleet_agent.machine.inventory import Link
+from p4fleet_api.model import digest
+
+_REMOVE = 'for name; do ip link del dev "$name" 2>/dev/null || true; done'
+# It comes after the patch panel's filter: what no switch takes must not reach the node's own stack.
+_DROP = "pref 4405 protocol all u32 match u32 0 0 at -4 action drop"
+
+
+class Interfaces:
+    def __init__(self, host: Host, owner: str, pods_are_stand_ins: bool) -> None:
+        self._host = host
+        self._owner = owner
+        self._pods_are_stand_ins = pods_are_stand_ins
+
+    def ours(self, present: Mapping[str, Link]) -> dict[str, str | None]:
+        """Each with the UID of its link, or None if it was left half made."""
+        return {
+            name: each.alias.split("/")[1] if each.alias else None
+            for name, each in present.items()
+            if is_of_a_link(name) and (not each.alias or each.alias.startswith(f"{self._owner}/"))
+        }
+
+    def is_whole(self, uid: str, piece: Piece, present: Mapping[str, Link]) -> bool:
+        seal = self._seal(uid, piece)
+        return all(
+            each and each.alias == seal and each.mtu == piece.mtu and each.takes_all_frames
+            for each in map(present.get, piece.names)
+        )
+
+    async def make(self, piece: Piece) -> None:
+        """Raises HostError or pods.NoInterface, and then leaves nothing of it."""
+        try:
+            await self._add(piece)
+        except (HostError, pods.NoInterface):
+            await self.remove(piece.names)
+            raise
+
+    async def seal(self, uid: str, pieces: Iterable[Piece]) -> None:
+        await self._host.batch(
+            "ip",
+            [f"link set dev {name} alias {self._seal(uid, each)}" for each in pieces for name in each.names],
+        )
+
+    async def remove(self, names: Iterable[str]) -> None:
+        await self._host.run("sh", "-c", _REMOVE, "p4fleet", *names, network=True)
+
+    def _seal(self, uid: str, piece: Piece) -> str:
+        ends = {"end": piece.end.to_json()} if isinstance(piece, PodInterface) else {}
+        return f"{self._owner}/{uid}/{digest(asdict(piece) | ends)[:16]}"
+
+    async def _add(self, piece: Piece) -> None:
+        host, add = self._host, f"link add name {piece.names[0]} mtu {piece.mtu} type"
+        match piece:
+            case Cable():
+                await self._add_quietly(piece, f"{add} veth peer name {piece.names[1]} mtu {piece.mtu}")
+            case Tunnel():
+                # With DF unset, a frame that is too long for the nodes' network goes in fragments.
+                way = f"local {piece.local} remote {piece.remote} dstport {piece.udp_port}"
+                await self._add_quietly(piece, f"{add} vxlan id {piece.vni} {way} nolearning df unset")
+                await host.run("ethtool", "-K", piece.names[0], "gro", "off", network=True)
+            case PodInterface():
+                pid = await pods.find_room(host, piece, self._pods_are_stand_ins)
+                peer = f"name {piece.end.interface} address {piece.mac} mtu {piece.mtu} netns {pid}"
+                await self._add_quietly(piece, f"{add} veth peer {peer}")
+                await pods.configure(host, pid, piece.end)
+
+    async def _add_quietly(self, piece: Piece, add: str) -> None:
+        """The node neither sends on it nor hears from it."""
+        names, batch = piece.names, self._host.batch
+        await batch("ip", [add, *(f"link set dev {name} arp off addrgenmode none" for name in names)])
+        await batch(
+            "tc",
+            [
+                line
+                for name in names
+                for line in (f"qdisc add dev {name} ingress", f"filter add dev {name} ingress {_DROP}")
+            ],
+        )
+        await batch("ip", [f"link set dev {name} promisc on up" for name in names])

@@ -1,0 +1,69 @@
+"""Finds a pod's network namespace, and sets up an interface in it. No container runtime is asked."""
+
+from p4fleet_agent.errors import HostError
+from p4fleet_agent.hosts.base import Host
+from p4fleet_agent.links.plan import PodInterface
+from p4fleet_api.resources.conditions import Reason
+from p4fleet_api.resources.link import End
+
+# FILE PATTERN. Prints the oldest such process that is not on the node's network, which is the pod's sandbox.
+_FIND = """
+own=$(readlink /proc/self/ns/net)
+for found in $(grep -lszE "$2" /proc/[0-9]*/"$1"); do
+    process=${found%/*}
+    network=$(readlink "$process/ns/net") && [ "$network" != "$own" ] && read -r stat <"$process/stat" || continue
+    set -- ${stat##*) }
+    echo "${20} ${process#/proc/}"
+done 2>/dev/null | sort -n | sed -n '1s/.* //p'
+"""
+_MARK = "P4FLEET_POD"
+
+
+class NoInterface(Exception):
+    def __init__(self, reason: Reason, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
+def stand_in_environment(uid: str) -> dict[str, str]:
+    """Marks the process that stands in for a pod where there is no kubelet."""
+    return {_MARK: uid}
+
+
+async def find_room(host: Host, piece: PodInterface, is_stand_in: bool) -> int:
+    """A process of the pod. The kubelet puts a pod's UID in its cgroup's name, with `_` for `-` under systemd."""
+    uid, end = piece.pod_uid, piece.end
+    mark = ("environ", f"^{_MARK}={uid}$") if is_stand_in else ("cgroup", f"pod{uid.replace('-', '[-_]')}")
+    pid = (await host.run("sh", "-c", _FIND, "p4fleet", *mark, network=True)).strip()
+    if not pid:
+        raise NoInterface(Reason.END_DOWN, f"{end.owner} has not started")
+    show = ["nsenter", f"--target={pid}", "--net", "ip", "link", "show", "dev", str(end.interface)]
+    if not (await host.execute(show)).code:
+        message = f"{end.owner} already has an interface {end.interface}; choose another name"
+        raise NoInterface(Reason.END_REFUSED, message)
+    return int(pid)
+
+
+async def configure(host: Host, pid: int, end: End) -> None:
+    try:
+        await host.batch("ip", commands_for(end), inside=pid)
+    except HostError as error:
+        raise NoInterface(Reason.END_REFUSED, f"cannot set up {end}: {error}") from None
+
+
+def commands_for(end: End) -> list[str]:
+    """None of them changes what the pod had, so all is as before once the interface is gone."""
+    device, is_ipv6 = f"dev {end.interface}", ":" in (end.address or "")
+    commands = [] if is_ipv6 else [f"link set {device} addrgenmode none"]  # Or it would solicit routers.
+    commands.append(f"link set {device} up")
+    if end.address:
+        commands.append(f"address add {end.address} {device}{' nodad' if is_ipv6 else ''}")
+    for route in dict.fromkeys(end.routes or ()):
+        # Each goes before a route that the pod has to the same place. IPv6 would share the traffic out.
+        via, first = f" via {route.via}" if route.via else "", " metric 1" if ":" in route.to else ""
+        commands.append(f"route prepend {route.to}{via} {device}{first}")
+    for neighbour in end.neighbours or ():
+        commands.append(
+            f"neighbour replace {neighbour.address} lladdr {neighbour.mac} nud permanent {device}"
+        )
+    return commands

@@ -1,0 +1,1 @@
+"""Tells the agents where the ends of each P4Link are."""

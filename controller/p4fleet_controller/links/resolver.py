@@ -1,0 +1,105 @@
+"""Finds each link's ends, gives a port or an interface to one link only, and sums up the agents' reports."""
+
+import asyncio
+import secrets
+
+from p4fleet_api.kube import kinds
+from p4fleet_api.kube.index import Index
+from p4fleet_api.kube.mirror import Key
+from p4fleet_api.resources.conditions import Reason
+from p4fleet_api.resources.link import End, EndStatus, LinkStatus, P4Link
+from p4fleet_api.server.workers import Workers
+from p4fleet_controller.context import Context
+from p4fleet_controller.links.status import Found, Verdict, refused, resolved
+
+_VNIS = range(1 << 16, 1 << 24)  # CNI plugins use low ones.
+
+
+def _key(link: P4Link) -> Key:
+    return Key(link.metadata.namespace, link.metadata.name)
+
+
+class LinkResolver:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._watches = watches = context.watches
+        self._workers = Workers(self._reconcile)
+        self._one_at_a_time = asyncio.Lock()  # Or two links could be given the same port.
+        self._holding = Index(
+            watches.links, lambda link: (f"{link.metadata.namespace}/{end.holds}" for end in link.status.ends)
+        )
+        self._with_vni = Index(watches.links, lambda link: [str(link.status.vni)])
+        watches.links.listeners.append(self._on_link)
+        watches.programs.listeners.append(lambda key, *_: self._poke(watches.links_of(key, is_pod=False)))
+        watches.pods.listeners.append(lambda key, *_: self._poke(watches.links_of(key, is_pod=True)))
+        watches.p4nodes.listeners.append(lambda *_: self._poke_all())
+        watches.liveness.listeners.append(lambda _: self._poke_all())
+
+    async def run(self) -> None:
+        await self._workers.run(lambda: [key for key, _ in self._watches.links.items()])
+
+    def _poke(self, links: list[P4Link]) -> None:
+        for link in links:
+            self._workers.poke(_key(link))
+
+    def _poke_all(self) -> None:
+        self._poke([link for _, link in self._watches.links.items()])
+
+    def _on_link(self, key: Key, old: P4Link | None, new: P4Link | None) -> None:
+        self._workers.poke(key)
+        held, holds = ({end.holds for end in each.status.ends} if each else set() for each in (old, new))
+        if held - holds:  # Another link may be waiting for that.
+            self._poke([link for _, link in self._watches.links.items() if not link.status.ends])
+
+    async def _reconcile(self, key: Key) -> None:
+        links = self._watches.links
+        async with self._one_at_a_time:
+            link = links.get(key)
+            if link and key not in links.unreadable and (status := self._status_of(link)) != link.status:
+                self._context.leadership.check()
+                links.put(await self._context.api.put_status(kinds.LINK, link.metadata, status))
+
+    def _status_of(self, link: P4Link) -> LinkStatus:
+        namespace = link.metadata.namespace
+        for end in link.spec.ends:
+            for rival in self._holding[f"{namespace}/{end}"]:
+                if rival.metadata.uid != link.metadata.uid:
+                    message = f"{end} has link {rival.metadata.name}; delete that, or choose another"
+                    return refused(link, Verdict(Reason.END_TAKEN, message))
+        return resolved(link, [self._find(namespace, end) for end in link.spec.ends], self._new_vni)
+
+    def _new_vni(self) -> int:
+        while self._with_vni[str(vni := secrets.choice(_VNIS))]:
+            pass
+        return vni
+
+    def _find(self, namespace: str, end: End) -> Found:
+        watches, key = self._watches, Key(namespace, end.name)
+        if end.program and (program := watches.programs.get(key)):
+            return self._on_node(end, program.metadata.uid, program.status.node)
+        pod = watches.pods.get(key) if end.pod else None
+        if pod is None:
+            return _nowhere(end, Reason.END_MISSING, f"there is no {end.owner} in namespace {namespace}")
+        if pod.host_network:
+            return _nowhere(end, Reason.END_REFUSED, f"{end.owner} has hostNetwork; link a pod without it")
+        if pod.finished:
+            return _nowhere(end, Reason.END_MISSING, f"{end.owner} has ended")
+        return self._on_node(end, pod.workload.uid, pod.node)
+
+    def _on_node(self, end: End, uid: str, node: str | None) -> Found:
+        if node is None:
+            return _nowhere(end, Reason.END_MISSING, f"{end.owner} is on no node yet")
+        p4node = self._watches.p4nodes.get(Key("", node))
+        if p4node is None:
+            return _nowhere(end, Reason.NO_AGENT, f"{end.owner} is on {node}, which has no p4fleet agent")
+        place = EndStatus(
+            holds=str(end), uid=uid, node=node, agent=p4node.agent, address=p4node.status.address
+        )
+        if node not in self._watches.liveness.alive:
+            silence = f"{end.owner} is on {node}, whose agent is silent; frames may still pass"
+            return Found(place, Verdict(Reason.NODE_LOST, silence))
+        return Found(place)
+
+
+def _nowhere(end: End, reason: Reason, message: str) -> Found:
+    return Found(EndStatus(holds=str(end)), Verdict(reason, message))
