@@ -8,7 +8,7 @@ def test_uninstalling_in_the_documented_order_leaves_no_switch_and_no_object(nod
     node.patch("node-1", kinds.P4NODE, spec={"ports": [{"name": "p0"}, {"name": "p1"}]})
     node.deploy()
 
-    lifecycle.kubectl(node.folder, "delete", "p4programsets,p4programs", "--all", "--all-namespaces")
+    lifecycle.kubectl(node.folder, "delete", "p4links,p4programsets,p4programs", "--all", "--all-namespaces")
     lifecycle.kubectl(node.folder, "delete", "-k", str(overlay), "--timeout=120s")
 
     assert not named("p4fleet-swx", "switch")

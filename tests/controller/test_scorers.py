@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from p4fleet_controller.placement.load import NodeUsage, Usage
@@ -134,3 +136,12 @@ def test_soft_spread_prefers_the_emptiest_domain():
     }
     placed = [(pod(f"p{n}", labels={"a": "b"}), name) for n, name in enumerate(["n1", "n1", "n2"])]
     assert scores("topology-spread", pod(topologySpreadConstraints=[spread]), NODES, placed) == [0, 33, 100]
+
+
+def test_links_draw_a_workload_to_most_of_its_peers_even_against_the_spread_of_programs():
+    nodes = [node(name, ports=4, cores=4) for name in ("n1", "n2", "n3")]
+    placed = [(pod("h1"), "n2"), (program("s1"), "n3"), (program("s2"), "n3")]
+    linked = replace(program(portCount=0, virtualPorts=4), linked=("h1", "s1", "s2", "not placed"))
+    result = decision(linked, nodes, placed)
+    assert (result.scores["links"].tolist(), result.node.name) == ([0, 50, 100], "n3")
+    assert "links" not in decision(program(), nodes, placed).scores

@@ -1,14 +1,18 @@
 """P4Links on a local cluster, and the pods at their ends."""
 
+import os
 import re
+import socket
 from contextlib import ExitStack, contextmanager
 
 from p4fleet_api.kube import kinds
 from p4fleet_cli.local import network, pods
 from p4fleet_cli.local.hosts import Host
+from p4fleet_cli.terminal import EXAMPLES
 from tests.e2e.harness import condition, is_ready
 
 VIRTUAL = {"portCount": 0, "virtualPorts": 2}
+CLIENT, SERVER = ("10.0.0.2", 40000), ("10.0.1.2", 443)
 
 
 def port(number, program="stamp"):
@@ -58,3 +62,54 @@ def interfaces_of_links(fleet):
     """On all nodes, with their indexes."""
     shown = "".join(fleet.on_node(node, "ip", "link") for node in fleet.folder.load().nodes)
     return re.findall(r"^\d+: p4[vsp]\w+", shown, re.MULTILINE)
+
+
+def chain(fleet, node):
+    """client ── firewall ── router ── server, for TCP between their ports 40000 and 443."""
+    rules = [
+        {"table": "rules", "match": {"dstAddr": to, "protocol": 6, "dstPort": number}, "action": "allow"}
+        for to, number in (CLIENT, SERVER)
+    ]
+    routes = []
+    for side, (name, address, end) in enumerate(
+        [("client", CLIENT[0], port(0, "firewall")), ("server", SERVER[0], port(1, "router"))]
+    ):
+        mac, gateway = f"02:00:00:00:0{side}:02", f"10.0.{side}.1"
+        own = interface(
+            name,
+            address=f"{address}/24",
+            mac=mac,
+            routes=[{"to": "0.0.0.0/0", "via": gateway}],
+            neighbours=[{"address": gateway, "mac": f"02:00:00:00:0{side}:01"}],
+        )
+        link(fleet, name, own, end)
+        match, params = {"dstAddr": f"{address}/32"}, {"nextHop": mac, "port": side}
+        routes.append({"table": "routes", "match": match, "action": "forward", "params": params})
+    link(fleet, "middle", port(1, "firewall"), port(0, "router"))
+    for name, entries in (("firewall", rules), ("router", routes)):
+        text = (EXAMPLES / name / "psa.spec").read_text()
+        fleet.apply(name, text, tableEntries=entries, nodeName=node, **VIRTUAL)
+    return "client", "middle", "server"
+
+
+def talk(client, server):
+    """Across the chain: what the firewall allows arrives, and a connection to another port does not."""
+    data = os.urandom(50_000)
+    with ExitStack() as stack:
+        listener, barred, caller, stranger = (
+            stack.enter_context(each.open_socket(socket.SOCK_STREAM))
+            for each in (server, server, client, client)
+        )
+        for each, address in ((listener, SERVER), (barred, (SERVER[0], 22))):
+            each.bind(address)
+            each.listen()
+        stranger.setblocking(False)
+        stranger.connect_ex(barred.getsockname())
+        caller.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        caller.bind(CLIENT)
+        caller.connect(SERVER)
+        with listener.accept()[0] as connection:
+            connection.settimeout(20)
+            caller.sendall(data)
+            assert connection.makefile("rb").read(len(data)) == data
+        assert ":0016" in (listed := server.run("cat", "/proc/net/tcp").stdout) and listed.count(":0016") == 1

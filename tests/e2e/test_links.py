@@ -12,6 +12,7 @@ from p4fleet_cli.local.hosts import arrives_whole
 from tests.e2e.harness import STAMP, Kube, Refused, edit, stamping, traffic_of
 from tests.e2e.links import (
     VIRTUAL,
+    chain,
     host,
     in_pod,
     interface,
@@ -20,6 +21,7 @@ from tests.e2e.links import (
     link,
     not_ready,
     port,
+    talk,
     wires,
 )
 from tests.e2e.test_panel import SWITCHES
@@ -44,13 +46,17 @@ def between_pods(fleet, **program):
 @SWITCHES
 def test_pods_talk_through_a_program_and_lose_no_frame_as_it_is_swapped(fleet, command, source):
     between_pods(fleet, text=source, compilerCommand=command)
-    with wires(fleet, "a", "b") as there, Traffic(*there) as one_way:
-        with wires(fleet, "b", "a") as back, Traffic(*back) as other_way:
-            (old,) = fleet.switches("node-1")
-            fleet.patch("stamp", spec={"resources": {"memory": "640Mi"}})
-            fleet.ready()
-            assert old not in fleet.switches("node-1")
-            assert [(each.stamp(), each.gaps()) for each in (one_way, other_way)] == [(STAMP, [])] * 2
+    with (
+        wires(fleet, "a", "b") as there,
+        Traffic(*there) as one_way,
+        wires(fleet, "b", "a") as back,
+        Traffic(*back) as other_way,
+    ):
+        (old,) = fleet.switches("node-1")
+        fleet.patch("stamp", spec={"resources": {"memory": "640Mi"}})
+        fleet.ready()
+        assert old not in fleet.switches("node-1")
+        assert [(each.stamp(), each.gaps()) for each in (one_way, other_way)] == [(STAMP, [])] * 2
     assert arrives_whole(host(fleet, "a"), host(fleet, "b", "10.0.0.2"), os.urandom(1 << 20))
 
 
@@ -226,3 +232,10 @@ def test_linked_programs_and_pods_are_drawn_to_one_node(fleet):
     fleet.pod("a", schedulerName=names.SCHEDULER)
     assert fleet.node_of("a") == "node-3"
     assert "links" in fleet.cli("explain", "-n", fleet.namespace, "second")
+
+
+def test_a_pod_reaches_another_through_the_firewall_and_the_router(fleet):
+    fleet.pod("client", nodeName="node-2")
+    fleet.pod("server", nodeName="node-3")
+    joined(fleet, *chain(fleet, "node-1"))
+    talk(host(fleet, "client"), host(fleet, "server"))

@@ -16,6 +16,8 @@ for found in $(grep -lszE "$2" /proc/[0-9]*/"$1"); do
     echo "${20} ${process#/proc/}"
 done 2>/dev/null | sort -n | sed -n '1s/.* //p'
 """
+# The kubelet links each container's ID to a log in its pod's folder.
+_CONTAINERS = r"""find /proc/1/root/var/log/containers -lname "*_$1/*" 2>/dev/null | sed -nE 's/.*-([0-9a-f]{64})[.]log$/\1/p'"""
 _MARK = "P4FLEET_POD"
 
 
@@ -31,9 +33,9 @@ def stand_in_environment(uid: str) -> dict[str, str]:
 
 
 async def find_room(host: Host, piece: PodInterface, is_stand_in: bool) -> int:
-    """A process of the pod. The kubelet puts a pod's UID in its cgroup's name, with `_` for `-` under systemd."""
+    """A process of the pod, if the interface's name is free there."""
     uid, end = piece.pod_uid, piece.end
-    mark = ("environ", f"^{_MARK}={uid}$") if is_stand_in else ("cgroup", f"pod{uid.replace('-', '[-_]')}")
+    mark = ("environ", f"^{_MARK}={uid}$") if is_stand_in else ("cgroup", await _cgroups_of(host, uid))
     pid = (await host.run("sh", "-c", _FIND, "p4fleet", *mark, network=True)).strip()
     if not pid:
         raise NoInterface(Reason.END_DOWN, f"{end.owner} has not started")
@@ -42,6 +44,15 @@ async def find_room(host: Host, piece: PodInterface, is_stand_in: bool) -> int:
         message = f"{end.owner} already has an interface {end.interface}; choose another name"
         raise NoInterface(Reason.END_REFUSED, message)
     return int(pid)
+
+
+async def _cgroups_of(host: Host, uid: str) -> str:
+    """A pattern for the pod's own cgroup, which a kubelet need not make, and for its containers'.
+
+    Only the kubelet and the runtime name these, so no pod can pass for another. systemd writes `_` for `-`.
+    """
+    containers = (await host.script(_CONTAINERS, uid)).split()
+    return "|".join([f"pod{uid.replace('-', '[-_]')}", *containers])
 
 
 async def configure(host: Host, pid: int, end: End) -> None:
