@@ -17,7 +17,9 @@ for found in $(grep -lszE "$2" /proc/[0-9]*/"$1"); do
 done 2>/dev/null | sort -n | sed -n '1s/.* //p'
 """
 # The kubelet links each container's ID to a log in its pod's folder.
-_CONTAINERS = r"""find /proc/1/root/var/log/containers -lname "*_$1/*" 2>/dev/null | sed -nE 's/.*-([0-9a-f]{64})[.]log$/\1/p'"""
+_CONTAINERS = r"""
+find /proc/1/root/var/log/containers -lname "*_$1/*" 2>/dev/null | sed -nE 's/.*-([0-9a-f]{64})[.]log$/\1/p'
+"""
 _MARK = "P4FLEET_POD"
 
 

@@ -97,7 +97,7 @@ class Wiring:
         missing = {piece for _, sides in wanted for piece in _pieces(sides)} - whole
         faults: Faults = {}
         await asyncio.gather(*(self._make(link, sides, missing, faults) for link, sides in wanted))
-        if strays or missing - faults.keys():
+        if missing - faults.keys():
             machine.look_soon()  # So that the switches open their new ports.
             present = await read_links(machine.host)
         for link, sides in wanted:

@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -34,13 +35,14 @@ def _stand_ins(folder: Folder) -> dict[Key, StandIn]:
 
 
 def holder_of(folder: Folder, namespace: str, name: str) -> Daemon:
-    found = _stand_ins(folder).get(Key(namespace, name))
-    if found is None or not found.holder.running:
-        raise Failure(
-            f'pod "{name}" of namespace {namespace} is not running here: only a pod that is on a node and has '
-            "a P4Link is; see `kubectl get p4links`"
-        )
-    return found.holder
+    with suppress(OSError, ValueError):
+        holder = StandIn.model_validate_json(_file(folder, Key(namespace, name)).read_bytes()).holder
+        if holder.running:
+            return holder
+    raise Failure(
+        f'pod "{name}" of namespace {namespace} is not running here: only a pod that is on a node and has '
+        "a P4Link is; see `kubectl get p4links`"
+    )
 
 
 def end_all(folder: Folder) -> None:

@@ -28,7 +28,9 @@ from p4fleet_controller.programs.stopwatch import Stopwatch
 from p4fleet_controller.scheduler import Refusal
 
 _WATCH_PATIENCE_SECONDS = 0.1
-_PREFERENCES = {name: SCORERS[name] for name in ("taints", "node-affinity", "pod-affinity", "program-spread")}
+_PREFERENCES = {
+    name: SCORERS[name] for name in ("taints", "node-affinity", "pod-affinity", "program-spread", "links")
+}
 
 
 def _subject(program: P4Program) -> Subject:
