@@ -13,7 +13,7 @@ from subprocess import DEVNULL, STDOUT
 
 from p4fleet_agent.build.diagnosis import diagnosis
 from p4fleet_agent.control.entries import Entry, resolve
-from p4fleet_agent.control.p4info import read_p4info
+from p4fleet_agent.control.p4info_json import read_p4info
 from p4fleet_agent.control.written import MAX_PRIORITY, WrittenEntry
 from p4fleet_agent.hosts.local import renice
 from p4fleet_agent.sandbox import SYSTEM_PATH, Sandboxed, in_place
@@ -92,7 +92,7 @@ class Peers:
         first_frame = asyncio.create_task(self._probe.first_frame(place.node, place.ports))
         try:
             for argv in steps:
-                async with _running([*network.inside(place.wiring.ports), *argv], log) as process:
+                async with running([*network.inside(place.wiring.ports), *argv], log) as process:
                     ended = asyncio.create_task(process.wait())
                     await asyncio.wait([first_frame, ended], return_when=asyncio.FIRST_COMPLETED)
                     if first_frame.done():
@@ -177,10 +177,10 @@ class Peers:
             "--p4runtime-files",
             str(p4info),
         ]
-        async with _running(argv, self._folder / "p4info.log") as process:
+        async with running(argv, self._folder / "p4info.log") as process:
             await process.wait()
         listed = [WrittenEntry.of("", each) for each in self._subject.spec.table_entries or ()]
-        entries = resolve(read_p4info(p4info.read_text()), listed)
+        entries = resolve(read_p4info(p4info.read_text()).tables, listed)
         self._commands.write_text("".join(f"{_command_for(each)}\n" for each in entries))
 
     def _stock(self, mode: Mode, files: dict[str, str], number: int, place: Place) -> list[Sequence[str]]:
@@ -244,7 +244,7 @@ def _write(folder: Path, files: dict[str, str]) -> None:
 
 
 @asynccontextmanager
-async def _running(argv: Sequence[str], log: Path) -> AsyncIterator[asyncio.subprocess.Process]:
+async def running(argv: Sequence[str], log: Path) -> AsyncIterator[asyncio.subprocess.Process]:
     with log.open("ab") as file:
         process = await asyncio.create_subprocess_exec(
             *argv, stdin=DEVNULL, stdout=file, stderr=STDOUT, start_new_session=True
