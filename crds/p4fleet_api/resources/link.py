@@ -100,9 +100,10 @@ class LinkSpec(Model):
     model_config = ConfigDict(
         json_schema_extra=rules(
             (
-                "size(self.ends) != 2 || "
-                "self.ends[0].?program != self.ends[1].?program || self.ends[0].?port != self.ends[1].?port || "
-                "self.ends[0].?pod != self.ends[1].?pod || self.ends[0].?interface != self.ends[1].?interface",
+                "!self.ends.all(a, self.ends.all(b, has(a.port) && has(a.program) "
+                "? has(b.port) && has(b.program) && a.port == b.port && a.program == b.program "
+                ": has(a.pod) && has(a.interface) && has(b.pod) && has(b.interface) "
+                "&& a.pod == b.pod && a.interface == b.interface))",
                 "the two ends must differ",
             )
         )
