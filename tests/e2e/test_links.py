@@ -157,7 +157,7 @@ def test_a_pod_gets_its_address_routes_and_neighbours_and_cannot_reach_its_node(
         sender.sendto(b"to the node", ("192.0.2.1", 9))
     (name,) = (each.split()[1] for each in interfaces_of_links(fleet))
     until(
-        lambda: "(dropped 1," in fleet.on_node("node-1", "tc", "-s", "filter", "show", "dev", name, "ingress")
+        lambda: "(dropped 1," in fleet.on_node("node-1", "tc", "-s", "qdisc", "show", "dev", name, "ingress")
     )
 
 

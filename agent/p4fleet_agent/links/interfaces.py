@@ -11,12 +11,13 @@ from p4fleet_agent.errors import HostError
 from p4fleet_agent.hosts.base import Host
 from p4fleet_agent.links import pods
 from p4fleet_agent.links.plan import Cable, Piece, PodInterface, Tunnel, is_of_a_link
-from p4fleet_agent.machine.inventory import Link
+from p4fleet_agent.machine.inventory import Link, read_links
 from p4fleet_api.model import digest
 
 _REMOVE = 'for name; do ip link del dev "$name" 2>/dev/null || true; done'
 # It comes after the patch panel's filter: what no switch takes must not reach the node's own stack.
-_DROP = "pref 4405 protocol all u32 match u32 0 0 at -4 action drop"
+# Its one instruction is "return TC_ACT_SHOT", which works on kernels that have no act_gact.
+_DROP = 'pref 4405 protocol all bpf direct-action bytecode "1,6 0 0 2"'
 
 
 class Interfaces:
@@ -24,6 +25,9 @@ class Interfaces:
         self._host = host
         self._owner = owner
         self._pods_are_stand_ins = pods_are_stand_ins
+
+    async def read(self) -> dict[str, Link]:
+        return await read_links(self._host, with_aliases=True)
 
     def ours(self, present: Mapping[str, Link]) -> dict[str, str | None]:
         """Each with the UID of its link, or None if it was left half made."""

@@ -7,10 +7,10 @@ from http import HTTPStatus
 
 from p4fleet_agent.errors import HostError
 from p4fleet_agent.links.interfaces import Interfaces
-from p4fleet_agent.links.plan import Piece, Side, sides_of
+from p4fleet_agent.links.plan import Piece, Side, is_of_a_link, sides_of
 from p4fleet_agent.links.pods import NoInterface
 from p4fleet_agent.links.reports import report_on
-from p4fleet_agent.machine.inventory import Link, read_links
+from p4fleet_agent.machine.inventory import Link
 from p4fleet_agent.machine.machine import Machine
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api, ApiError, ignoring
@@ -46,7 +46,7 @@ class Wiring:
             self._links.listeners.remove(self._on_link)
 
     async def remove_all(self) -> None:
-        await self._interfaces.remove(self._interfaces.ours(await read_links(self._machine.host)))
+        await self._interfaces.remove(self._interfaces.ours(await self._interfaces.read()))
 
     def _on_link(self, key: Key, old: P4Link | None, new: P4Link | None) -> None:
         if any(each and self._is_here(each) for each in (old, new)):
@@ -73,7 +73,7 @@ class Wiring:
         """Returns whether all could be made."""
         machine = self._machine
         here = [link for _, link in self._links.items() if self._is_here(link)]
-        if not here and not self._interfaces.ours(machine.links):
+        if not here and not any(map(is_of_a_link, machine.links)):
             return True
         # An edit waits until the controller has looked at it.
         left_alone = {each.metadata.uid for each in here if not each.is_resolved}
@@ -83,7 +83,7 @@ class Wiring:
             for link in here
             if link.metadata.uid not in left_alone
         ]
-        present = await read_links(machine.host)
+        present = await self._interfaces.read()
         whole = {
             piece
             for link, sides in wanted
@@ -99,7 +99,7 @@ class Wiring:
         await asyncio.gather(*(self._make(link, sides, missing, faults) for link, sides in wanted))
         if missing - faults.keys():
             machine.look_soon()  # So that the switches open their new ports.
-            present = await read_links(machine.host)
+            present = await self._interfaces.read()
         for link, sides in wanted:
             await self._report(link, sides, present, missing, faults)
         return not faults

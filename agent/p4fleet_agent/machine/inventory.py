@@ -79,11 +79,13 @@ async def read_hardware(host: Host, ports: Sequence[str]) -> Hardware:
     return Hardware(model, cpu_list(cpus), int(memory_kib) << 10, int(hugepages) << 21, devices, nodes)
 
 
-async def read_links(host: Host) -> dict[str, Link]:
+async def read_links(host: Host, with_aliases: bool = False) -> dict[str, Link]:
+    """`ip` shows either their addresses or their aliases."""
+    shown = await host.run("ip", "-json", "-stats", "link" if with_aliases else "address", network=True)
     return {
         raw["ifname"]: Link(
             frozenset(raw["flags"]),
-            frozenset(address["local"] for address in raw["addr_info"]),
+            frozenset(address["local"] for address in raw.get("addr_info", ())),
             raw.get("master"),
             raw.get("link"),
             raw["stats64"]["rx"]["packets"],
@@ -92,7 +94,7 @@ async def read_links(host: Host) -> dict[str, Link]:
             raw["mtu"],
             raw.get("ifalias", ""),
         )
-        for raw in orjson.loads(await host.run("ip", "-json", "-stats", "address", network=True))
+        for raw in orjson.loads(shown)
     }
 
 

@@ -146,11 +146,12 @@ async def write(switch: Switch, name: str, lines: Sequence[str]) -> None:
 
 
 def links_of(machine: Machine, switch: Switch) -> dict[str, tuple[int, int]]:
+    """A virtual port counts once its link has set it up."""
     links = machine.links
     return {
         each.port: (links[each.port].number, links[each.port].mtu)
         for each in switch.patches
-        if each.port in links and (links[each.port].alias or not is_virtual(each.port))  # Not one half made.
+        if each.port in links and (links[each.port].takes_all_frames or not is_virtual(each.port))
     }
 
 
