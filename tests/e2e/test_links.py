@@ -239,3 +239,13 @@ def test_a_pod_reaches_another_through_the_firewall_and_the_router(fleet):
     fleet.pod("server", nodeName="node-3")
     joined(fleet, *chain(fleet, "node-1"))
     talk(host(fleet, "client"), host(fleet, "server"))
+
+
+def test_a_new_mtu_reaches_a_switch_that_forwards(fleet):
+    between_pods(fleet)
+    for name in ("in", "out"):
+        fleet.patch(name, kinds.LINK, spec={"mtu": 3000})
+    joined(fleet, "in", "out", saying="MTU 3000")
+    with wires(fleet, "a", "b") as (a, b):
+        assert len(exchange(a, ethernet(bytes(3000 - TAIL)), [b])[0]) == 14 + 3000 - TAIL
+    assert traffic_of(fleet)["ports"]["virtual-1"]["sent"] == 1
