@@ -1,7 +1,6 @@
 """`make soak`: applies, edits, deletes and kills at random from a seed, and checks throughout."""
 
 import argparse
-import json
 import os
 import random
 import signal
@@ -27,6 +26,7 @@ from tests.e2e.harness import (
     condition,
     is_ready,
     needs_bmv2,
+    ports_in_use,
     stamping,
 )
 from tests.e2e.waiting import until
@@ -103,12 +103,9 @@ class Soak:
 
     def records(self, node):
         """Of each switch that is there."""
-        found = []
-        for shell in self.fleet.processes(node):
-            with suppress(psutil.Error, KeyError):
-                found.append((shell, json.loads(shell.environ()["P4FLEET_RECORD"])))
+        found = {record["id"]: (process, record) for process, record in self.fleet.records(node)}.values()
         # Those that are still there now were all there at one moment.
-        return [record for shell, record in found if record["ports"] and shell.is_running()]
+        return [record for process, record in found if record["ports"] and process.is_running()]
 
     def running(self, node):
         return [record["ports"] for record in self.records(node)]
@@ -141,9 +138,9 @@ class Soak:
             if not expected and "Unschedulable" not in refused:
                 return f"{name} has not settled: {program.get('status')}"
         for node in NODES:
-            claimed = sorted(each["status"]["ports"] for each in forwarding if each["status"]["node"] == node)
+            claimed = sorted(ports_in_use(each) for each in forwarding if each["status"]["node"] == node)
             if sorted(self.running(node)) != claimed:
-                return f"{node} runs {self.running(node)}, but the statuses say {claimed}"
+                return f"{node} runs {self.running(node)}, but the statuses say {claimed}: {programs}"
         for program in forwarding:
             name, status = program["metadata"]["name"], program["status"]
             if is_ready(program) and self.wanted[name] is not None:

@@ -178,6 +178,31 @@ spec:
                   message:
                     description: The outcome in a sentence.
                     type: string
+                  nominatedNode:
+                    type: string
+                    description: With no winner, where it would preempt.
+                  victims:
+                    description: Who would go there, the most important first.
+                    items:
+                      properties:
+                        kind:
+                          description: Pod or P4Program.
+                          type: string
+                        uid:
+                          description: Its UID.
+                          type: string
+                        name:
+                          type: string
+                          description: As NAMESPACE/NAME. The controller tells it only for the request's own namespace.
+                        priority:
+                          description: Its priority.
+                          type: integer
+                      required:
+                      - kind
+                      - uid
+                      - priority
+                      type: object
+                    type: array
                   weights:
                     additionalProperties:
                       type: number
@@ -196,6 +221,9 @@ spec:
                         filter:
                           type: string
                           description: The filter that said so.
+                        curable:
+                          type: boolean
+                          description: Whether evicting other workloads could cure that rejection.
                         scores:
                           additionalProperties:
                             type: number

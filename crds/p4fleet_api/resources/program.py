@@ -170,7 +170,7 @@ class ProgramSpec(Model):
     tolerations: list[Toleration] | None = None
     """As for a pod."""
     priority_class_name: ObjectName | None = None
-    """Higher priority is placed first. p4fleet preempts nothing."""
+    """Higher priority is placed first, and may preempt pods and programs of lower priority."""
     scheduler_name: ObjectName = names.SCHEDULER
     """Any other than p4fleet: that scheduler picks among the nodes that can run the program."""
     suspend: bool = False
@@ -215,6 +215,10 @@ class Latency(Model):
     """Whether the artifact was on the node already."""
     coarse: bool | None = None
     """True if the start is known to a second only, as the controller saw the new object late."""
+    order_ms: float | None = None
+    """The part of launchMs until a switch had been told to run the program. Absent if none was launched."""
+    spare: bool | None = None
+    """Whether that switch was a spare, which had started before the program was known."""
 
 
 class Release(Model):
@@ -263,12 +267,14 @@ class ProgramStatus(Model):
     """A summary of the conditions."""
     node: str | None = None
     """Where the program is placed."""
+    nominated_node: str | None = None
+    """Where others are being preempted to make room for it."""
     agent: str | None = None
     """The agent in charge: that of the node, or the one that drives an SSH host."""
     scheduled_at: datetime | None = None
     """When the controller bound the latest deploy."""
     ports: list[str] | None = None
-    """The program's ports, in the order of their P4 numbers."""
+    """Those of the newest spec, in the order of their P4 numbers. Until it forwards, those of lastGood are in use."""
     grant: Grant | None = None
     """The controller's note to the agent. Internal."""
     cpus: list[int] | None = None
@@ -306,6 +312,11 @@ class ProgramStatus(Model):
     ) -> Self:
         conditions = with_condition(self.conditions, kind, holds, reason, message, generation)
         return self.but(conditions=conditions, phase=phase_of(conditions))
+
+    @property
+    def ports_in_use(self) -> tuple[str, ...]:
+        running = self.last_good if self.cpus else None
+        return running.ports if running and running.ports else tuple(self.ports or ())
 
     @property
     def trouble(self) -> str | None:
