@@ -4,6 +4,7 @@ import asyncio
 import signal
 import sys
 from collections.abc import Awaitable, Callable
+from functools import partial
 from http import HTTPStatus
 from importlib.metadata import version
 from pathlib import Path
@@ -13,6 +14,7 @@ import typer
 
 from p4fleet_cli.bench import commands as bench
 from p4fleet_cli.local import commands as local
+from p4fleet_cli.local.state import Folder
 from p4fleet_cli.terminal import Context, Failure, Format, Kubeconfig, Namespace, Output, print_json, progress
 
 if TYPE_CHECKING:
@@ -68,12 +70,15 @@ def demo(
 @app.command()
 def status(
     all_namespaces: Annotated[bool, typer.Option("--all-namespaces", "-A")] = False,
-    output: Output = Format.TABLE,
+    output: Annotated[
+        Literal["table", "json", "dot"],
+        typer.Option("--output", "-o", help="For people, for programs, or for Graphviz."),
+    ] = "table",
     namespace: Namespace = None,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
-    """Show the nodes and programs, and what is wrong with any."""
+    """Show the nodes, programs and links, and what is wrong with any."""
     from p4fleet_cli.status import show
 
     _on_cluster(kubeconfig, context, namespace, lambda cluster: show(cluster, all_namespaces, output))
@@ -82,7 +87,7 @@ def status(
 @app.command()
 def run(
     file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A .p4, .p4_14 or .spec file.")],
-    name: Annotated[str | None, typer.Option(help="Default: after the file.")] = None,
+    name: Annotated[str | None, typer.Option(help="Of the program or the topology. Default: after the file.")] = None,
     command: Annotated[
         str | None,
         typer.Option(help="The compilerCommand. Default: by the file; for v1model t4p4s, or else BMv2."),
@@ -101,7 +106,14 @@ def run(
     first_port: Annotated[
         int | None, typer.Option(min=0, help="The P4 number of the first port. Default: 0.")
     ] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the manifest instead.")] = False,
+    topology: Annotated[
+        Path | None,
+        typer.Option(
+            exists=True, dir_okay=False, help="The P4 tutorials' topology.json: switches, hosts and links."
+        ),
+    ] = None,
+    image: Annotated[str | None, typer.Option(help="Of the topology's hosts. Default: busybox.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the manifests instead.")] = False,
     output: Annotated[
         Literal["yaml", "json"], typer.Option("--output", "-o", help="With --dry-run.")
     ] = "yaml",
@@ -109,17 +121,29 @@ def run(
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
-    """Deploy a file with its includes, and follow it to Ready or to the error."""
+    """Deploy a file with its includes, or a network of them, and follow it to Ready or to the error."""
     from p4fleet_cli import manifests
     from p4fleet_cli.run import deploy
+    from p4fleet_cli.topology import deploy as networks
+    from p4fleet_cli.topology import objects as network_objects
 
-    named_ports = ports.replace(",", " ").split() if ports else None
-    made = manifests.make(
-        file, name, entries, compilerCommand=command, nodeName=node, ports=named_ports, firstPort=first_port
-    )
+    if topology:
+        for option, given in (("--entries", entries), ("--ports", ports), ("--first-port", first_port)):
+            if given is not None:
+                raise Failure(f"leave out {option}, as the topology gives each switch its entries and ports")
+        is_local = Folder.of_kubeconfig(kubeconfig) is not None
+        network = network_objects.make(topology, file, name, image, is_local, command, node)
+        objects, job = network.objects, partial(networks.deploy, network=network)
+    elif image:
+        raise Failure("--image is for the hosts of a --topology")
+    else:
+        named_ports = ports.replace(",", " ").split() if ports else None
+        made = manifests.make(
+            file, name, entries, compilerCommand=command, nodeName=node, ports=named_ports, firstPort=first_port
+        )
+        objects, job = made.objects, partial(deploy, made=made)
     if not dry_run:
-        return _on_cluster(kubeconfig, context, namespace, lambda cluster: deploy(cluster, made))
-    objects = [*made.config_maps, made.program]
+        return _on_cluster(kubeconfig, context, namespace, job)
     for each in objects if namespace else ():
         each["metadata"]["namespace"] = namespace
     if output == "json":

@@ -26,6 +26,11 @@ class Manifests:
     program: Json
     entry_places: list[str]  # Where in its file each of tableEntries was.
     fallback: str | None = None  # A second compilerCommand, if the user named none.
+    replaces: tuple[str, ...] = ()  # Fields that an existing program loses where this one has none.
+
+    @property
+    def objects(self) -> list[Json]:
+        return [*self.config_maps, self.program]
 
     def on_fallback(self) -> "Manifests":
         spec = self.program["spec"] | {"compilerCommand": self.fallback}
@@ -87,10 +92,14 @@ def _read_entries(path: Path) -> tuple[str, str]:
     return name, text
 
 
+def name_after(main: Path) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", main.stem.lower()).strip("-")[:50].rstrip("-") or "program"
+
+
 def make(main: Path, name: str | None, entries: Path | None, **fields: object) -> Manifests:
     """Of the P4Program's `fields`, those that are None are left out."""
     files, places = gather(main), []
-    name = name or re.sub(r"[^a-z0-9]+", "-", main.stem.lower()).strip("-")[:50] or "program"
+    name = name or name_after(main)
     fields["compilerCommand"], *others = commands_for(main, files, str(fields.get("compilerCommand") or ""))
     holder, source = _config_map(name, files)
     config_maps = [holder]

@@ -1,6 +1,8 @@
 """`p4fleet run`: applies a program, and follows it until it forwards."""
 
 import re
+from collections.abc import Callable
+from dataclasses import dataclass
 from http import HTTPStatus
 
 from p4fleet_api import names
@@ -15,10 +17,14 @@ from p4fleet_cli.cluster import Cluster
 from p4fleet_cli.manifests import SOURCE_OF, Manifests
 from p4fleet_cli.terminal import Failure, out, progress
 
+Tell = Callable[[str], None]  # Prints a line of progress.
 
-def _as_patch(spec: Json) -> Json:
+
+def _as_patch(made: Manifests) -> Json:
     """An existing program keeps the fields that this does not give, its entries among them."""
-    replaced: Json = {"portCount": None} if "ports" in spec else {}
+    spec, replaced = made.program["spec"], dict.fromkeys(made.replaces)
+    if "ports" in spec:
+        replaced |= {"portCount": None}
     if "tableEntries" in spec or "entriesFrom" in spec:
         replaced |= {"tableEntries": None, "entriesFrom": None}
     return {"spec": replaced | spec | {"source": {"inline": None, "nodePath": None, **spec["source"]}}}
@@ -27,7 +33,7 @@ def _as_patch(spec: Json) -> Json:
 async def _apply(cluster: Cluster, made: Manifests) -> Json:
     api, namespace, name = cluster.api, cluster.namespace, made.program["metadata"]["name"]
     if await api.find(kinds.PROGRAM, namespace, name):
-        method, path, body = "PATCH", kinds.PROGRAM.path(namespace, name), _as_patch(made.program["spec"])
+        method, path, body = "PATCH", kinds.PROGRAM.path(namespace, name), _as_patch(made)
     else:
         method, path, body = "POST", kinds.PROGRAM.path(namespace), made.program
     content_type = MERGE if method == "PATCH" else "application/json"
@@ -80,29 +86,55 @@ async def _compilers_at_hand(cluster: Cluster, node: str | None) -> set[str] | N
 
 
 async def deploy(cluster: Cluster, made: Manifests) -> None:
-    if not made.fallback:
-        return await _deploy(cluster, made)
-    spec = made.program["spec"]
-    first, second = (
-        CompilerCommand.parse(each).compiler for each in (spec["compilerCommand"], made.fallback)
-    )
-    at_hand = await _compilers_at_hand(cluster, node := spec.get("nodeName"))
-    lacks = f"{node} has no" if node else "no node has"
-    if at_hand and first not in at_hand and second in at_hand:
-        progress.print(f"Taking BMv2 ({made.fallback}), as {lacks} {first}.")
-        return await _deploy(cluster, made.on_fallback())
-    try:
-        await _deploy(cluster, made)
-    except Unsupported as refusal:
-        if at_hand is None:
-            raise Failure(f"{refusal}\nFor BMv2, add --command '{made.fallback}'.") from None
-        if second not in at_hand:
-            raise Failure(f"{refusal}\nBMv2 was not tried, as {lacks} {second}.") from None
-        progress.print(f"{refusal}\nTaking BMv2 ({made.fallback}) instead.")
-        await _deploy(cluster, made.on_fallback())
+    await (await start(cluster, made, progress.print)).finish()
 
 
-async def _deploy(cluster: Cluster, made: Manifests) -> None:
+async def start(cluster: Cluster, made: Manifests, tell: Tell) -> "Started":
+    """Applies the program, with the first of its compilers that a node has."""
+    at_hand = None
+    if made.fallback:
+        at_hand = await _compilers_at_hand(cluster, made.program["spec"].get("nodeName"))
+        first, second = map(_compiler_of, (made.program["spec"]["compilerCommand"], made.fallback))
+        if at_hand and first not in at_hand and second in at_hand:
+            tell(f"Taking BMv2 ({made.fallback}), as {_lack_of(first, made)}.")
+            made = made.on_fallback()
+    return Started(cluster, made, await _apply(cluster, made), at_hand, tell)
+
+
+@dataclass(frozen=True)
+class Started:
+    cluster: Cluster
+    made: Manifests
+    applied: Json
+    compilers_at_hand: set[str] | None
+    tell: Tell
+
+    async def finish(self) -> None:
+        """Follows the program to Ready, by way of its second compiler if the first refuses it."""
+        cluster, made = self.cluster, self.made
+        try:
+            await _follow(cluster, made, self.applied, self.tell)
+        except Unsupported as refusal:
+            if not made.fallback:
+                raise
+            if self.compilers_at_hand is None:
+                raise Failure(f"{refusal}\nFor BMv2, add --command '{made.fallback}'.") from None
+            if (second := _compiler_of(made.fallback)) not in self.compilers_at_hand:
+                raise Failure(f"{refusal}\nBMv2 was not tried, as {_lack_of(second, made)}.") from None
+            self.tell(f"{refusal}\nTaking BMv2 ({made.fallback}) instead.")
+            await _follow(cluster, made, await _apply(cluster, made.on_fallback()), self.tell)
+
+
+def _compiler_of(command: str) -> str:
+    return CompilerCommand.parse(command).compiler
+
+
+def _lack_of(compiler: str, made: Manifests) -> str:
+    node = made.program["spec"].get("nodeName")
+    return f"{node} has no {compiler}" if node else f"no node has {compiler}"
+
+
+async def _follow(cluster: Cluster, made: Manifests, applied: Json, tell: Tell) -> None:
     told: set[str] = set()
 
     def outcome(raw: Json) -> P4Program | None:
@@ -127,10 +159,10 @@ async def _deploy(cluster: Cluster, made: Manifests) -> None:
         for condition in filter(None, map(current.condition, (SCHEDULED, COMPILED, READY))):
             if condition.message and condition.message not in told:
                 told.add(condition.message)
-                progress.print(f"{condition.message}{' Waiting for room.' if waits_for_room else ''}")
+                tell(f"{condition.message}{' Waiting for room.' if waits_for_room else ''}")
         return program if program.is_deployed else None
 
-    program = await cluster.follow(kinds.PROGRAM, await _apply(cluster, made), outcome)
+    program = await cluster.follow(kinds.PROGRAM, applied, outcome)
     latency = program.status.latency
     out.print(
         f"p4program/{program.metadata.name} is {program.status.phase}"

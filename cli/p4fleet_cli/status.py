@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from http import HTTPStatus
+from typing import Literal
 
 from rich.text import Text
 
@@ -12,12 +13,14 @@ from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import ApiError, ignoring
 from p4fleet_api.kube.mirror import Key
 from p4fleet_api.model import Json
+from p4fleet_api.resources.link import End, P4Link
 from p4fleet_api.resources.node import P4Node
 from p4fleet_api.resources.program import P4Program
 from p4fleet_api.resources.request import RequestSpec, Traffic
+from p4fleet_cli import drawing
 from p4fleet_cli.cluster import Cluster, read_program
 from p4fleet_cli.table import Table
-from p4fleet_cli.terminal import Failure, Format, out, print_json, progress
+from p4fleet_cli.terminal import Failure, out, print_json, progress
 
 _COLOURS = {"Running": "green", "Failed": "red", "Pending": "yellow"}
 _TRAFFIC_SECONDS = 3
@@ -43,8 +46,8 @@ async def _traffic(cluster: Cluster, programs: list[P4Program]) -> dict[Key, Tra
     return counts
 
 
-def _key(program: P4Program) -> Key:
-    return Key(program.metadata.namespace, program.metadata.name)
+def _key(thing: P4Program | P4Link) -> Key:
+    return Key(thing.metadata.namespace, thing.metadata.name)
 
 
 def _readable(listed: list[Json]) -> Iterator[P4Program]:
@@ -62,14 +65,24 @@ async def _cordoned(cluster: Cluster) -> set[str]:
     return set()
 
 
-async def show(cluster: Cluster, all_namespaces: bool, output: Format) -> None:
-    raw = await cluster.api.list(kinds.PROGRAM, "" if all_namespaces else cluster.namespace)
-    programs, nodes = list(_readable(raw)), []
+async def _links(cluster: Cluster, namespace: str) -> list[P4Link]:
+    """A role, or a cluster's CRDs, may be older than links."""
+    with ignoring(HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
+        return [P4Link.model_validate(each) for each in await cluster.api.list(kinds.LINK, namespace)]
+    return []
+
+
+async def show(cluster: Cluster, all_namespaces: bool, output: Literal["table", "json", "dot"]) -> None:
+    namespace = "" if all_namespaces else cluster.namespace
+    programs, nodes = list(_readable(await cluster.api.list(kinds.PROGRAM, namespace))), []
+    links = await _links(cluster, namespace)
+    if output == "dot":
+        return print(drawing.dot(programs, links))
     with ignoring(HTTPStatus.FORBIDDEN):  # Not everyone may see the nodes.
         nodes = [P4Node.model_validate(each) for each in await cluster.api.list(kinds.P4NODE)]
     cordoned = await _cordoned(cluster)
     traffic = await _traffic(cluster, programs)
-    if output == Format.JSON:
+    if output == "json":
         counted = {key: {"traffic": each.to_json()} for key, each in traffic.items()}
         return print_json(
             {
@@ -77,6 +90,7 @@ async def show(cluster: Cluster, all_namespaces: bool, output: Format) -> None:
                     _key(each)._asdict() | each.status.to_json() | counted.get(_key(each), {})
                     for each in programs
                 ],
+                "links": [_key(each)._asdict() | each.status.to_json() | {"spec": each.spec.to_json()} for each in links],
                 "nodes": [
                     {
                         "name": each.metadata.name,
@@ -91,9 +105,14 @@ async def show(cluster: Cluster, all_namespaces: bool, output: Format) -> None:
         out.print(_node_table(nodes, cordoned), "")
     where = "" if all_namespaces else f" in namespace {cluster.namespace}"
     out.print(_program_table(programs, traffic) if programs else f"No programs{where}.")
+    if links:
+        out.print("", _link_table(links), sep="\n")
     for program in programs:
         if said := program.status.trouble:
             out.print(f"\n{_key(program)}: {said}", style="yellow")
+    for link in links:
+        if (ready := link.status.ready) and not ready.holds:
+            out.print(f"\nlink {_key(link)}: {ready.reason}: {ready.message}", style="yellow")
     for node in nodes:
         for problem in node.status.problems:
             out.print(f"\n{node.metadata.name}: {problem}", style="yellow")
@@ -127,6 +146,24 @@ def _program_table(programs: list[P4Program], traffic: dict[Key, Traffic]) -> Ta
             *_frame_cells(traffic.get(_key(program)), status.ports_in_use),
         )
     return rows
+
+
+def _link_table(links: list[P4Link]) -> Table:
+    rows = Table("LINK", "STATE", "FROM", "TO", "NODES")
+    for link in links:
+        ready = link.status.ready
+        is_current = ready and ready.observed_generation == link.metadata.generation
+        rows.add_row(
+            str(_key(link)),
+            Text(ready.reason if ready and is_current else "Pending", "green" if link.is_ready else "yellow"),
+            *map(_end_cell, link.spec.ends),
+            ",".join(dict.fromkeys(end.node or "-" for end in link.status.ends)),
+        )
+    return rows
+
+
+def _end_cell(end: End) -> str:
+    return f"pod/{end.pod} {end.address or end.interface}" if end.pod else f"{end.program} port {end.port}"
 
 
 def _frame_cells(traffic: Traffic | None, order: tuple[str, ...]) -> list[str]:

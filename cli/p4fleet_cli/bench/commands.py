@@ -89,6 +89,21 @@ def deploy(
 
 
 @app.command()
+def network(
+    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A v1model program.")],
+    topology: Annotated[Path, typer.Option(exists=True, dir_okay=False, help="As for `p4fleet run`.")],
+    folder: Out = Path("results"),
+    mode: Annotated[list[str] | None, typer.Option(help="new or cached. Default: both.")] = None,
+    runs: Annotated[int, typer.Option(min=1, help="For each mode and system.")] = 6,
+) -> None:
+    """Time a topology on BMv2 until all hosts answer pings, on a local cluster and by a plain script."""
+    from p4fleet_cli.bench.network import MODES, run_networks
+
+    results = asyncio.run(run_networks(file, topology, choices(mode or MODES, MODES, "mode"), runs, folder))
+    raise typer.Exit(1 if any(run["error"] for run in results.runs) else 0)
+
+
+@app.command()
 def schedule(
     folder: Out = Path("results"),
     nodes: Annotated[int, typer.Option(min=20, help="How many nodes to make.")] = 500,

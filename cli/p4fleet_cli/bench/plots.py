@@ -23,6 +23,7 @@ _COLOUR_NUMBERS = {"p4fleet": 0, "stock": 1, "kube-scheduler": 1, "bare": 2, "ce
 _PANELS_ACROSS = 4
 _DASHES = ("-", "--", ":", "-.")
 _PHASES = ("schedule", "dispatch", "compile", "launch")
+_MEASURES = {"ping_ms": "all pings answered", "first_frame_ms": "the first frame", "ready_ms": "Ready"}
 # TrueType, as publishers ask; and a dollar sign in a folder's name is no formula.
 _STYLE: Any = {
     "font.size": 9,
@@ -35,10 +36,13 @@ _STYLE: Any = {
 
 def draw(named: Named, folder: Path) -> None:
     if len({results.kind for results in named.values()}) > 1:
-        raise Failure("deploy and schedule results cannot share a plot")
+        raise Failure("only results of the same experiment can share a plot")
     folder.mkdir(parents=True, exist_ok=True)
     with matplotlib.rc_context(_STYLE):
-        if next(iter(named.values())).kind == "deploy":
+        kind = next(iter(named.values())).kind
+        if kind == "network":
+            figures = {"cdf": _deploy_cdf(named)}
+        elif kind == "deploy":
             swaps = {mode == Mode.SWAP for _, mode, _, _ in _series(named)}
             figures = {"cdf": _deploy_cdf(named), "phases": _phases(named)} if swaps != {True} else {}
             figures |= {"gaps": _gaps(named)} if True in swaps else {}
@@ -116,7 +120,7 @@ def _deploy_cdf(named: Named) -> Figure:
     measures = set()
     for prefix, mode, system, runs in _series(named):
         if mode != Mode.SWAP and (values := column(runs, measure_of(runs))):
-            measures.add("the first frame" if measure_of(runs) == "first_frame_ms" else "Ready")
+            measures.add(_MEASURES[measure_of(runs)])
             curves.setdefault(mode, {})[prefix, system] = [value / 1000 for value in values]
     return _cdf(curves, f"seconds to {' or '.join(sorted(measures))}", "runs")
 

@@ -41,7 +41,7 @@ def finish(results: Results, folder: Path) -> None:
 
 
 def show(results: Results) -> None:
-    for rows in _deploys_and_swaps(results) if results.kind == "deploy" else _schedulers(results):
+    for rows in _schedulers(results) if results.kind == "schedule" else _deploys_and_swaps(results):
         out.print("", rows, sep="\n")
     for (mode, system), runs in results.groups().items():
         for why in {run.get("stopped_first") for run in runs} - {None}:
@@ -64,7 +64,7 @@ def outcome_of(row: Row) -> str:
         return str(row["error"])
     if row["mode"] == Mode.SWAP:
         return f"{row['frames_lost']} of {row['frames_sent']} frames lost, longest gap {row['gap_ms']} ms"
-    return f"{row['first_frame_ms'] or row['ready_ms']} ms"
+    return f"{row[measure_of([row])]} ms"
 
 
 def _deploys_and_swaps(results: Results) -> Iterator[Table]:

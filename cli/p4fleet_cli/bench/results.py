@@ -15,18 +15,19 @@ from pydantic import BaseModel, ValidationError
 from p4fleet_api.model import Json, now
 from p4fleet_cli.terminal import Failure
 
+Kind = Literal["deploy", "network", "schedule"]
 Row = dict[str, str | int | float | bool | None]
 
 
 class Results(BaseModel):
     version: Literal[1] = 1
-    kind: Literal["deploy", "schedule"]
+    kind: Kind
     environment: Json
     runs: list[Row] = []
     samples: dict[str, list[float]] = {}  # Distributions within one run, by "system/mode".
 
     @classmethod
-    def begin(cls, kind: Literal["deploy", "schedule"], folder: Path, **environment: object) -> "Results":
+    def begin(cls, kind: Kind, folder: Path, **environment: object) -> "Results":
         if folder.is_file():
             raise Failure(f"{folder} is a file; --out takes a folder")
         if (folder / "runs.json").exists() or (folder / "runs.csv").exists():
@@ -91,8 +92,8 @@ def column(rows: list[Row], name: str) -> list[float]:
 
 
 def measure_of(rows: list[Row]) -> str:
-    """To the first frame where frames were seen, else to Ready."""
-    return "first_frame_ms" if column(rows, "first_frame_ms") else "ready_ms"
+    """To the last answer to a ping, or to the first frame, where those were seen; else to Ready."""
+    return next((name for name in ("ping_ms", "first_frame_ms") if column(rows, name)), "ready_ms")
 
 
 class Summary(NamedTuple):

@@ -1,7 +1,6 @@
 """Sets a deploy experiment up, saves each run as it ends, and reports."""
 
 import asyncio
-import os
 import shlex
 import sys
 from contextlib import AsyncExitStack
@@ -24,17 +23,6 @@ from p4fleet_cli.local.state import Folder
 from p4fleet_cli.terminal import Failure, progress
 
 
-def _local_cluster_of(kubeconfig: str | None) -> Folder | None:
-    """Frames can be timed on any local cluster, not only on one of our own."""
-    path = kubeconfig or os.environ.get("KUBECONFIG")
-    folder = Folder(Path(path).parent) if path else None
-    return (
-        folder
-        if folder and Path(str(path)).absolute() == folder.kubeconfig and folder.state_file.exists()
-        else None
-    )
-
-
 async def _own_compiler(name: str) -> Compiler:
     settings = Settings()
     found, lacking = await find_compilers(local_host(settings), settings, NodeSpec())
@@ -49,7 +37,7 @@ async def run_deploys(
     subject = design.subject
     for mode in design.modes:
         subject.variant(mode, 1)  # Fails now, if it is going to.
-    is_local = local_nodes or _local_cluster_of(target.kubeconfig)
+    is_local = local_nodes or Folder.of_kubeconfig(target.kubeconfig)
     if design.load_seconds and not (is_local and subject.spec.ports_wanted > 1):
         raise Failure("--load-seconds needs a local cluster (add --local), and a program with two ports")
     if Mode.SWAP in design.modes and not is_local:
@@ -64,7 +52,7 @@ async def run_deploys(
         folder = (
             await stack.enter_async_context(lifecycle.temporary(local_nodes))
             if local_nodes
-            else _local_cluster_of(target.kubeconfig)
+            else Folder.of_kubeconfig(target.kubeconfig)
         )
         cluster = await stack.enter_async_context(
             open_cluster(Target(str(folder.kubeconfig), None, target.namespace) if folder else target)

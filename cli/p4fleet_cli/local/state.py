@@ -79,6 +79,13 @@ class Folder:
         self.data = self.path / "cluster"
         self.state_file = self.data / "state.json"
 
+    @classmethod
+    def of_kubeconfig(cls, given: str | None) -> "Folder | None":
+        """The local cluster that this kubeconfig, or else KUBECONFIG, belongs to, if any."""
+        path = Path(given or os.environ.get("KUBECONFIG") or os.devnull).absolute()
+        folder = cls(path.parent)
+        return folder if path == folder.kubeconfig and folder.state_file.exists() else None
+
     def log(self, component: str) -> Path:
         return self.path / "logs" / f"{component.replace('/', '-')}.log"
 

@@ -16,10 +16,10 @@ from p4fleet_agent.build.source import text_of
 from p4fleet_agent.control.formats.checked import checked
 from p4fleet_agent.errors import InvalidEntry
 from p4fleet_api.model import MIB
+from p4fleet_api.resources.link import Neighbour, Route
 from p4fleet_api.resources.program import MAX_FIRST_PORT, MAX_PORTS
 from p4fleet_cli.terminal import Failure
 from p4fleet_cli.topology import host_commands
-from p4fleet_cli.topology.host_commands import Neighbour, Route
 
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,48}[a-z0-9])?")
 _PORT = re.compile(r"(.+)-p([0-9]{1,4})")

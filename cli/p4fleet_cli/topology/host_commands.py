@@ -1,8 +1,9 @@
 """Reads a host's `route`, `ip route` and `arp` commands as routes and neighbours. None of them is ever run."""
 
 import re
-from dataclasses import dataclass
 from ipaddress import ip_address, ip_network
+
+from p4fleet_api.resources.link import Neighbour, Route
 
 _TO, _VIA, _DEVICE = r"(?P<to>default|[\da-fA-F.:/]+)", r"(?P<via>\S+)", r"(?P<device>[^\s;&|]+)"
 _ADDRESSES = r"(?P<address>\S+) (?P<mac>\S+)"
@@ -14,18 +15,6 @@ _ROUTES = (
 _NEIGHBOURS = (rf"arp (-i {_DEVICE} )?-s {_ADDRESSES}", rf"arp -s {_ADDRESSES} -i {_DEVICE}")
 _INTERFACE = "eth0"  # What the tutorials call a host's only one.
 _MAC = re.compile(r"[\da-f]{2}(:[\da-f]{2}){5}", re.IGNORECASE | re.ASCII)
-
-
-@dataclass(frozen=True)
-class Route:
-    to: str
-    via: str | None
-
-
-@dataclass(frozen=True)
-class Neighbour:
-    address: str
-    mac: str
 
 
 def checked_mac(text: str) -> str:
@@ -40,9 +29,9 @@ def read(command: str) -> Route | Neighbour:
         via = ip_address(found["via"]) if found["via"] else None
         to = found["to"] + (f"/{found['mask']}" if found.get("mask") else "")
         everything = "::/0" if (via.version == 6 if via else "-6" in command.split()) else "0.0.0.0/0"
-        return Route(str(ip_network(everything if to == "default" else to)), str(via) if via else None)
+        return Route(to=str(ip_network(everything if to == "default" else to)), via=str(via) if via else None)
     if found := _parts(_NEIGHBOURS, command):
-        return Neighbour(str(ip_address(found["address"])), checked_mac(found["mac"]))
+        return Neighbour(address=str(ip_address(found["address"])), mac=checked_mac(found["mac"]))
     raise ValueError(
         "p4fleet takes only `route add` and `ip route add`, with a gateway and a device, and `arp -s`; "
         "leave it out, and run it in the pod yourself"

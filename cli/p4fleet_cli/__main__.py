@@ -1,0 +1,3 @@
+from p4fleet_cli.main import main
+
+main()

@@ -1,0 +1,169 @@
+"""`p4fleet bench network`: a topology on BMv2, from the command until every host answers every other's ping."""
+
+import asyncio
+import itertools
+import os
+import shlex
+import shutil
+import signal
+import sys
+import time
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from pathlib import Path
+from subprocess import DEVNULL, PIPE
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import IO, NamedTuple
+
+from p4fleet_api.kube import kinds
+from p4fleet_api.kube.client import Api, connect
+from p4fleet_api.server.tasks import together
+from p4fleet_cli.bench import network_script, report
+from p4fleet_cli.bench.network_script import Script
+from p4fleet_cli.bench.results import Results, Row
+from p4fleet_cli.choice import BMV2_COMMAND
+from p4fleet_cli.local import lifecycle, network
+from p4fleet_cli.local.state import Daemon, Folder
+from p4fleet_cli.prerequisites import search_path
+from p4fleet_cli.terminal import Failure, progress
+from p4fleet_cli.topology import file
+from p4fleet_cli.topology.file import Host, Topology
+from p4fleet_cli.topology.objects import LABEL
+
+MODES = ["new", "cached"]
+_SYSTEMS = ("p4fleet", "script")
+_RUN_SECONDS = 120
+_PING = ("ping", "-n", "-c", "1", "-w", "10")
+_POLL_SECONDS = 0.05
+_ACCOUNT = kinds.Kind("v1", "ServiceAccount", "serviceaccounts")
+
+
+class _Up(NamedTuple):
+    started: float
+    hosts: Mapping[str, Sequence[str]]  # By name, what goes before a command that is to run there.
+
+
+async def run_networks(main: Path, path: Path, modes: list[str], runs: int, out: Path) -> Results:
+    topology = file.read(path, main)
+    if len(topology.hosts) < 2:
+        raise Failure(f"{path} needs two hosts, to ping each other")
+    if missing := [tool for tool in network_script.TOOLS if not shutil.which(tool)]:
+        raise Failure(f"this experiment runs on BMv2, and needs {', '.join(missing)} on the PATH")
+    with TemporaryDirectory(prefix="p4fleet-script-") as scratch:
+        script = Script(topology, Path(scratch))
+        command = shlex.join(["p4fleet", *sys.argv[1:]])
+        results = Results.begin("network", out, command=command, script=script.text(compiles=True))
+        try:
+            async with (
+                lifecycle.temporary((len(topology.switches) + 1) // 2) as folder,
+                connect(str(folder.kubeconfig)) as api,
+            ):
+                ours = _Ours(folder, api, topology, [str(main), "--topology", str(path)])
+                if error := (await _timed(ours.up(compiles=False), topology))["error"]:
+                    raise Failure(f"the warm-up failed: {error}")
+                for mode, run, system in itertools.product(modes, range(1, runs + 1), _SYSTEMS):
+                    compiles = mode == "new"
+                    start = (
+                        ours.up(compiles)
+                        if system == "p4fleet"
+                        else _by_script(script.text(compiles), Path(scratch), topology)
+                    )
+                    row: Row = {"system": system, "mode": mode, "run": run}
+                    results.runs.append(row := row | await _timed(start, topology))
+                    results.save(out)
+                    progress.print(f"{mode} {run}/{runs} {system}: {report.outcome_of(row)}")
+        finally:
+            report.finish(results, out)
+    return results
+
+
+async def _timed(start: AbstractAsyncContextManager[_Up], topology: Topology) -> Row:
+    async def ping(inside: Sequence[str], source: Host, target: Host) -> None:
+        async with _running([*inside, *_PING, target.address.partition("/")[0]], DEVNULL) as process:
+            if await process.wait():
+                raise Failure(f"{target} does not answer a ping from {source}")
+
+    try:
+        async with asyncio.timeout(_RUN_SECONDS), start as up:
+            times = {"ready_ms": time.monotonic()}
+            pairs = itertools.permutations(topology.hosts, 2)
+            await together(ping(up.hosts[source.name], source, target) for source, target in pairs)
+            times["ping_ms"] = time.monotonic()
+    except (Failure, TimeoutError) as error:
+        await asyncio.sleep(0)  # Ctrl-C also ends our commands. If it did, it takes effect here.
+        return {"error": str(error) or f"it took over {_RUN_SECONDS} s"}
+    row: Row = {name: round((at - up.started) * 1000, 1) for name, at in times.items()}
+    return row | {"error": None}
+
+
+class _Ours:
+    def __init__(self, folder: Folder, api: Api, topology: Topology, arguments: list[str]) -> None:
+        self._folder = folder
+        self._api = api
+        self._topology = topology
+        self._line = [sys.executable, "-m", "p4fleet_cli", "run", *arguments, "--command", BMV2_COMMAND]
+
+    @asynccontextmanager
+    async def up(self, compiles: bool) -> AsyncIterator[_Up]:
+        """A node keeps what it has compiled for each namespace apart, so a new one makes it compile."""
+        namespace = await self._new_namespace() if compiles else "default"
+        line = [*self._line, "--kubeconfig", str(self._folder.kubeconfig), "-n", namespace]
+        started = time.monotonic()
+        try:
+            with TemporaryFile("w+") as log:
+                async with _running(line, log) as process:
+                    if await process.wait():
+                        raise _failure("p4fleet run", log)
+            pods = {host.name: POD_HOLDER for host in self._topology.hosts}
+            yield _Up(started, {name: network.inside(holder) for name, holder in pods.items()})
+        finally:
+            await self._clear(namespace)
+
+    async def _new_namespace(self) -> str:
+        made = await self._api.create(kinds.NAMESPACE, "", {"metadata": {"generateName": "bench-"}})
+        name: str = made["metadata"]["name"]
+        while not await self._api.list(_ACCOUNT, name):  # No pod is admitted without it.
+            await asyncio.sleep(_POLL_SECONDS)
+        return name
+
+    async def _clear(self, namespace: str) -> None:
+        for kind in (kinds.LINK, kinds.PROGRAM, kinds.POD, kinds.CONFIG_MAP):
+            await self._api.request("DELETE", kind.path(namespace), labelSelector=LABEL)
+            while await self._api.list(kind, namespace, labelSelector=LABEL):
+                await asyncio.sleep(_POLL_SECONDS)
+
+
+@asynccontextmanager
+async def _by_script(text: str, folder: Path, topology: Topology) -> AsyncIterator[_Up]:
+    as_root = ["--user", "--map-root-user"] if os.geteuid() else []
+    line = ["unshare", *as_root, "--net", "--mount", "env", f"--chdir={folder}", "bash", "-c", text]
+    with TemporaryFile("w+") as log:
+        started = time.monotonic()
+        async with _running(line, log, stdout=PIPE) as process:
+            assert process.stdout
+            if await process.stdout.readline() != f"{network_script.UP}\n".encode():
+                raise _failure("the script", log)
+            enter = network.as_node_root(Daemon(argv=line, pid=process.pid)) or ["nsenter"]
+            kept = f"/proc/{process.pid}/root/run/netns"
+            yield _Up(started, {host.name: [*enter, f"--net={kept}/{host.name}"] for host in topology.hosts})
+
+
+def _failure(what: str, log: IO[str]) -> Failure:
+    log.seek(0)
+    return Failure(f"{what} failed: {log.read().strip()[-500:]}")
+
+
+@asynccontextmanager
+async def _running(
+    argv: Sequence[str], log: IO[str] | int, stdout: int = DEVNULL
+) -> AsyncIterator[asyncio.subprocess.Process]:
+    environment = os.environ | {"PATH": search_path()}
+    process = await asyncio.create_subprocess_exec(
+        *argv, stdin=DEVNULL, stdout=stdout, stderr=log, env=environment, start_new_session=True
+    )
+    try:
+        yield process
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        await process.wait()
