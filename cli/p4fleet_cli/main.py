@@ -87,7 +87,9 @@ def status(
 @app.command()
 def run(
     file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A .p4, .p4_14 or .spec file.")],
-    name: Annotated[str | None, typer.Option(help="Of the program or the topology. Default: after the file.")] = None,
+    name: Annotated[
+        str | None, typer.Option(help="Of the program or the topology. Default: after the file.")
+    ] = None,
     command: Annotated[
         str | None,
         typer.Option(help="The compilerCommand. Default: by the file; for v1model t4p4s, or else BMv2."),
@@ -139,7 +141,13 @@ def run(
     else:
         named_ports = ports.replace(",", " ").split() if ports else None
         made = manifests.make(
-            file, name, entries, compilerCommand=command, nodeName=node, ports=named_ports, firstPort=first_port
+            file,
+            name,
+            entries,
+            compilerCommand=command,
+            nodeName=node,
+            ports=named_ports,
+            firstPort=first_port,
         )
         objects, job = made.objects, partial(deploy, made=made)
     if not dry_run:

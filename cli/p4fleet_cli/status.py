@@ -90,7 +90,10 @@ async def show(cluster: Cluster, all_namespaces: bool, output: Literal["table", 
                     _key(each)._asdict() | each.status.to_json() | counted.get(_key(each), {})
                     for each in programs
                 ],
-                "links": [_key(each)._asdict() | each.status.to_json() | {"spec": each.spec.to_json()} for each in links],
+                "links": [
+                    _key(each)._asdict() | each.status.to_json() | {"spec": each.spec.to_json()}
+                    for each in links
+                ],
                 "nodes": [
                     {
                         "name": each.metadata.name,

@@ -28,7 +28,10 @@ def made(tmp_path):
     ("command", "meaning"),
     [
         ("route add default gw 10.0.1.10 dev eth0", {"to": "0.0.0.0/0", "via": "10.0.1.10"}),
-        ("route add -net 10.2.0.0 netmask 255.255.0.0 gw 10.0.1.10", {"to": "10.2.0.0/16", "via": "10.0.1.10"}),
+        (
+            "route add -net 10.2.0.0 netmask 255.255.0.0 gw 10.0.1.10",
+            {"to": "10.2.0.0/16", "via": "10.0.1.10"},
+        ),
         ("route  add -host 10.0.2.2 eth0", {"to": "10.0.2.2/32"}),
         ("ip route add 10.0.0.0/24 dev eth0", {"to": "10.0.0.0/24"}),
         ("ip route replace default dev eth0 via 10.0.1.10", {"to": "0.0.0.0/0", "via": "10.0.1.10"}),
@@ -49,7 +52,10 @@ def commanding(command):
 @pytest.mark.parametrize(
     ("changes", "complaint"),
     [
-        (commanding("ethtool -K eth0 tx off"), 'command "ethtool -K eth0 tx off" of host h1: p4fleet takes only'),
+        (
+            commanding("ethtool -K eth0 tx off"),
+            'command "ethtool -K eth0 tx off" of host h1: p4fleet takes only',
+        ),
         (commanding("ip route add default dev eth0; date"), "p4fleet takes only"),
         (commanding("ip route add default via 10.0.1.10 metric 5"), "p4fleet takes only"),
         (commanding("route del default"), "p4fleet takes only"),

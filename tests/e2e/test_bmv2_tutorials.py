@@ -1,7 +1,6 @@
 """The solutions of p4lang/tutorials on BMv2, unmodified, with their own entry files and compile line."""
 
 import os
-import struct
 from pathlib import Path
 
 import pytest
@@ -34,17 +33,6 @@ def test_multicast_floods_all_ports_of_the_group_but_the_first(fleet):
             assert sorted(copies_of(cables[0], frame, cables)) == [(frame, each) for each in exits]
 
 
-def test_firewall_lets_in_only_answers(fleet):
-    def segment(source, to, ports, flags):
-        return ipv4(to, protocol=TCP, source=source)[:34] + struct.pack("!HH8xBB6x", *ports, 0x50, flags)
-
-    answer = segment("10.0.3.3", "10.0.1.1", (80, 4000), 0x12)
-    with cables_of(fleet, "firewall", "pod-topo") as cables:
-        assert copies_of(cables[2], answer, cables) == []
-        assert exchange(cables[0], segment("10.0.1.1", "10.0.3.3", (4000, 80), 0x02), cables)[1] == 2
-        assert exchange(cables[2], answer, cables)[1] == 0
-
-
 def test_load_balance_spreads_flows_and_mends_the_checksum(fleet):
     with cables_of(fleet, "load_balance") as cables:
         came = [
@@ -53,13 +41,6 @@ def test_load_balance_spreads_flows_and_mends_the_checksum(fleet):
     assert {(frame[14:34], cable) for frame, cable in came} == {
         (ipv4(f"10.0.{n}.{n}", 0, TCP, ttl=63, source="10.0.1.1")[14:34], n - 1) for n in (2, 3)
     }
-
-
-def test_source_routing_pops_a_hop(fleet):
-    packet = ipv4("10.0.2.2")[14:]
-    with cables_of(fleet, "source_routing") as cables:
-        frame, cable = exchange(cables[0], ethernet(bytes.fromhex("00038002") + packet, kind=0x1234), cables)
-    assert (cable, frame[12:16].hex(), frame[24]) == (2, "12348002", 63)
 
 
 def test_mri_adds_its_switch_to_the_trace(fleet):

@@ -32,7 +32,9 @@ async def deploy(cluster: Cluster, network: Network) -> None:
 
 def _removal(cluster: Cluster, name: str) -> str:
     where = [] if cluster.namespace == cluster.api.default_namespace else ["-n", cluster.namespace]
-    return shlex.join(["kubectl", "delete", "p4links,p4programs,pods,configmaps", *where, "-l", f"{LABEL}={name}"])
+    return shlex.join(
+        ["kubectl", "delete", "p4links,p4programs,pods,configmaps", *where, "-l", f"{LABEL}={name}"]
+    )
 
 
 async def _check_name(cluster: Cluster, network: Network, kind: kinds.Kind, wanted: Json) -> None:
