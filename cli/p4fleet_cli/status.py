@@ -138,15 +138,17 @@ def _program_table(programs: list[P4Program], traffic: dict[Key, Traffic]) -> Ta
     rows = Table("PROGRAM", "PHASE", "NODE", "PORTS", "CPUS", "RESTARTS", "LATENCY", "IN", "OUT", "DROPPED")
     for program in programs:
         status, latency = program.status, program.status.latency
+        running = status.last_good if status.cpus else None
+        numbers, virtual = (running.virtual_numbers, running.virtual_names) if running else ((), ())
         rows.add_row(
             str(_key(program)),
             Text(status.phase, _COLOURS.get(status.phase, "")),
             status.node,
-            ",".join(status.ports_in_use),
+            ",".join([*status.ports_in_use, *map(str, numbers)]),
             ",".join(map(str, status.cpus or ())),
             str(status.restart_count),
             f"{latency.total_ms:.0f} ms{' (cached)' if latency.cache_hit else ''}" if latency else "",
-            *_frame_cells(traffic.get(_key(program)), status.ports_in_use),
+            *_frame_cells(traffic.get(_key(program)), (*status.ports_in_use, *virtual)),
         )
     return rows
 

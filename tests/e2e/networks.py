@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from p4fleet_cli.local.pods import holder_of
 
 from p4fleet_api.kube import kinds
 from p4fleet_cli.local import network
@@ -47,7 +48,12 @@ def bring_up(fleet, source, topology, *options):
     fleet.cli("run", str(source), "--topology", str(topology), "-n", fleet.namespace, *options)
     assert {each["status"]["node"] for each in fleet.list(kinds.PROGRAM)} == set(_NODES)
     ends = [end for link in fleet.list(kinds.LINK) for end in link["spec"]["ends"] if "pod" in end]
-    return {end["pod"]: Host(POD_HOLDER, end["address"].partition("/")[0]) for end in ends}
+    return {
+        end["pod"]: Host(
+            holder_of(fleet.folder, fleet.namespace, end["pod"]), end["address"].partition("/")[0]
+        )
+        for end in ends
+    }
 
 
 def ping(source, target, seconds=20):

@@ -21,7 +21,9 @@ DATA = random.Random(1).randbytes(200_000)
 def start(fleet, tmp_path):
     def run(exercise, topology="topology.json", program=None, command=BMV2):
         folder = solved(exercise, tmp_path)
-        return bring_up(fleet, folder / (program or f"{exercise}.p4"), folder / topology, "--command", command)
+        return bring_up(
+            fleet, folder / (program or f"{exercise}.p4"), folder / topology, "--command", command
+        )
 
     with on_two_small_nodes(fleet):
         yield run

@@ -23,6 +23,7 @@ from p4fleet_cli.bench.network_script import Script
 from p4fleet_cli.bench.results import Results, Row
 from p4fleet_cli.choice import BMV2_COMMAND
 from p4fleet_cli.local import lifecycle, network
+from p4fleet_cli.local.pods import holder_of
 from p4fleet_cli.local.state import Daemon, Folder
 from p4fleet_cli.prerequisites import search_path
 from p4fleet_cli.terminal import Failure, progress
@@ -114,8 +115,10 @@ class _Ours:
                 async with _running(line, log) as process:
                     if await process.wait():
                         raise _failure("p4fleet run", log)
-            pods = {host.name: POD_HOLDER for host in self._topology.hosts}
-            yield _Up(started, {name: network.inside(holder) for name, holder in pods.items()})
+            holders = {
+                each.name: holder_of(self._folder, namespace, each.name) for each in self._topology.hosts
+            }
+            yield _Up(started, {name: network.inside(holder) for name, holder in holders.items()})
         finally:
             await self._clear(namespace)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from p4fleet_api import names
 from p4fleet_api.kube import kinds
 from p4fleet_api.model import Json
-from p4fleet_api.resources.link import End
+from p4fleet_api.resources.link import USUAL_MTU, End
 from p4fleet_cli import manifests
 from p4fleet_cli.manifests import Manifests
 from p4fleet_cli.terminal import Failure
@@ -16,6 +16,7 @@ from p4fleet_cli.topology.file import Host, Link, Port, Switch
 
 LABEL = f"{names.GROUP}/topology"
 _HOST_IMAGE = "busybox:1.37"
+_MTU_BETWEEN_SWITCHES = 1600  # A host's longest frame still fits when a program adds a header.
 _LABEL_VALUE = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
 
 
@@ -90,7 +91,8 @@ def _pod(host: Host, image: str) -> Json:
 def _link(link: Link, interface: str) -> Json:
     """It is named after its ends, with a dot, which no end's name has."""
     ends = [_end(each, interface).to_json() for each in link]
-    return _object(kinds.LINK, ".".join(map(str, link)), {"ends": ends})
+    mtu = USUAL_MTU if any(isinstance(end, Host) for end in link) else _MTU_BETWEEN_SWITCHES
+    return _object(kinds.LINK, ".".join(map(str, link)), {"ends": ends, "mtu": mtu})
 
 
 def _end(end: Host | Port, interface: str) -> End:
