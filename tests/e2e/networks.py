@@ -8,11 +8,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from p4fleet_cli.local.pods import holder_of
 
 from p4fleet_api.kube import kinds
 from p4fleet_cli.local import network
 from p4fleet_cli.local.hosts import Host
+from p4fleet_cli.local.pods import holder_of
 
 TUTORIALS = Path(os.environ.get("P4_TUTORIALS", ""))
 needs_tutorials = pytest.mark.skipif(not os.environ.get("P4_TUTORIALS"), reason="needs P4_TUTORIALS")

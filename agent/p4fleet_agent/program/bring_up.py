@@ -3,6 +3,7 @@
 import asyncio
 
 from p4fleet_agent.build.cache import Artifact
+from p4fleet_agent.clients.keeper import Keeper
 from p4fleet_agent.errors import DeployError
 from p4fleet_agent.machine.machine import Machine
 from p4fleet_agent.program.readiness import Readiness
@@ -21,7 +22,8 @@ class FilesLost(DeployError):
 
 
 class BringUp:
-    def __init__(self, machine: Machine, uid: str, readiness: Readiness) -> None:
+    def __init__(self, machine: Machine, uid: str, readiness: Readiness, keeper: Keeper) -> None:
+        self._keeper = keeper
         self._machine = machine
         self._uid = uid
         self._readiness = readiness
@@ -36,6 +38,11 @@ class BringUp:
         )
         if artifact is None:
             raise FilesLost
+        if release.virtual_ports and machine.panel.lack:
+            message = (
+                f"virtual ports need the patch panel, and {machine.name} has none, as {machine.panel.lack}"
+            )
+            raise DeployError(Reason.PORT_MISSING, message)
         await self._entries_of(release)
         # They are checked again while the switch starts, but that is too late for one that it replaces.
         await launch.check_ports(machine, release.ports, trust_last_look=not machine.switches.of(self._uid))
@@ -49,7 +56,7 @@ class BringUp:
             for old in machine.switches.of(self._uid):
                 await uninterrupted(launch.stop(machine, old))
             await machine.panel.give_back(self._uid, but=release.ports)
-        near = machine.cpus_near(release.ports[0])
+        near = machine.cpus_near(release.ports[0]) if release.ports else ()
         async with machine.switches.claim(self._uid, release.ports, release.resources, near) as cpus:
             warnings = await uninterrupted(launch.start(machine, self._uid, release, artifact, cpus))
         self._readiness.launched(step, cpus, warnings)
@@ -69,7 +76,7 @@ class BringUp:
 
     async def give_entries(self, switch: Switch, release: Release) -> None:
         """To a new switch before it gets any frame, and to one that forwards when they change."""
-        await launch.write(switch, release.entries, await self._entries_of(release))
+        await self._keeper.give_entries(switch, release.entries, await self._entries_of(release))
 
     async def _entries_of(self, release: Release) -> list[str]:
         lines = await self._machine.entries(self._uid).load(release.entries)

@@ -17,6 +17,7 @@ from p4fleet_cli.terminal import Failure
 
 Kind = Literal["deploy", "network", "schedule"]
 Row = dict[str, str | int | float | bool | None]
+Kind = Literal["deploy", "schedule", "write"]
 
 
 class Results(BaseModel):

@@ -20,12 +20,14 @@ from p4fleet_api.resources.conditions import (
 
 DEFAULT_COMMAND = "./t4p4s.sh model=v1model"
 MAX_PORTS = 16  # t4p4s sizes its pools for this many.
+MAX_CPU_PORT = 510  # v1model drops on 511.
 MAX_FIRST_PORT = 511 - MAX_PORTS  # In v1model, port 511 drops.
 MAX_ENTRIES = 10_000
 MAX_PRIORITY = 65535
 _DEFAULT_MEMORY, _DEFAULT_HUGEPAGES = "512Mi", "0"
 # Kubernetes's own parser reads a bare "Mi" as 0, and takes minutes over a long exponent.
 _QUANTITY = "^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$"
+_NODE_PORTS = "(has(self.ports) ? size(self.ports) : has(self.portCount) ? self.portCount : 2)"
 Written = Annotated[Any, WithJsonSchema({"x-kubernetes-preserve-unknown-fields": True})]
 PortName = Annotated[str, Field(min_length=1, max_length=32)]
 
@@ -145,9 +147,14 @@ class ProgramSpec(Model):
                 "portCount may be 0 only with virtualPorts",
             ),
             (
-                "!has(self.virtualPorts) || self.virtualPorts + "
-                f"(has(self.ports) ? size(self.ports) : has(self.portCount) ? self.portCount : 2) <= {MAX_PORTS}",
+                f"!has(self.virtualPorts) || self.virtualPorts + {_NODE_PORTS} <= {MAX_PORTS}",
                 f"a program may have {MAX_PORTS} ports in all, the node's and virtual ones",
+            ),
+            (
+                "!has(self.cpuPort) || self.cpuPort < (has(self.firstPort) ? self.firstPort : 0) || self.cpuPort >= "
+                "(has(self.firstPort) ? self.firstPort : 0) + "
+                f"{_NODE_PORTS} + (has(self.virtualPorts) ? self.virtualPorts : 0)",
+                "cpuPort is the number of one of the program's own ports; choose another, such as 510",
             ),
             (
                 "has(self.source) != self.compilerCommand.matches('[[:space:]][\"\\']?::?[A-Za-z0-9_]')",
@@ -170,6 +177,8 @@ class ProgramSpec(Model):
     """How many ports it has for P4Links. They are numbered after the node's, and portCount may then be 0."""
     first_port: int | None = Field(None, ge=0, le=MAX_FIRST_PORT)
     """The P4 number of the first port; by default 0. The P4 tutorials count from 1."""
+    cpu_port: int | None = Field(None, ge=0, le=MAX_CPU_PORT)
+    """The P4 number of the port to the P4Runtime client, for packet-in and packet-out; by default there is none."""
     resources: Resources = Resources()
     """What the switch needs of its node."""
     node_name: ObjectName | None = None
@@ -257,6 +266,11 @@ class Release(Model):
     def virtual_numbers(self) -> range:
         first = self.first_port + len(self.ports)
         return range(first, first + self.virtual_ports)
+
+    @property
+    def virtual_names(self) -> tuple[str, ...]:
+        """What counts and messages call them."""
+        return tuple(f"virtual-{number}" for number in self.virtual_numbers)
 
     @property
     def id(self) -> str:
