@@ -5,27 +5,25 @@ import itertools
 import os
 import shlex
 import shutil
-import signal
 import sys
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
-from subprocess import DEVNULL, PIPE
-from tempfile import TemporaryDirectory, TemporaryFile
-from typing import IO, NamedTuple
+from tempfile import NamedTemporaryFile, TemporaryDirectory
+from typing import NamedTuple
 
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api, connect
 from p4fleet_api.server.tasks import together
 from p4fleet_cli.bench import network_script, report
 from p4fleet_cli.bench.network_script import Script
+from p4fleet_cli.bench.peers import running
 from p4fleet_cli.bench.results import Results, Row
 from p4fleet_cli.choice import BMV2_COMMAND
 from p4fleet_cli.local import lifecycle, network
 from p4fleet_cli.local.pods import holder_of
 from p4fleet_cli.local.state import Daemon, Folder
-from p4fleet_cli.prerequisites import search_path
 from p4fleet_cli.terminal import Failure, progress
 from p4fleet_cli.topology import file
 from p4fleet_cli.topology.file import Host, Topology
@@ -80,9 +78,9 @@ async def run_networks(main: Path, path: Path, modes: list[str], runs: int, out:
 
 async def _timed(start: AbstractAsyncContextManager[_Up], topology: Topology) -> Row:
     async def ping(inside: Sequence[str], source: Host, target: Host) -> None:
-        async with _running([*inside, *_PING, target.address.partition("/")[0]], DEVNULL) as process:
-            if await process.wait():
-                raise Failure(f"{target} does not answer a ping from {source}")
+        line = [*inside, *_PING, target.address.partition("/")[0]]
+        async with _after(f"a ping from {source} to {target}", line):
+            pass
 
     try:
         async with asyncio.timeout(_RUN_SECONDS), start as up:
@@ -111,14 +109,12 @@ class _Ours:
         line = [*self._line, "--kubeconfig", str(self._folder.kubeconfig), "-n", namespace]
         started = time.monotonic()
         try:
-            with TemporaryFile("w+") as log:
-                async with _running(line, log) as process:
-                    if await process.wait():
-                        raise _failure("p4fleet run", log)
-            holders = {
-                each.name: holder_of(self._folder, namespace, each.name) for each in self._topology.hosts
-            }
-            yield _Up(started, {name: network.inside(holder) for name, holder in holders.items()})
+            async with _after("p4fleet run", line):
+                names = [host.name for host in self._topology.hosts]
+                yield _Up(
+                    started,
+                    {name: network.inside(holder_of(self._folder, namespace, name)) for name in names},
+                )
         finally:
             await self._clear(namespace)
 
@@ -140,33 +136,18 @@ class _Ours:
 async def _by_script(text: str, folder: Path, topology: Topology) -> AsyncIterator[_Up]:
     as_root = ["--user", "--map-root-user"] if os.geteuid() else []
     line = ["unshare", *as_root, "--net", "--mount", "env", f"--chdir={folder}", "bash", "-c", text]
-    with TemporaryFile("w+") as log:
-        started = time.monotonic()
-        async with _running(line, log, stdout=PIPE) as process:
-            assert process.stdout
-            if await process.stdout.readline() != f"{network_script.UP}\n".encode():
-                raise _failure("the script", log)
-            enter = network.as_node_root(Daemon(argv=line, pid=process.pid)) or ["nsenter"]
-            kept = f"/proc/{process.pid}/root/run/netns"
-            yield _Up(started, {host.name: [*enter, f"--net={kept}/{host.name}"] for host in topology.hosts})
-
-
-def _failure(what: str, log: IO[str]) -> Failure:
-    log.seek(0)
-    return Failure(f"{what} failed: {log.read().strip()[-500:]}")
+    started = time.monotonic()
+    async with _after("the script", line):
+        switch = Daemon(argv=line, pid=int((folder / network_script.PID_FILE).read_text()))
+        enter, kept = network.as_node_root(switch) or ["nsenter"], f"/proc/{switch.pid}/root/run/netns"
+        yield _Up(started, {host.name: [*enter, f"--net={kept}/{host.name}"] for host in topology.hosts})
 
 
 @asynccontextmanager
-async def _running(
-    argv: Sequence[str], log: IO[str] | int, stdout: int = DEVNULL
-) -> AsyncIterator[asyncio.subprocess.Process]:
-    environment = os.environ | {"PATH": search_path()}
-    process = await asyncio.create_subprocess_exec(
-        *argv, stdin=DEVNULL, stdout=stdout, stderr=log, env=environment, start_new_session=True
-    )
-    try:
-        yield process
-    finally:
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-        await process.wait()
+async def _after(what: str, argv: Sequence[str]) -> AsyncIterator[None]:
+    """Runs the command to its end. What it has left running stays meanwhile."""
+    with NamedTemporaryFile("r", errors="replace") as log:
+        async with running(argv, Path(log.name)) as process:
+            if await process.wait():
+                raise Failure(f"{what} failed: {log.read().strip()[-500:]}")
+            yield

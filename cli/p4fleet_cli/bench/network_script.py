@@ -8,13 +8,14 @@ from pathlib import Path
 
 from p4fleet_agent.control.formats import runtime_json
 from p4fleet_agent.control.written import WrittenEntry
+from p4fleet_agent.sandbox import SYSTEM_PATH
 from p4fleet_api.model import Json
 from p4fleet_cli.choice import BMV2_COMMAND
 from p4fleet_cli.terminal import Failure
 from p4fleet_cli.topology.file import Host, Switch, Topology
 
 TOOLS = (BMV2_COMMAND, "simple_switch", "simple_switch_CLI")
-UP = "up"  # The script's only line of output. It then stays, until it is killed.
+PID_FILE = "switch.pid"  # The script ends when the network is up. This switch still has its namespaces.
 _FIRST_THRIFT_PORT = 9090
 
 
@@ -36,12 +37,11 @@ class Script:
 
     def text(self, compiles: bool) -> str:
         lines = [
-            "set -e; exec 3>&1 >&2",
+            f"set -e; PATH=$PATH:{SYSTEM_PATH}",
             *(self._compiles() if compiles else ()),
             "mount -t tmpfs none /run; ip link set lo up",
             *self._wiring(),
             *self._switches(),
-            f"echo {UP} >&3; wait",
         ]
         return "\n".join(lines) + "\n"
 
@@ -81,6 +81,7 @@ class Script:
             port = _FIRST_THRIFT_PORT + index
             options = f"--thrift-port {port} --notifications-addr inproc://notifications"
             yield f"simple_switch {' '.join(ports)} {options} {self._built[switch.source]} &"
+            yield f"echo $! >{PID_FILE}"
             yield f"(until (: </dev/tcp/127.0.0.1/{port}) 2>/dev/null; do sleep 0.02; done"
             yield f" simple_switch_CLI --thrift-port {port} <{switch.name}.txt) & loads+=($!)"
         yield 'for load in "${loads[@]}"; do wait "$load"; done'

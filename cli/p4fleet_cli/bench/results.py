@@ -15,9 +15,8 @@ from pydantic import BaseModel, ValidationError
 from p4fleet_api.model import Json, now
 from p4fleet_cli.terminal import Failure
 
-Kind = Literal["deploy", "network", "schedule"]
 Row = dict[str, str | int | float | bool | None]
-Kind = Literal["deploy", "schedule", "write"]
+Kind = Literal["deploy", "network", "schedule", "write"]
 
 
 class Results(BaseModel):
