@@ -6,7 +6,8 @@ import subprocess
 
 from p4fleet_api.kube import kinds
 from p4fleet_cli.terminal import EXAMPLES
-from tests.e2e.harness import P4FLEET, STAMP
+from tests.e2e.harness import P4FLEET, STAMP, needs_bmv2
+from tests.e2e.networks import TUTORIALS, needs_tutorials
 from tests.e2e.waiting import until
 
 
@@ -123,3 +124,15 @@ def test_programs_are_bound_by_p4fleet_and_by_bare_writes_and_the_engine_runs_al
         ("engine", "p4fleet", "", ""),
         ("engine-one-set", "p4fleet", "", ""),
     ]
+
+
+@needs_bmv2
+@needs_tutorials
+def test_a_network_is_timed_until_its_hosts_answer_by_p4fleet_and_by_a_script(tmp_path):
+    basic = TUTORIALS / "exercises/basic"
+    line = [P4FLEET, "bench", "network", basic / "solution/basic.p4", "--mode", "new", "--runs", "1"]
+    subprocess.run([*line, "--topology", basic / "pod-topo/topology.json", "--out", tmp_path], check=True)
+    rows = rows_of(tmp_path)
+    assert [row["system"] for row in rows] == ["p4fleet", "script"]
+    assert all(0 < float(row["ready_ms"]) < float(row["ping_ms"]) for row in rows)
+    assert (tmp_path / "cdf.png").exists()
