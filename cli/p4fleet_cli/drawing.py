@@ -33,12 +33,10 @@ def dot(programs: list[P4Program], links: list[P4Link]) -> str:
 def _vertices(programs: list[P4Program], links: list[P4Link]) -> dict[str, _Vertex]:
     """A link's end is drawn even if it is missing."""
     vertices = {}
-    several = (
-        len({each.namespace for each in (*(p.metadata for p in programs), *(k.metadata for k in links))}) > 1
-    )
+    namespaces = {each.metadata.namespace for each in programs} | {each.metadata.namespace for each in links}
 
     def label(namespace: str, name: str | None) -> str:
-        return f"{namespace}/{name}" if several else str(name)
+        return f"{namespace}/{name}" if len(namespaces) > 1 else str(name)
 
     for link in links:
         namespace = link.metadata.namespace

@@ -100,7 +100,7 @@ def exercise(fleet, folder, name, program):
     solved(name, folder)
     for each in ("build", "logs"):
         (folder / each).mkdir()
-    outputs = ["--p4runtime-files", f"build/{program}.p4.p4info.txtpb", "-o", f"build/{program}.json"]
+    outputs = ["--p4runtime-files", "p4info.txt", "-o", f"build/{program}.json"]
     subprocess.run([BMV2, "--p4v", "16", *outputs, f"{program}.p4"], cwd=folder, check=True)
     environment = os.environ | {"PYTHONPATH": str(TUTORIALS / "utils")}
     with on_two_small_nodes(fleet), ExitStack() as stack:
@@ -108,7 +108,8 @@ def exercise(fleet, folder, name, program):
         for number in (1, 2, 3):
             stack.enter_context(connected(fleet, f"s{number}", f"127.0.0.1:{50050 + number}"))
         assert ping(hosts["h1"], hosts["h2"], 0.5) is None
-        yield hosts, partial(client, "with_device_config.py", "mycontroller.py", cwd=folder, env=environment)
+        line = ("with_device_config.py", "mycontroller.py", "--p4info", "p4info.txt")
+        yield hosts, partial(client, *line, cwd=folder, env=environment)
 
 
 @needs_bmv2

@@ -4,7 +4,6 @@ import asyncio
 import itertools
 import os
 import shlex
-import shutil
 import sys
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence
@@ -13,6 +12,7 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile, TemporaryDirectory
 from typing import NamedTuple
 
+from p4fleet_agent.targets.bmv2.compiler import P4cBm2
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api, connect
 from p4fleet_api.server.tasks import together
@@ -20,6 +20,7 @@ from p4fleet_cli.bench import network_script, report
 from p4fleet_cli.bench.network_script import Script
 from p4fleet_cli.bench.peers import running
 from p4fleet_cli.bench.results import Results, Row
+from p4fleet_cli.bench.session import own_compiler
 from p4fleet_cli.choice import BMV2_COMMAND
 from p4fleet_cli.local import lifecycle, network
 from p4fleet_cli.local.pods import holder_of
@@ -46,10 +47,10 @@ async def run_networks(main: Path, path: Path, modes: list[str], runs: int, out:
     topology = file.read(path, main)
     if len(topology.hosts) < 2:
         raise Failure(f"{path} needs two hosts, to ping each other")
-    if missing := [tool for tool in network_script.TOOLS if not shutil.which(tool)]:
-        raise Failure(f"this experiment runs on BMv2, and needs {', '.join(missing)} on the PATH")
+    compiler = await own_compiler(BMV2_COMMAND)
+    assert isinstance(compiler, P4cBm2)
     with TemporaryDirectory(prefix="p4fleet-script-") as scratch:
-        script = Script(topology, Path(scratch))
+        script = Script(topology, compiler, Path(scratch))
         command = shlex.join(["p4fleet", *sys.argv[1:]])
         results = Results.begin("network", out, command=command, script=script.text(compiles=True))
         try:

@@ -9,12 +9,11 @@ from pathlib import Path
 from p4fleet_agent.control.formats import runtime_json
 from p4fleet_agent.control.written import WrittenEntry
 from p4fleet_agent.sandbox import SYSTEM_PATH
+from p4fleet_agent.targets.bmv2.compiler import P4cBm2
 from p4fleet_api.model import Json
-from p4fleet_cli.choice import BMV2_COMMAND
 from p4fleet_cli.terminal import Failure
 from p4fleet_cli.topology.file import Host, Switch, Topology
 
-TOOLS = (BMV2_COMMAND, "simple_switch", "simple_switch_CLI")
 PID_FILE = "switch.pid"  # The script ends when the network is up. This switch still has its namespaces.
 _FIRST_THRIFT_PORT = 9090
 
@@ -22,9 +21,10 @@ _FIRST_THRIFT_PORT = 9090
 class Script:
     """It is to run in network and mount namespaces of its own, in `folder`."""
 
-    def __init__(self, topology: Topology, folder: Path) -> None:
+    def __init__(self, topology: Topology, compiler: P4cBm2, folder: Path) -> None:
         """Compiles once, to turn runtime JSON into commands. That is no part of what is timed."""
         self._topology = topology
+        self._compiler = compiler
         sources = dict.fromkeys(switch.source for switch in topology.switches)
         self._built = {source: f"program{number}.json" for number, source in enumerate(sources)}
         for line in self._compiles():
@@ -47,7 +47,7 @@ class Script:
 
     def _compiles(self) -> Iterator[str]:
         for source, built in self._built.items():
-            yield shlex.join([BMV2_COMMAND, str(source.absolute()), "-o", built])
+            yield shlex.join([self._compiler.path, str(source.absolute()), "-o", built])
 
     def _wiring(self) -> Iterator[str]:
         for host in self._topology.hosts:
@@ -71,6 +71,7 @@ class Script:
 
     def _switches(self) -> Iterator[str]:
         """All start at once, and each gets its entries as soon as it listens."""
+        client = f'{shlex.quote(self._compiler.install.python)} "$(command -v simple_switch_CLI)"'
         for index, switch in enumerate(self._topology.switches):
             ports = [
                 f"-i {end.number}@link{number}-{side}"
@@ -83,7 +84,7 @@ class Script:
             yield f"simple_switch {' '.join(ports)} {options} {self._built[switch.source]} &"
             yield f"echo $! >{PID_FILE}"
             yield f"(until (: </dev/tcp/127.0.0.1/{port}) 2>/dev/null; do sleep 0.02; done"
-            yield f" simple_switch_CLI --thrift-port {port} <{switch.name}.txt) & loads+=($!)"
+            yield f" {client} --thrift-port {port} <{switch.name}.txt) & loads+=($!)"
         yield 'for load in "${loads[@]}"; do wait "$load"; done'
 
 

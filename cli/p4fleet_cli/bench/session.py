@@ -24,11 +24,11 @@ from p4fleet_cli.local.state import Folder
 from p4fleet_cli.terminal import Failure, progress
 
 
-async def _own_compiler(name: str) -> Compiler:
+async def own_compiler(name: str) -> Compiler:
     settings = Settings()
     found, lacking = await find_compilers(local_host(settings), settings, NodeSpec())
     if name not in found:
-        raise Failure(f"--baseline runs {name} from this shell: {lacking.get(name, 'it is not known here')}")
+        raise Failure(f"the peer runs {name} from this shell: {lacking.get(name, 'it is not known here')}")
     return found[name]
 
 
@@ -72,7 +72,7 @@ async def run_deploys(
         peers, places = None, []
         if baseline and probe and design.modes != [Mode.ENTRIES]:  # That mode has a peer of its own.
             scratch = Path(stack.enter_context(TemporaryDirectory(prefix="p4fleet-peers-")))
-            peers = Peers(subject, await _own_compiler(subject.command.compiler), probe, scratch)
+            peers = Peers(subject, await own_compiler(subject.command.compiler), probe, scratch)
             for status in (home.status for home in experiment.homes):
                 node = str(status.node)
                 places.append(Place(node, wiring[node], tuple(status.ports or ()), tuple(status.cpus or ())))
