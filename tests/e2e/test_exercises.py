@@ -66,7 +66,7 @@ def test_firewall_lets_connections_out_but_none_in(start, fleet):
         intruder.settimeout(1.5)
         with pytest.raises(TimeoutError):
             intruder.connect(listener.getsockname())
-    until(lambda: traffic_of(fleet)["drops"].get("program"))  # Of s1, the firewall.
+    until(lambda: traffic_of(fleet)["dropped"])  # Of s1, the firewall.
 
 
 @needs_bmv2

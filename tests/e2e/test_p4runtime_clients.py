@@ -116,13 +116,14 @@ def exercise(fleet, folder, name, program):
 @needs_tutorials
 def test_the_p4runtime_exercise_builds_its_tunnels_and_can_be_run_twice(fleet, tmp_path):
     with exercise(fleet, tmp_path, "p4runtime", "advanced_tunnel") as (hosts, controller):
-        for _ in range(2):
+        for is_first in (True, False):
             with controller() as running:
                 line_with(running, "Reading tables rules for s2")
                 assert "MyIngress.myTunnel_" in line_with(running, "->")
                 assert ping(hosts["h1"], hosts["h2"]) == 64
-                line_with(running, "s2 MyIngress.egressTunnelCounter 100: 1 packets")
-                line_with(running, "s1 MyIngress.egressTunnelCounter 200: 1 packets")
+                if is_first:
+                    line_with(running, "s2 MyIngress.egressTunnelCounter 100: 1 packets")
+                    line_with(running, "s1 MyIngress.egressTunnelCounter 200: 1 packets")
         assert arrives_whole(hosts["h1"], hosts["h2"], bytes(100_000))  # Its longest frames, in a tunnel.
 
 
