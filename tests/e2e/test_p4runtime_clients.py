@@ -4,19 +4,21 @@ import json
 import os
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from p4fleet_cli import frames
-from p4fleet_cli.local import network
+from p4fleet_cli.local.hosts import arrives_whole
 from tests.e2e.harness import BMV2, T4P4S, needs_bmv2, needs_p4c_dpdk, needs_t4p4s
+from tests.e2e.networks import TUTORIALS, bring_up, needs_tutorials, on_two_small_nodes, ping, solved
 from tests.e2e.streams import connected
+from tests.e2e.waiting import until
 from tests.e2e.wire import exchange
 
 HERE, PYTHON = Path(__file__).parent, os.environ.get("P4RUNTIME_SHELL_PYTHON", "")
-TUTORIALS = Path(os.environ.get("P4_TUTORIALS", ""))
 pytestmark = pytest.mark.skipif(not PYTHON, reason="needs p4runtime-shell: set P4RUNTIME_SHELL_PYTHON")
 
 
@@ -92,43 +94,54 @@ def test_p4runtime_shell_writes_reads_and_exchanges_packets(fleet, command, file
         assert frames.waiting([cables[1]], 20) == [frame]
 
 
-@needs_bmv2
-@pytest.mark.skipif(not os.environ.get("P4_TUTORIALS"), reason="needs P4_TUTORIALS")
-def test_the_tutorials_controller_builds_its_tunnels_and_can_be_run_twice(fleet, tmp_path):
-    exercise = TUTORIALS / "exercises/p4runtime"
-    for folder in ("build", "logs"):
-        (tmp_path / folder).mkdir()
-    outputs = [
-        "--p4runtime-files",
-        "build/advanced_tunnel.p4.p4info.txtpb",
-        "-o",
-        "build/advanced_tunnel.json",
-    ]
-    subprocess.run([BMV2, "--p4v", "16", *outputs, exercise / "advanced_tunnel.p4"], cwd=tmp_path, check=True)
-    source = (exercise / "advanced_tunnel.p4").read_text()
-    s1, s2 = (
-        fleet.deploy(name, source, compilerCommand=BMV2, nodeName="node-1", ports=ports, firstPort=1)
-        for name, ports in (("s1", ["p0", "p1"]), ("s2", ["p2", "p3"]))
-    )
-    controller = exercise / "solution/mycontroller.py"
+@contextmanager
+def exercise(fleet, folder, name, program):
+    """Its network, and how to run its controller, which knows the switches by these addresses."""
+    solved(name, folder)
+    for each in ("build", "logs"):
+        (folder / each).mkdir()
+    outputs = ["--p4runtime-files", "p4info.txt", "-o", f"build/{program}.json"]
+    subprocess.run([BMV2, "--p4v", "16", *outputs, f"{program}.p4"], cwd=folder, check=True)
     environment = os.environ | {"PYTHONPATH": str(TUTORIALS / "utils")}
-    with (
-        network.joined(fleet.folder.load().nodes["node-1"], "h1", "h3"),
-        connected(fleet, "s1", "127.0.0.1:50051"),
-        connected(fleet, "s2", "127.0.0.1:50052"),
-        fleet.cables(s1) as (h1, _),
-        fleet.cables(s2) as (h2, _),
-    ):
-        for _ in range(2):
-            with client("with_device_config.py", controller, cwd=tmp_path, env=environment) as running:
+    with on_two_small_nodes(fleet), ExitStack() as stack:
+        hosts = bring_up(fleet, folder / f"{program}.p4", folder / "topology.json", "--command", BMV2)
+        for number in (1, 2, 3):
+            stack.enter_context(connected(fleet, f"s{number}", f"127.0.0.1:{50050 + number}"))
+        assert ping(hosts["h1"], hosts["h2"], 0.5) is None
+        line = ("with_device_config.py", "mycontroller.py", "--p4info", "p4info.txt")
+        yield hosts, partial(client, *line, cwd=folder, env=environment)
+
+
+@needs_bmv2
+@needs_tutorials
+def test_the_p4runtime_exercise_builds_its_tunnels_and_can_be_run_twice(fleet, tmp_path):
+    with exercise(fleet, tmp_path, "p4runtime", "advanced_tunnel") as (hosts, controller):
+        for is_first in (True, False):
+            with controller() as running:
                 line_with(running, "Reading tables rules for s2")
                 assert "MyIngress.myTunnel_" in line_with(running, "->")
-                there, back = (
-                    exchange(h1, frames.ipv4("10.0.2.2"), [h2]),
-                    exchange(h2, frames.ipv4("10.0.1.1"), [h1]),
-                )
-                assert (there[0][:6].hex(":"), back[0][:6].hex(":")) == (
-                    "08:00:00:00:02:22",
-                    "08:00:00:00:01:11",
-                )
-                line_with(running, "s2 MyIngress.egressTunnelCounter 100: 1 packets")
+                assert ping(hosts["h1"], hosts["h2"]) == 64
+                if is_first:
+                    line_with(running, "s2 MyIngress.egressTunnelCounter 100: 1 packets")
+                    line_with(running, "s1 MyIngress.egressTunnelCounter 200: 1 packets")
+        assert arrives_whole(hosts["h1"], hosts["h2"], bytes(100_000))  # Its longest frames, in a tunnel.
+
+
+@needs_bmv2
+@needs_tutorials
+def test_the_flowcache_exercise_adds_a_flow_on_a_packet_in_and_deletes_it_when_idle(fleet, tmp_path):
+    if subprocess.run([PYTHON, "-c", "import scapy"], capture_output=True).returncode:
+        pytest.skip("needs scapy for the Python of P4RUNTIME_SHELL_PYTHON")
+
+    def flows():
+        shown = json.loads(fleet.cli("read", "s1", "flow_cache", "-n", fleet.namespace, "-o", "json"))
+        return [entry for entry in shown["tables"][0]["entries"] if "match" in entry]
+
+    with exercise(fleet, tmp_path, "flowcache", "flowcache") as (hosts, controller), controller() as running:
+        line_with(running, "name='ControllerOpcode_t'")
+        # The controller says nothing when it is ready. It counts the TTL down only in its entries.
+        until(lambda: ping(hosts["h1"], hosts["h2"], 1) == 62)
+        assert ": 0 packets" not in line_with(running, "s1 MyIngress.ingressPktOutCounter 2:")
+        assert ": 0 packets" not in line_with(running, "s1 MyEgress.egressPktInCounter 2:")
+        line_with(running, "Deleted flow_cache entry on s1")
+        assert len(flows()) < 2

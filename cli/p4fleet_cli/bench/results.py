@@ -16,7 +16,7 @@ from p4fleet_api.model import Json, now
 from p4fleet_cli.terminal import Failure
 
 Row = dict[str, str | int | float | bool | None]
-Kind = Literal["deploy", "schedule", "write"]
+Kind = Literal["deploy", "network", "schedule", "write"]
 
 
 class Results(BaseModel):
@@ -92,8 +92,8 @@ def column(rows: list[Row], name: str) -> list[float]:
 
 
 def measure_of(rows: list[Row]) -> str:
-    """To the first frame where frames were seen, else to Ready."""
-    return "first_frame_ms" if column(rows, "first_frame_ms") else "ready_ms"
+    """To the last answer to a ping, or to the first frame, where those were seen; else to Ready."""
+    return next((name for name in ("ping_ms", "first_frame_ms") if column(rows, name)), "ready_ms")
 
 
 class Summary(NamedTuple):
