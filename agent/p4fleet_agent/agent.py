@@ -93,7 +93,11 @@ class Agent:
 
     async def run(self) -> None:
         await until_first_ends(
-            self._events.run(), self.own_node.watch(), self._links.watch(), self._drive_all()
+            self._events.run(),
+            self.own_node.watch(),
+            self.programs.watch(),
+            self._links.watch(),
+            self._drive_all(),
         )
 
     async def _drive_all(self) -> None:

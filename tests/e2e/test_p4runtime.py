@@ -14,7 +14,7 @@ from finsy.proto import p4i, p4r, p4r_grpc
 
 from p4fleet_cli import frames
 from p4fleet_cli.terminal import EXAMPLES
-from tests.e2e.harness import BMV2, STAMP, needs_bmv2
+from tests.e2e.harness import BMV2, STAMP, edit, needs_bmv2
 from tests.e2e.streams import as_account, connected, user_who_may
 from tests.e2e.waiting import until
 from tests.e2e.wire import copies_of
@@ -80,6 +80,23 @@ def test_finsy_inserts_modifies_reads_and_deletes_with_an_error_for_each_update(
     shown = fleet.cli("read", "stamp", "dmac", "-n", fleet.namespace)
     assert f"dstAddr={A}  forward(port=2)" in shown and "2 of 4096 entries" in shown
     assert "it has dmac" in fleet.cli("read", "stamp", "smac", "-n", fleet.namespace, check=False).stderr
+
+
+def test_a_session_and_its_packet_ins_outlive_a_swap(fleet):
+    program = fleet.deploy(text=LEARNING, cpuPort=255)
+
+    async def job(switch):
+        packets = switch.read_packets()
+        for source in (LEARNING, LEARNING.replace("size 0x10 ", "size 0x20 ")):
+            edit(fleet, source)
+            await asyncio.to_thread(fleet.ready)
+            cables[1].send(frame := frames.ethernet(b"who is there"))
+            packet = await anext(packets)
+            assert (packet.payload, packet["came_in"]) == (frame, 1)
+        assert len(await listed(switch, finsy.P4CounterEntry("asked"))) == 32
+
+    with connected(fleet, "stamp") as address, fleet.cables(program) as cables:
+        session(address, job)
 
 
 def test_a_pushed_pipeline_is_compared_and_its_cookie_outlives_the_agent(fleet):
@@ -217,21 +234,22 @@ def test_bmv2_has_digests_idle_timeouts_meters_groups_and_direct_counters(fleet)
         meter_config=rates,
     )
     group, clones = (
-        finsy.P4MulticastGroupEntry(3, replicas=[1, 2]),
-        finsy.P4CloneSessionEntry(4, replicas=[1]),
+        finsy.P4MulticastGroupEntry(3, replicas=(1, 2)),
+        finsy.P4CloneSessionEntry(4, replicas=(1,)),
     )
     digest = finsy.P4DigestEntry("seen_t", max_list_size=1, ack_timeout_ns=10**9)
 
     async def job(switch):
+        learning = asyncio.ensure_future(anext(switch.read_digests("seen_t")))
         await switch.insert([entry(A, 1), rule, group, clones, digest])
         assert sorted(exit_of(cables, A)) == [1, 2]
-        learnt = await anext(switch.read_digests("seen_t"))
+        learnt = await learning
         assert learnt.data == [{"address": 0x020000000001, "port": 0}]
         await switch.write([learnt.ack()])
         idle = await anext(switch.read_idle_timeouts())
         assert [each.metadata for each in idle.table_entry] == [b"mine"]
 
-        wanted = P4TableEntry("rules", counter_data=finsy.P4CounterData(), meter_config=finsy.P4MeterConfig())
+        wanted = P4TableEntry("rules", counter_data=finsy.P4CounterData(), meter_config=rates)
         (held,) = await listed(switch, wanted)
         assert (held.counter_data.packet_count, held.meter_config) == (1, rates)
         assert held.encode(switch.p4info).table_entry.match == rule.encode(switch.p4info).table_entry.match
