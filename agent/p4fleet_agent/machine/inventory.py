@@ -51,6 +51,7 @@ class Link(NamedTuple):
     sent: int = 0
     number: int = 0  # The interface index, which is new when the interface is made again.
     mtu: int = 0
+    alias: str = ""
 
     @property
     def takes_all_frames(self) -> bool:
@@ -78,20 +79,28 @@ async def read_hardware(host: Host, ports: Sequence[str]) -> Hardware:
     return Hardware(model, cpu_list(cpus), int(memory_kib) << 10, int(hugepages) << 21, devices, nodes)
 
 
-async def read_links(host: Host) -> dict[str, Link]:
+async def read_links(host: Host, with_aliases: bool = False) -> dict[str, Link]:
+    """`ip` shows either their addresses or their aliases."""
+    shown = await host.run("ip", "-json", "-stats", "link" if with_aliases else "address", network=True)
     return {
         raw["ifname"]: Link(
             frozenset(raw["flags"]),
-            frozenset(address["local"] for address in raw["addr_info"]),
+            frozenset(address["local"] for address in raw.get("addr_info", ())),
             raw.get("master"),
             raw.get("link"),
             raw["stats64"]["rx"]["packets"],
             raw["stats64"]["tx"]["packets"],
             raw["ifindex"],
             raw["mtu"],
+            raw.get("ifalias", ""),
         )
-        for raw in orjson.loads(await host.run("ip", "-json", "-stats", "address", network=True))
+        for raw in orjson.loads(shown)
     }
+
+
+def tunnel_address(addresses: Collection[str]) -> str | None:
+    """Only IPv4 cuts a tunnel's packets into fragments, which keeps a link's MTU on any network."""
+    return min((each for each in addresses if ":" not in each and not each.startswith("127.")), default=None)
 
 
 def port_fault(

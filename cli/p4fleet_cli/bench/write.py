@@ -22,7 +22,7 @@ from p4fleet_cli.bench import report
 from p4fleet_cli.bench.peers import running
 from p4fleet_cli.bench.probe import Probe
 from p4fleet_cli.bench.results import Results, Row
-from p4fleet_cli.bench.session import local_cluster_of, own_compiler
+from p4fleet_cli.bench.session import own_compiler
 from p4fleet_cli.bench.writers import PREFIX_BITS, Load, P4RuntimeWriter, run_cli
 from p4fleet_cli.cluster import Cluster, Target, open_cluster, read_program
 from p4fleet_cli.local import lifecycle, network
@@ -161,7 +161,7 @@ def _if_deployed(raw: Json) -> P4Program | None:
 
 
 async def run_writes(design: Design, out: Path, own_cluster: bool) -> Results:
-    folder = None if own_cluster else local_cluster_of(None)
+    folder = None if own_cluster else Folder.of_kubeconfig(None)
     if not (folder or own_cluster):
         raise Failure("bench write sends frames, so it needs a local cluster; add --local")
     results = Results.begin("write", out, command=shlex.join(["p4fleet", *sys.argv[1:]]))
