@@ -15,6 +15,7 @@ from p4fleet_cli.local import binaries
 ROOT = Path(__file__).parents[2]
 CACHE = native.user_cache() / "test-cluster"
 OPENSSH = CACHE / "openssh"  # Not Debian's, whose package would start a server on this machine.
+BASE = CACHE / "debian-12-slim.tar"
 PAUSE = "registry.k8s.io/pause:3.10"
 IMAGES = {"controller": "localhost/test/controller:1", "agent": "localhost/test/agent:1", "pause": PAUSE}
 _PACKAGES = {
@@ -30,7 +31,7 @@ _PAUSE_C = (
 
 
 def make_base(archive):
-    """Debian, trusting the certificates that this machine trusts."""
+    """In place of debian:12-slim, and trusting the certificates that this machine trusts."""
     bundle = ssl.get_default_verify_paths().cafile or "/etc/ssl/certs/ca-certificates.crt"
     hooks = [
         f"copy-in {bundle} /opt",
@@ -39,7 +40,9 @@ def make_base(archive):
     options = [
         "--quiet",
         "--variant=minbase",
-        "--include=python3",
+        *(f"--dpkgopt=path-exclude=/usr/share/{folder}/*" for folder in ("doc", "info", "locale", "man")),
+        "--dpkgopt=path-include=/usr/share/doc/*/copyright",
+        "--dpkgopt=force-unsafe-io",
         *(f"--customize-hook={hook}" for hook in hooks),
     ]
     partial = archive.with_name("partial.tar")
@@ -71,7 +74,7 @@ def build_images(scratch):
         ["cc", "-static", "-xc", "-", "-o", f"{scratch}/pause"], input=_PAUSE_C, text=True, check=True
     )
     from_scratch(f"{scratch}/pause", PAUSE, "--entrypoint", '["/pause"]')
-    from_scratch(CACHE / "base.tar", "localhost/base", "--env", f"PATH={prerequisites.SYSTEM_PATH}")
+    from_scratch(BASE, "localhost/base", "--env", f"PATH={prerequisites.SYSTEM_PATH}")
     for part, image in IMAGES.items():
         if part != "pause":
             print(f"Building Dockerfile.{part}", flush=True)
@@ -100,7 +103,7 @@ if __name__ == "__main__":
     CACHE.mkdir(parents=True, exist_ok=True)
     if not (OPENSSH / "bin/sshd").exists():
         asyncio.run(binaries.install_from_conda_forge(["openssh"], OPENSSH))
-    if not (CACHE / "base.tar").exists():
-        make_base(CACHE / "base.tar")
+    if not (BASE).exists():
+        make_base(BASE)
     with TemporaryDirectory() as folder:
         build_images(folder)

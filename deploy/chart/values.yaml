@@ -1,0 +1,39 @@
+# With these defaults, the chart installs what `kubectl apply -k deploy/` does.
+
+controller:
+  image:
+    repository: localhost/p4fleet-controller
+    tag: "" # Default: the chart's appVersion.
+    pullPolicy: IfNotPresent
+  replicas: 2
+  # Each of these three, if it is set, replaces what deploy/controller.yaml has.
+  nodeSelector: null
+  tolerations: null
+  resources: null
+  # The flags of docs/settings.md without their dashes, as in {log-level: debug, node-grace-seconds: 30}.
+  settings: {}
+  # Grants the rights of deploy/hand-off, which the setting fallback-scheduler needs.
+  handOff: false
+
+agent:
+  image:
+    repository: localhost/p4fleet-agent
+    tag: ""
+    pullPolicy: IfNotPresent
+  # Each of these three, if it is set, replaces what deploy/agent.yaml has.
+  nodeSelector: null # There: {p4fleet.io/switch: "true"}
+  tolerations: null # There: every taint.
+  resources: null
+  # The interfaces and PCI addresses that programs may take on each node, unless its P4Node names others.
+  ports: []
+  # As in {cpus: [2, 3], cache-size: 4Gi}.
+  settings: {}
+
+# The names of Secrets in p4fleet-system.
+imagePullSecrets: []
+
+# Both objects need the Prometheus Operator.
+prometheus:
+  podMonitor: false
+  rules: false # Those of alerts.yaml.
+  labels: {} # What your Prometheus selects them by, as in {release: kube-prometheus-stack}.
