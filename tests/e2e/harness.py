@@ -17,6 +17,7 @@ import requests
 import yaml
 
 from p4fleet_api.kube import kinds
+from p4fleet_api.resources.program import ProgramStatus
 from p4fleet_cli.local import network
 from p4fleet_cli.local.state import Folder
 from p4fleet_cli.terminal import EXAMPLES
@@ -85,6 +86,10 @@ def mtus(fleet, **by_end):
         set_all(dict.fromkeys(by_end, network.USUAL_MTU))
 
 
+def ports_in_use(program):
+    return list(ProgramStatus.model_validate(program["status"]).ports_in_use)
+
+
 def traffic_of(fleet):
     return json.loads(fleet.cli("status", "-n", fleet.namespace, "-o", "json"))["programs"][0].get("traffic")
 
@@ -124,6 +129,7 @@ class Kube:
             kinds.P4NODE,
             kinds.NAMESPACE,
             kinds.VOLUME,
+            kinds.STORAGE_CLASS,
             kinds.PRIORITY_CLASS,
             kinds.NODE_METRICS,
         )
@@ -314,7 +320,7 @@ class Fleet(Kube):
         with ExitStack() as stack:
             yield [
                 stack.enter_context(network.open_cable(wiring, network.cable_of(port)))
-                for port in program["status"]["ports"]
+                for port in ports_in_use(program)
             ]
 
     def stamp_of(self, program):
