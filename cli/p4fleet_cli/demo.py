@@ -1,7 +1,6 @@
 """`p4fleet demo`: a throwaway cluster, real deploys, real frames and the latency."""
 
 import json
-import os
 import random
 import shlex
 import sys
@@ -46,9 +45,9 @@ def _offer_packages(unasked: bool) -> None:
 
 async def run_demo(unasked: bool) -> None:
     _offer_packages(unasked)
-    on_t4p4s = bool(os.environ.get("T4P4S_DIR"))
+    on_t4p4s = prerequisites.wants_t4p4s()
     _step(
-        "Using t4p4s, as T4P4S_DIR is set."
+        "Using t4p4s, as its variables are set."
         if on_t4p4s
         else "Using DPDK's SWX pipeline. Set T4P4S_DIR to use t4p4s."
     )

@@ -1,6 +1,5 @@
 """`p4fleet doctor`: what this machine, or a node of a cluster, still lacks."""
 
-import os
 from collections.abc import AsyncIterator
 from datetime import datetime
 from http import HTTPStatus
@@ -8,15 +7,13 @@ from typing import NamedTuple
 
 from rich.text import Text
 
-from p4fleet_agent.machine.survey import find_compilers, local_host
-from p4fleet_agent.settings import Settings
 from p4fleet_api import names
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api, ignoring
 from p4fleet_api.model import MIB, amount, now
 from p4fleet_api.resources import heartbeat
-from p4fleet_api.resources.node import NodeSpec, P4Node
-from p4fleet_cli import prerequisites
+from p4fleet_api.resources.node import P4Node
+from p4fleet_cli import prerequisites, trials
 from p4fleet_cli.local import binaries
 from p4fleet_cli.terminal import Format, out, print_json
 
@@ -33,28 +30,40 @@ class Finding(NamedTuple):
 async def fix() -> None:
     if packages := prerequisites.missing_packages():
         prerequisites.install_packages(packages)
-    prerequisites.build_swx()
+    await prerequisites.provide_a_switch()
     await binaries.install()
 
 
 async def examine_here() -> AsyncIterator[Finding]:
-    cure = "run `p4fleet doctor --fix`"
-    packages = prerequisites.missing_packages()
-    yield Finding("packages", not packages, f"{', '.join(packages)}; {cure}" if packages else "all there")
-    if "bubblewrap" not in packages:
-        fault = prerequisites.sandbox_fault()
-        yield Finding("namespaces", not fault, fault or "this user can make them")
+    if packages := prerequisites.missing_for_cluster():
+        yield Finding("packages", False, f"{', '.join(packages)}; run `p4fleet doctor --fix`")
+    else:
+        yield Finding("packages", True, "all there")
+        async for finding in _try_the_kernel():
+            yield finding
     installed = binaries.is_installed()
     yield Finding(
         "Kubernetes", installed or None, binaries.VERSION if installed else "`p4fleet local up` installs it"
     )
-    settings = Settings()
-    found, lacking = await find_compilers(local_host(settings), settings, NodeSpec())
+    found, lacking = await prerequisites.find_compilers()
     for name, compiler in found.items():
         yield Finding(name, True, compiler.version)
     for name, lacks in lacking.items():
-        wanted = name == "p4fleet-swxc" or (name == "t4p4s.sh" and "T4P4S_DIR" in os.environ)
-        yield Finding(name, False if wanted else None, lacks)
+        if name == "p4fleet-swxc":
+            yield Finding(name, None if found else False, prerequisites.swx_obstacle() or lacks)
+        else:
+            yield Finding(name, False if name == "t4p4s.sh" and prerequisites.wants_t4p4s() else None, lacks)
+
+
+async def _try_the_kernel() -> AsyncIterator[Finding]:
+    fault = trials.sandbox_fault()
+    yield Finding("namespaces", not fault, fault or "this user can make them")
+    if fault:
+        return
+    fault = trials.packet_socket_fault()
+    yield Finding("packet socket", not fault, fault or "a sandbox can open one")
+    fault = await trials.panel_fault()
+    yield Finding("patch panel", None if fault else True, fault or "veth and tc work")
 
 
 async def examine_node(api: Api, name: str) -> AsyncIterator[Finding]:
@@ -63,9 +72,7 @@ async def examine_node(api: Api, name: str) -> AsyncIterator[Finding]:
     if not node and not (p4node and p4node.spec.ssh):
         yield Finding("node", False, f"there is no Node {name}, nor a P4Node with spec.ssh")
         return
-    if node and node["metadata"].get("labels", {}).get(names.SWITCH_LABEL) != "true":
-        yield Finding("label", False, f"run `kubectl label node {name} {names.SWITCH_LABEL}=true`")
-    agent, lease = p4node.agent if p4node else name, None
+    agent, alive = p4node.agent if p4node else name, False
     with ignoring(HTTPStatus.FORBIDDEN):
         lease = await api.find(kinds.LEASE, names.NAMESPACE, heartbeat.lease_name(name, agent))
         silence = (
@@ -74,6 +81,9 @@ async def examine_node(api: Api, name: str) -> AsyncIterator[Finding]:
         alive = silence is not None and silence < _SILENT_SECONDS
         look = f"no heartbeat; see the agent of {agent} in `kubectl -n {names.NAMESPACE} get pods -o wide`"
         yield Finding("agent", alive, "alive" if alive else look)
+    # An agent may be there without the label, as the chart can select nodes by others.
+    if node and not alive and node["metadata"].get("labels", {}).get(names.SWITCH_LABEL) != "true":
+        yield Finding("label", False, f"run `kubectl label node {name} {names.SWITCH_LABEL}=true`")
     if p4node is None:
         return
     report = p4node.status

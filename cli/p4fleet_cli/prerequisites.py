@@ -8,21 +8,24 @@ import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from p4fleet_agent.sandbox import SYSTEM_PATH, Sandboxed
+from p4fleet_agent.machine import survey
+from p4fleet_agent.sandbox import SYSTEM_PATH
+from p4fleet_agent.settings import Settings
 from p4fleet_agent.targets import native
+from p4fleet_agent.targets.base import Compiler
+from p4fleet_agent.targets.t4p4s.install import checkout_in
+from p4fleet_api.resources.node import NodeSpec
 from p4fleet_cli.terminal import Failure, progress
 
 # Debian's package for each command.
-_PACKAGES = {
+_FOR_CLUSTER = {
     "bwrap": "bubblewrap",
     "ip": "iproute2",
     "ethtool": "ethtool",
     "ping": "iputils-ping",
     "nsenter": "util-linux",
-    "cc": "gcc",
-    "pkg-config": "pkg-config",
-    "xz": "xz-utils",
 }
+_FOR_SWX = {"cc": "gcc", "pkg-config": "pkg-config", "xz": "xz-utils"}
 _FOR_T4P4S = {
     "make": "make",
     "ninja": "ninja-build",
@@ -31,20 +34,40 @@ _FOR_T4P4S = {
     "lsof": "lsof",
     "netstat": "net-tools",
 }
+_OLDEST_DPDK = (22, 11)  # The first that turns a .spec into C.
 
 
 def search_path() -> str:
     return f"{os.environ.get('PATH', '')}:{SYSTEM_PATH}"
 
 
+def wants_t4p4s() -> bool:
+    return checkout_in(os.environ) is not None
+
+
+def _lacking(packages: dict[str, str]) -> list[str]:
+    return [package for command, package in packages.items() if not shutil.which(command, path=search_path())]
+
+
+def _dpdk_version() -> str:
+    """Empty if there is none."""
+    if not shutil.which("pkg-config"):
+        return ""
+    ask = ["pkg-config", "--modversion", "libdpdk"]
+    return subprocess.run(ask, capture_output=True, text=True).stdout.strip()
+
+
+def missing_for_cluster() -> list[str]:
+    """The packages without which no switch can run, or not the t4p4s that the user has named."""
+    return _lacking(_FOR_CLUSTER | (_FOR_T4P4S if wants_t4p4s() else {}))
+
+
+def _missing_for_swx() -> list[str]:
+    return _lacking(_FOR_SWX) + ([] if _dpdk_version() else ["libdpdk-dev"])
+
+
 def missing_packages() -> list[str]:
-    wanted = _PACKAGES | (_FOR_T4P4S if os.environ.get("T4P4S_DIR") else {})
-    packages = [
-        package for command, package in wanted.items() if not shutil.which(command, path=search_path())
-    ]
-    if "pkg-config" in packages or subprocess.run(["pkg-config", "--exists", "libdpdk"]).returncode:
-        packages.append("libdpdk-dev")
-    return packages
+    return missing_for_cluster() + _missing_for_swx()
 
 
 def apt_commands(packages: list[str]) -> list[list[str]]:
@@ -71,18 +94,6 @@ def install_packages(packages: list[str]) -> None:
         raise Failure("apt could not install them; see above")
 
 
-def sandbox_fault() -> str | None:
-    """Why this user cannot make the namespaces that nodes and compiles need."""
-    as_root = ["unshare", "--user", "--map-root-user"] if os.geteuid() else []
-    line = [*as_root, "unshare", "--net", *Sandboxed(("true",)).command_line()]
-    result = subprocess.run(line, capture_output=True, text=True, env={"PATH": search_path()})
-    if result.returncode == 0:
-        return None
-    return (
-        f"{result.stderr.strip()}; run as root, or allow user namespaces (in a container: make it privileged)"
-    )
-
-
 @contextmanager
 def cache_lock(name: str) -> Iterator[None]:
     """Two clusters may be starting at once."""
@@ -92,15 +103,44 @@ def cache_lock(name: str) -> Iterator[None]:
         yield
 
 
+def swx_obstacle() -> str | None:
+    """Why the SWX switch cannot be built here."""
+    if packages := _missing_for_swx():
+        return f"the SWX switch needs {', '.join(packages)}; run `p4fleet doctor --fix`"
+    dpdk = _dpdk_version()
+    if tuple(int(part) for part in dpdk.split(".")[:2]) < _OLDEST_DPDK:
+        return (
+            f"the SWX switch needs DPDK 22.11 or later, and this is {dpdk}; upgrade it, or use t4p4s or BMv2"
+        )
+    return None
+
+
 def swx_is_built() -> bool:
     kit = native.swx_kit()
-    dpdk = subprocess.run(["pkg-config", "--modversion", "libdpdk"], capture_output=True, text=True).stdout
-    return (kit / "p4fleet-swxc").exists() and (kit / "version").read_text() == f"DPDK {dpdk}"
+    return (kit / "p4fleet-swxc").exists() and (kit / "version").read_text() == f"DPDK {_dpdk_version()}\n"
 
 
 def build_swx() -> None:
+    if obstacle := swx_obstacle():
+        raise Failure(obstacle)
     with cache_lock("swx"):
         if not swx_is_built():
             progress.print(f"Building the SWX switch and its compiler in {native.swx_kit()}")
             if subprocess.run(["sh", native.INSTALL_SWX, native.swx_kit()]).returncode:
                 raise Failure("could not build the SWX switch; see above")
+
+
+async def find_compilers() -> tuple[dict[str, Compiler], dict[str, str]]:
+    settings = Settings()
+    return await survey.find_compilers(survey.local_host(settings), settings, NodeSpec())
+
+
+async def provide_a_switch() -> None:
+    """The SWX switch if it can be built. One of the user's own will do too."""
+    try:
+        build_swx()
+    except Failure as failure:
+        found, _ = await find_compilers()
+        if not found:
+            raise
+        progress.print(f"Going on with {', '.join(found)}: {failure}")

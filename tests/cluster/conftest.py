@@ -167,7 +167,8 @@ def overlay(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def node(tmp_path_factory, overlay):
+def bare_node(tmp_path_factory):
+    """With nothing of p4fleet's on it."""
     assert "isolate.sh" in Path("/proc/1/cmdline").read_text(), (
         "this would change the machine; run `make test-cluster`"
     )
@@ -184,7 +185,13 @@ def node(tmp_path_factory, overlay):
 
     node = RealNode(folder.path)
     until(lambda: node.get("node-1", kinds.NODE))
-    lifecycle.kubectl(folder, "apply", "-k", str(overlay))
+    return node
+
+
+@pytest.fixture(scope="session")
+def node(bare_node, overlay):
+    node = bare_node
+    lifecycle.kubectl(node.folder, "apply", "-k", str(overlay))
     assert "kubectl label node" in node.cli("doctor", "--node", "node-1", check=False).stdout
     node.kubectl("label", "node", "node-1", "p4fleet.io/switch=true")
     node.rollout("deployment/p4fleet-controller")
@@ -197,6 +204,6 @@ def t4p4s_paths(tmp_path_factory):
     """spec.t4p4s, by a file such as t4p4s's bootstrap writes."""
     names = ("P4C", "PYTHON3", "RTE_SDK", "T4P4S_CC", "T4P4S_LD")
     lines = [f"export {name}={os.environ[name]}" for name in names if name in os.environ]
-    path = tmp_path_factory.mktemp("t4p4s") / "t4p4s_environment_variables.sh"
+    path = tmp_path_factory.mktemp("t4p4s") / "t4p4s_envvars.sh"
     path.write_text("\n".join([*lines, f"export T4P4S={os.environ.get('T4P4S_DIR', '')}"]))
     return {"envFile": str(path)}

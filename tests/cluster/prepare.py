@@ -15,6 +15,8 @@ from p4fleet_cli.local import binaries
 ROOT = Path(__file__).parents[2]
 CACHE = native.user_cache() / "test-cluster"
 OPENSSH = CACHE / "openssh"  # Not Debian's, whose package would start a server on this machine.
+HELM = CACHE / "helm/bin/helm"
+PROMTOOL = CACHE / "prometheus/usr/bin/promtool"
 BASE = CACHE / "debian-12-slim.tar"
 PAUSE = "registry.k8s.io/pause:3.10"
 IMAGES = {"controller": "localhost/test/controller:1", "agent": "localhost/test/agent:1", "pause": PAUSE}
@@ -48,6 +50,13 @@ def make_base(archive):
     partial = archive.with_name("partial.tar")
     subprocess.run(["mmdebstrap", *options, "bookworm", partial], check=True)
     partial.rename(archive)
+
+
+def unpack_promtool():
+    """conda-forge's Prometheus comes without it, and to install Debian's would start a server."""
+    with TemporaryDirectory() as folder:
+        subprocess.run(["apt-get", "download", "-qq", "prometheus"], cwd=folder, check=True)
+        subprocess.run(["dpkg", "--extract", *Path(folder).glob("*.deb"), PROMTOOL.parents[2]], check=True)
 
 
 def build_images(scratch):
@@ -103,7 +112,11 @@ if __name__ == "__main__":
     CACHE.mkdir(parents=True, exist_ok=True)
     if not (OPENSSH / "bin/sshd").exists():
         asyncio.run(binaries.install_from_conda_forge(["openssh"], OPENSSH))
-    if not (BASE).exists():
+    if not HELM.exists():
+        asyncio.run(binaries.install_from_conda_forge(["kubernetes-helm"], HELM.parents[1]))
+    if not PROMTOOL.exists():
+        unpack_promtool()
+    if not BASE.exists():
         make_base(BASE)
     with TemporaryDirectory() as folder:
         build_images(folder)

@@ -19,7 +19,7 @@ from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api, ApiError, connect
 from p4fleet_api.resources import heartbeat
 from p4fleet_api.resources.node import P4Node
-from p4fleet_cli import prerequisites
+from p4fleet_cli import prerequisites, trials
 from p4fleet_cli.local import binaries, fleet, network
 from p4fleet_cli.local.control_plane import ControlPlane, free_port
 from p4fleet_cli.local.state import Daemon, Folder, State
@@ -29,9 +29,9 @@ _START_SECONDS = 120
 
 
 async def up(folder: Folder, nodes: int, mtu: int = network.USUAL_MTU) -> None:
-    if packages := prerequisites.missing_packages():
+    if packages := prerequisites.missing_for_cluster():
         raise Failure(f"this machine lacks {', '.join(packages)}; run `p4fleet doctor --fix`")
-    if fault := prerequisites.sandbox_fault():
+    if fault := trials.sandbox_fault():
         raise Failure(f"cannot make namespaces: {fault}")
     if folder.state_file.exists():
         if any(each.running for each in folder.load().components.values()):
@@ -41,7 +41,7 @@ async def up(folder: Folder, nodes: int, mtu: int = network.USUAL_MTU) -> None:
         await down(folder)
     if taken := next((path for path in (folder.kubeconfig, folder.data) if path.exists()), None):
         raise Failure(f"{taken} is in the way; choose another --dir")
-    prerequisites.build_swx()
+    await prerequisites.provide_a_switch()
     await binaries.install()
     folder.data.mkdir(0o700, parents=True)
     state = State()

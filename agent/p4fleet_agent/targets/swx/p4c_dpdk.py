@@ -17,6 +17,7 @@ from p4fleet_agent.targets.verdict import Verdict
 _WITH_VALUE = ("--arch", "--target", "--std", "--p4v", "--maxErrorCount", "-D", "-U")
 _FLAGS = ("--Wdisable", "--Wwarn", "--Werror", "--loopsUnroll", "--parser-inline-opt", "--ndebug")
 _NATIVE = f"{TOOLS}/swx/native"
+_TOOLS = {"bwrap": "bubblewrap", "cpp": "cpp"}
 _PROBE = 'path=$(command -v "$1") || exit 0; realpath "$path"; "$path" --version 2>&1 | grep -i version'
 
 
@@ -41,6 +42,9 @@ class P4cDpdk(Compiler):
         found = (await shell.script(_PROBE, name, on_node=True)).splitlines()
         if not found:
             raise base.missing(f"{name} is not on the PATH; it comes with p4c")
+        tools = await base.locate(shell, list(_TOOLS), on_node=True)
+        if packages := [package for tool, package in _TOOLS.items() if tool not in tools]:
+            raise base.missing(f"{name} needs more packages: install {', '.join(packages)}")
         swx = await Swxc.detect("p4fleet-swxc", site, shell)
         return cls(
             name,

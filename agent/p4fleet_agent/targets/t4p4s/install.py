@@ -1,14 +1,28 @@
 """Finds a node's own t4p4s, and says what it lacks."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from p4fleet_agent.errors import HostError
 from p4fleet_agent.targets.base import Shell, Site, locate, missing
 from p4fleet_agent.targets.t4p4s import internals
+from p4fleet_agent.targets.t4p4s.p4c import P4c
 
-VARIABLES = ("T4P4S_DIR", "P4C", "PYTHON3", "RTE_SDK", "T4P4S_CC", "T4P4S_LD", "MESON_BUILDTYPE")
-_COMMANDS = ("bwrap", "bash", "cc", "make", "ninja", "pkg-config", "netcat", "lsof", "netstat", "flock")
+VARIABLES = ("T4P4S_DIR", "T4P4S", "P4C", "PYTHON3", "RTE_SDK", "T4P4S_CC", "T4P4S_LD", "MESON_BUILDTYPE")
+_COMMANDS = (
+    "bwrap",
+    "bash",
+    "cc",
+    "cpp",
+    "make",
+    "ninja",
+    "pkg-config",
+    "netcat",
+    "lsof",
+    "netstat",
+    "flock",
+)
 _LINKERS = ("mold", "lld", "bfd", "gold")  # In t4p4s's own order of preference.
 
 _READ_FILE = """
@@ -23,7 +37,7 @@ _CONTROLLERS = (
 _PROBE = """
 cd "$1" 2>/dev/null && [ -x "$2" ] || { echo "there is no $2 in $1; point T4P4S_DIR at the checkout" >&2; exit 1; }
 [ -f src/hlir16/hlir.py ] || { echo "$1/src/hlir16 is empty; check out that submodule" >&2; exit 1; }
-[ -x "$3/build/p4test" ] || { echo "there is no build/p4test in $3; point P4C at a built p4c" >&2; exit 1; }
+"$3" --version >/dev/null || { echo "$3 does not run" >&2; exit 1; }
 pkg-config --modversion libdpdk 2>/dev/null || { echo "pkg-config finds no libdpdk; install DPDK" >&2; exit 1; }
 echo "$(pkg-config --variable=pcfiledir libdpdk)/libdpdk.pc"
 git -c safe.directory="$PWD" rev-parse --short HEAD 2>/dev/null || echo unknown
@@ -52,14 +66,22 @@ class Installation:
     utils: tuple[str, ...]  # The files in src/utils, but the one that each compile generates there.
 
 
+def checkout_in(variables: Mapping[str, str]) -> str | None:
+    """t4p4s's bootstrap sets T4P4S instead, to a path from the folder into which it has also put p4c."""
+    if not variables.get("T4P4S_DIR") and variables.get("T4P4S"):
+        return str(PurePosixPath(variables.get("P4C", "")).parent / variables["T4P4S"])
+    return variables.get("T4P4S_DIR") or None
+
+
 async def find(script_name: str, site: Site, shell: Shell) -> Installation:
     given = await _variables(site, shell)
-    for name in ("T4P4S_DIR", "P4C"):
-        if not given.get(name):
-            raise missing(
-                f"{name} is not set; name the node's t4p4s in the P4Node's spec.t4p4s, or to the agent"
-            )
-    checkout, p4c = given.pop("T4P4S_DIR"), given["P4C"]
+    checkout = checkout_in(given)
+    if checkout is None:
+        raise missing(
+            "T4P4S_DIR is not set; name the node's t4p4s in the P4Node's spec.t4p4s, or to the agent"
+        )
+    given = {name: value for name, value in given.items() if name not in ("T4P4S_DIR", "T4P4S")}
+    p4c = await P4c.find(given.get("P4C"), shell)
 
     compilers = [given["T4P4S_CC"]] if "T4P4S_CC" in given else ["clang", "gcc"]
     python = given.get("PYTHON3", "python3")
@@ -71,7 +93,7 @@ async def find(script_name: str, site: Site, shell: Shell) -> Installation:
         raise missing(f"t4p4s needs these commands on the node: {', '.join(lacking)}")
     try:
         probed = await shell.script(
-            _PROBE, checkout, script_name, p4c, found[python], found[cc], on_node=True
+            _PROBE, checkout, script_name, p4c.p4test, found[python], found[cc], on_node=True
         )
     except HostError as error:
         raise missing(str(error)) from None
@@ -83,9 +105,10 @@ async def find(script_name: str, site: Site, shell: Shell) -> Installation:
     defaults = {"T4P4S_LD": linker, "RTE_SDK": "/usr/share/dpdk", "DEBUGGER": "gdb"}
     sites = ":".join(dict.fromkeys([meson_site, other_site]))  # They may be the user's own, under HOME.
     environment = defaults | given | {"PYTHON3": interpreter, "T4P4S_CC": found[cc], "PYTHONPATH": sites}
+    environment |= {"P4C": p4c.folder, "P4FLEET_P4TEST": p4c.p4test}
     prefixes.append(str(PurePosixPath(found[cc]).parents[1]))
     below = ("bin", "lib", "lib64", "libexec", "include", "pyvenv.cfg")
-    mounts = [f"{p4c}/build", f"{p4c}/p4include", meson_site, other_site]
+    mounts = [*p4c.files, meson_site, other_site]
     mounts += [f"{prefix}/{each}" for prefix in prefixes if prefix != "/" for each in below]
     return Installation(
         checkout=checkout,
@@ -94,7 +117,7 @@ async def find(script_name: str, site: Site, shell: Shell) -> Installation:
         dpdk=tuple(int(part) for part in dpdk.split(".")[:2]),
         dpdk_file=dpdk_file,
         mounts=tuple(path for path in dict.fromkeys(mounts) if not path.startswith("/usr/")),
-        depends_on=(f"{p4c}/build/p4test", f"{p4c}/build/p4include", dpdk_file, found[cc], interpreter),
+        depends_on=(p4c.p4test, p4c.includes, dpdk_file, found[cc], interpreter),
         examples_cfg=await shell.script('cat "$1"/examples.cfg', checkout, on_node=True),
         rules_cfg=await shell.script('cat "$1"/opts_dpdk.cfg', checkout, on_node=True),
         controllers=tuple((await shell.script(_CONTROLLERS, checkout, on_node=True)).split()),

@@ -6,12 +6,20 @@
 set -eu
 here=$(dirname "$(realpath "$0")")
 kit=${1:?usage: install-swx.sh DIR}
+pkg-config --atleast-version 22.11 libdpdk || {
+    echo "The SWX switch needs DPDK 22.11 or later, known to pkg-config. Install or upgrade libdpdk-dev." >&2
+    exit 1
+}
 mkdir -p "$kit/include"
 kit=$(realpath "$kit")
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
 if [ -z "${DPDK_SOURCE-}" ]; then
+    version=$(dpkg-query -W -f '${source:Version}' libdpdk-dev 2>/dev/null) || {
+        echo "This DPDK is not from a Debian package. Set DPDK_SOURCE to the tree that it was built from." >&2
+        exit 1
+    }
     # apt gets lists of its own here, so the system's sources stay as they are.
     mkdir -p "$scratch/parts" "$scratch/lists/partial" "$scratch/source"
     chmod 755 "$scratch"
@@ -23,7 +31,6 @@ if [ -z "${DPDK_SOURCE-}" ]; then
     set -- -qq -o Dir::Etc::SourceList=/dev/null -o "Dir::Etc::SourceParts=$scratch/parts" \
         -o "Dir::State::Lists=$scratch/lists" -o "Dir::Cache=$scratch" -o "APT::Sandbox::User=$(id -un)"
     apt-get "$@" update || true # Some third party's list may have no sources.
-    version=$(dpkg-query -W -f '${source:Version}' libdpdk-dev)
     (cd "$scratch" && apt-get "$@" source --download-only "dpdk=$version") || {
         echo "No source of DPDK $version to be had. Upgrade libdpdk-dev, or set DPDK_SOURCE." >&2
         exit 1

@@ -40,6 +40,7 @@ class P4Test:
     @staticmethod
     def call(command: list[str]) -> int:
         global program
+        command = [os.environ["P4FLEET_P4TEST"], *command[1:]]  # hlir16 knows only a build tree's.
         described = [*command, "--p4runtime-files", str(OUTPUT / "p4info.json")]
         with subprocess.Popen(described, stderr=subprocess.PIPE, text=True) as first:
             shortcuts.prepare_generator()

@@ -1,0 +1,55 @@
+import asyncio
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from p4fleet_agent.errors import DeployError
+from p4fleet_agent.hosts.local import LocalHost
+from p4fleet_agent.sandbox import SYSTEM_PATH
+from p4fleet_agent.targets.base import Site
+from p4fleet_agent.targets.t4p4s import install
+from tests.e2e.harness import needs_t4p4s
+
+pytestmark = needs_t4p4s
+
+
+def find(variables, file=None, path=SYSTEM_PATH):
+    python = {"PYTHON3": os.environ.get("PYTHON3", "python3")}
+    return asyncio.run(
+        install.find("t4p4s.sh", Site(python | variables, file, {}, frozenset()), LocalHost(path))
+    )
+
+
+@pytest.fixture
+def bootstrapped(tmp_path):
+    """The folder in which t4p4s's bootstrap has run, and the variables that it sets."""
+    (tmp_path / "t4p4s").symlink_to(os.environ["T4P4S_DIR"])
+    (tmp_path / "p4c").symlink_to(os.environ["P4C"])
+    return {"DPDK_VSN": "22.03", "RTE_SDK": f"{tmp_path}/dpdk/", "P4C": f"{tmp_path}/p4c", "T4P4S": "t4p4s"}
+
+
+def test_the_bootstraps_file_names_the_checkout_by_a_relative_path(bootstrapped, tmp_path):
+    file = tmp_path / "t4p4s_envvars.sh"
+    file.write_text("".join(f"export {name}={value}\n" for name, value in bootstrapped.items()))
+    assert Path(find({}, str(file)).checkout).samefile(os.environ["T4P4S_DIR"])
+
+
+def test_a_shell_that_has_sourced_the_bootstraps_file_needs_nothing_more(bootstrapped):
+    assert Path(find(bootstrapped).checkout).samefile(os.environ["T4P4S_DIR"])
+
+
+def test_a_packaged_p4c_is_found_by_its_prefix_or_on_the_path(tmp_path):
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/p4test").symlink_to(shutil.which("p4test", path=f"{os.environ['P4C']}/build"))
+    checkout = {"T4P4S_DIR": os.environ["T4P4S_DIR"]}
+
+    by_prefix = find(checkout | {"P4C": str(tmp_path)})
+    assert by_prefix == find(checkout, path=f"{tmp_path}/bin:{SYSTEM_PATH}")
+    assert {f"{tmp_path}/bin/p4test", f"{tmp_path}/share/p4c"} <= set(by_prefix.mounts)
+
+
+def test_a_folder_without_p4test_is_named(tmp_path):
+    with pytest.raises(DeployError, match=f"there is no p4test in {tmp_path}/build or {tmp_path}/bin"):
+        find({"T4P4S_DIR": os.environ["T4P4S_DIR"], "P4C": str(tmp_path)})
