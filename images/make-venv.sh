@@ -11,5 +11,6 @@ cd /opt/p4fleet/lib/*/site-packages
 # use only its login. That imports an object's metadata.
 find kubernetes \( -path '*/api/*_api.py' -o -path '*/models/*v[0-9]*.py' \) \
     ! -name v1_object_meta.py ! -name v1_owner_reference.py ! -name v1_managed_fields_entry.py -delete
-find . \( -name tests -o -name '*.pyi' \) -prune -exec rm -r {} +
+# These serve only to test a package, or to build against it.
+find . \( -name tests -o -name f2py -o -name '*.pyi' -o -name '*.pyx' -o -name '*.[ach]' \) -prune -exec rm -r {} +
 python3 -m compileall -q . # A pod's root is read-only, so each start would compile them again.

@@ -42,6 +42,7 @@ def make_base(archive):
     options = [
         "--quiet",
         "--variant=minbase",
+        "--hook-dir=/usr/share/mmdebstrap/hooks/merged-usr",  # Or usrmerge would bring all of Perl.
         *(f"--dpkgopt=path-exclude=/usr/share/{folder}/*" for folder in ("doc", "info", "locale", "man")),
         "--dpkgopt=path-include=/usr/share/doc/*/copyright",
         "--dpkgopt=force-unsafe-io",
