@@ -10,7 +10,7 @@ $(command -v ccache) "$T4P4S_CC" -O2 -fpic -c /tools/t4p4s/native/preload.c -o /
     "$T4P4S_CC" -shared /tmp/preload.o -o /output/preload.so -ldl -pthread || exit
 if [[ $1 ]]; then
     cp -r src/hardware_dep/shared/ctrl_plane /tmp/controller && chmod -R u+w /tmp/controller
-    make -sB -C /tmp/controller CC="$T4P4S_CC -w" LD=ld "dpdk_$1_controller" || exit
+    make -sB -C /tmp/controller CC="$T4P4S_CC -w ${lenient[*]}" LD=ld "dpdk_$1_controller" || exit
     cp "/tmp/controller/dpdk_$1_controller" /output/controller
     for ((n = 2; n <= $#; n++)); do cp "/source/${!n}" "/output/ctrcfg-$((n - 2))" || exit; done
 fi

@@ -36,10 +36,13 @@ netcat() {
     done
 }
 
+# t4p4s's C has faults that gcc 14 and clang 16 have turned from warnings into errors.
+lenient=(-Wno-error={implicit-function-declaration,implicit-int,incompatible-pointer-types,int-conversion})
+
 # They must come first; see repairs.h.
 add_repairs() {
     sed -i -e "s|^project_source_files = \[|& '/tools/t4p4s/native/glue.c', '/tools/dpdk/native/unit.c',|" \
-        -e "s|^build_args = \[|& '-include', '/tools/t4p4s/native/repairs.h',|" meson.build
+        -e "s|^build_args = \[|& '-include', '/tools/t4p4s/native/repairs.h',$(printf " '%s'," "${lenient[@]}")|" meson.build
 }
 
 # So that a spare can load it. DPDK is loaded by then, so its thread variables are as near as in an executable.
