@@ -46,6 +46,8 @@ def _offer_packages(unasked: bool) -> None:
 async def run_demo(unasked: bool) -> None:
     _offer_packages(unasked)
     on_t4p4s = prerequisites.wants_t4p4s()
+    if not on_t4p4s and (obstacle := prerequisites.swx_obstacle()):
+        raise Failure(f"the demo runs on the SWX switch, or on t4p4s if T4P4S_DIR is set: {obstacle}")
     _step(
         "Using t4p4s, as its variables are set."
         if on_t4p4s

@@ -13,17 +13,12 @@ from p4fleet_agent.sandbox import Sandboxed, in_place
 from p4fleet_cli.prerequisites import search_path
 
 _PACKET_SOCKET = "import socket; socket.socket(socket.AF_PACKET, socket.SOCK_RAW)"
-# A setting, the value with which it stands in an ordinary user's way, what that does, and the value that cures it.
-_OBSTACLES = (
-    (
-        "kernel.apparmor_restrict_unprivileged_userns",
-        "1",
-        "AppArmor allows a user namespace no capability",
-        "0",
-    ),
-    ("kernel.unprivileged_userns_clone", "0", "only root may make a user namespace", "1"),
-    ("user.max_user_namespaces", "0", "user namespaces are off", "15000"),
-)
+# Settings that deny an ordinary user a user namespace, or capabilities in it: who, by which value, and the cure.
+_OBSTACLES = {
+    "kernel.apparmor_restrict_unprivileged_userns": ("AppArmor", "1", "0"),
+    "kernel.unprivileged_userns_clone": ("the kernel", "0", "1"),
+    "user.max_user_namespaces": ("the kernel", "0", "15000"),
+}
 
 
 def _as_root() -> list[str]:
@@ -41,10 +36,10 @@ def _fault_of(command: Sandboxed) -> str | None:
 
 def cure(settings: Path = Path("/proc/sys")) -> str:
     """For an ordinary user whose trial has failed."""
-    for name, value, effect, wanted in _OBSTACLES:
+    for name, (who, value, wanted) in _OBSTACLES.items():
         file = settings / name.replace(".", "/")
         if file.exists() and file.read_text().strip() == value:
-            return f"{effect}, so run as root, or run `sudo sysctl {name}={wanted}`"
+            return f"{who} restricts user namespaces, so run as root, or run `sudo sysctl {name}={wanted}`"
     return "run as root, or allow user namespaces (in a container: make it privileged)"
 
 
@@ -55,8 +50,9 @@ def sandbox_fault() -> str | None:
 
 def packet_socket_fault() -> str | None:
     """Why a switch could not open a kernel port. A sandbox may start and yet not have the capability for that."""
-    python = (os.path.realpath(sys.executable), "-I", "-S", "-c", _PACKET_SOCKET)
-    return _fault_of(Sandboxed(python, readable=in_place(sys.base_prefix), capabilities=("CAP_NET_RAW",)))
+    prefix = os.path.realpath(sys.base_prefix)
+    python = (f"{prefix}/bin/python3.{sys.version_info.minor}", "-I", "-S", "-c", _PACKET_SOCKET)
+    return _fault_of(Sandboxed(python, readable=in_place(prefix), capabilities=("CAP_NET_RAW",)))
 
 
 class _RootHost(LocalHost):

@@ -42,12 +42,18 @@ def test_a_shell_that_has_sourced_the_bootstraps_file_needs_nothing_more(bootstr
 
 def test_a_packaged_p4c_is_found_by_its_prefix_or_on_the_path(tmp_path):
     (tmp_path / "bin").mkdir()
-    (tmp_path / "bin/p4test").symlink_to(shutil.which("p4test", path=f"{os.environ['P4C']}/build"))
+    shutil.copy(f"{os.environ['P4C']}/build/p4test", tmp_path / "bin")
     checkout = {"T4P4S_DIR": os.environ["T4P4S_DIR"]}
 
     by_prefix = find(checkout | {"P4C": str(tmp_path)})
     assert by_prefix == find(checkout, path=f"{tmp_path}/bin:{SYSTEM_PATH}")
     assert {f"{tmp_path}/bin/p4test", f"{tmp_path}/share/p4c"} <= set(by_prefix.mounts)
+
+
+def test_a_p4test_that_is_linked_onto_the_path_is_followed_to_its_build_tree(tmp_path):
+    (tmp_path / "p4test").symlink_to(f"{os.environ['P4C']}/build/p4test")
+    checkout = {"T4P4S_DIR": os.environ["T4P4S_DIR"]}
+    assert find(checkout, path=f"{tmp_path}:{SYSTEM_PATH}") == find(checkout | {"P4C": os.environ["P4C"]})
 
 
 def test_a_folder_without_p4test_is_named(tmp_path):

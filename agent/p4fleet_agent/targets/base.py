@@ -4,6 +4,7 @@ import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import PurePosixPath
 from typing import NamedTuple, Protocol, Self
 
 from p4fleet_agent.control.encoder import Encoder
@@ -201,6 +202,12 @@ def without_admins_options(words: Sequence[str], allowed: frozenset[str]) -> lis
 
 def missing(message: str) -> DeployError:
     return DeployError(Reason.COMPILER_MISSING, message)
+
+
+def p4c_files(binary: str) -> list[str]:
+    """One of p4c's binaries, by its real path, and where it looks for core.p4: in a build tree, or installed."""
+    folders, belows = PurePosixPath(binary).parents[:3], ("p4include", "p4_14include", "share/p4c")
+    return [binary, *(str(folder / below) for folder in folders for below in belows)]
 
 
 async def fingerprint(shell: Shell, paths: Sequence[str], on_node: bool) -> str:

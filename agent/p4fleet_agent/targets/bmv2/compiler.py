@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import PurePosixPath
 from typing import Self
 
 from p4fleet_agent.sandbox import Sandboxed, in_place
@@ -53,15 +52,8 @@ class P4cBm2(Compiler):
         version = f"{found[-1].removeprefix('Version').strip()}, BMv2 {install.version}"
         return cls(name, version, found[0], install, site.extra_options)
 
-    @property
-    def _files(self) -> list[str]:
-        """The binary, and where it looks for core.p4: in a build tree, or installed."""
-        folders = PurePosixPath(self.path).parents[:3]
-        belows = ("p4include", "p4_14include", "share/p4c")
-        return [self.path, *(str(folder / below) for folder in folders for below in belows)]
-
     async def identity(self, shell: Shell) -> str:
-        return await base.fingerprint(shell, self._files, on_node=True)
+        return await base.fingerprint(shell, base.p4c_files(self.path), on_node=True)
 
     def options(self, words: Sequence[str], node_path: str | None, ports: Sequence[str]) -> tuple[str, ...]:
         return options.checked(self.name, words, self.extra_options)
@@ -70,7 +62,8 @@ class P4cBm2(Compiler):
         words = [*job.options, *(("--std", "p4-14") if job.main.endswith(".p4_14") else ())]
         argv = ("sh", f"{TOOLS}/bmv2/native/compile.sh", OUTPUT, self.path, *words, f"{SOURCES}/{job.main}")
         return Plan(
-            [Sandboxed(argv, cwd=SOURCES, readable=in_place(*self._files), on_node=True)], tools=("bmv2",)
+            [Sandboxed(argv, cwd=SOURCES, readable=in_place(*base.p4c_files(self.path)), on_node=True)],
+            tools=("bmv2",),
         )
 
     def judge(self, evidence: Mapping[str, str]) -> Verdict | None:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import PurePosixPath
 from typing import Self
 
 from p4fleet_agent.sandbox import Sandboxed, in_place
@@ -54,17 +53,10 @@ class P4cDpdk(Compiler):
             site.extra_options,
         )
 
-    @property
-    def _files(self) -> list[str]:
-        """The binary, and where it looks for core.p4: in a build tree, or installed."""
-        folders = PurePosixPath(self.path).parents[:3]
-        return [
-            self.path,
-            *(str(folder / below) for folder in folders for below in ("p4include", "share/p4c")),
-        ]
-
     async def identity(self, shell: Shell) -> str:
-        return await base.fingerprint(shell, self._files, on_node=True) + await self.swx.identity(shell)
+        return await base.fingerprint(
+            shell, base.p4c_files(self.path), on_node=True
+        ) + await self.swx.identity(shell)
 
     def options(self, words: Sequence[str], node_path: str | None, ports: Sequence[str]) -> tuple[str, ...]:
         rest = base.without_admins_options(words, self.extra_options)
@@ -86,7 +78,7 @@ class P4cDpdk(Compiler):
 
     def plan(self, job: Job) -> Plan:
         argv = (f"{_NATIVE}/translate.sh", self.path, *job.options, f"{SOURCES}/{job.main}")
-        translate = Sandboxed(argv, cwd=SOURCES, readable=in_place(*self._files), on_node=True)
+        translate = Sandboxed(argv, cwd=SOURCES, readable=in_place(*base.p4c_files(self.path)), on_node=True)
         build = self.swx.step(("-include", f"{_NATIVE}/repairs.h"), f"{OUTPUT}/{SPEC}")
         return Plan([translate, replace(build, argv=(f"{_NATIVE}/repair.sh", *build.argv))], tools=("swx",))
 

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from p4fleet_agent.errors import HostError
-from p4fleet_agent.targets.base import Shell, Site, locate, missing
+from p4fleet_agent.targets.base import Shell, Site, locate, missing, p4c_files
 from p4fleet_agent.targets.t4p4s import internals
-from p4fleet_agent.targets.t4p4s.p4c import P4c
 from p4fleet_api.resources.node import T4p4sPaths
 
 VARIABLES = ("T4P4S_DIR", "T4P4S", "P4C", "PYTHON3", "RTE_SDK", "T4P4S_CC", "T4P4S_LD", "MESON_BUILDTYPE")
@@ -82,7 +81,7 @@ async def find(script_name: str, site: Site, shell: Shell) -> Installation:
             "T4P4S_DIR is not set; name the node's t4p4s in the P4Node's spec.t4p4s, or to the agent"
         )
     given = {name: value for name, value in given.items() if name not in ("T4P4S_DIR", "T4P4S")}
-    p4c = await P4c.find(given.get("P4C"), shell)
+    p4test = await _find_p4test(given.get("P4C"), shell)
 
     compilers = [given["T4P4S_CC"]] if "T4P4S_CC" in given else ["clang", "gcc"]
     python = given.get("PYTHON3", "python3")
@@ -94,7 +93,7 @@ async def find(script_name: str, site: Site, shell: Shell) -> Installation:
         raise missing(f"t4p4s needs these commands on the node: {', '.join(lacking)}")
     try:
         probed = await shell.script(
-            _PROBE, checkout, script_name, p4c.p4test, found[python], found[cc], on_node=True
+            _PROBE, checkout, script_name, p4test, found[python], found[cc], on_node=True
         )
     except HostError as error:
         raise missing(str(error)) from None
@@ -106,10 +105,10 @@ async def find(script_name: str, site: Site, shell: Shell) -> Installation:
     defaults = {"T4P4S_LD": linker, "RTE_SDK": "/usr/share/dpdk", "DEBUGGER": "gdb"}
     sites = ":".join(dict.fromkeys([meson_site, other_site]))  # They may be the user's own, under HOME.
     environment = defaults | given | {"PYTHON3": interpreter, "T4P4S_CC": found[cc], "PYTHONPATH": sites}
-    environment |= {"P4C": p4c.folder, "P4FLEET_P4TEST": p4c.p4test}
+    environment |= {"P4C": "/unused", "P4FLEET_P4TEST": p4test}  # t4p4s.sh only wants P4C to be set.
     prefixes.append(str(PurePosixPath(found[cc]).parents[1]))
     below = ("bin", "lib", "lib64", "libexec", "include", "pyvenv.cfg")
-    mounts = [*p4c.files, meson_site, other_site]
+    mounts = [*p4c_files(p4test), meson_site, other_site]
     mounts += [f"{prefix}/{each}" for prefix in prefixes if prefix != "/" for each in below]
     return Installation(
         checkout=checkout,
@@ -118,12 +117,21 @@ async def find(script_name: str, site: Site, shell: Shell) -> Installation:
         dpdk=tuple(int(part) for part in dpdk.split(".")[:2]),
         dpdk_file=dpdk_file,
         mounts=tuple(path for path in dict.fromkeys(mounts) if not path.startswith("/usr/")),
-        depends_on=(p4c.p4test, p4c.includes, dpdk_file, found[cc], interpreter),
+        depends_on=(*p4c_files(p4test), dpdk_file, found[cc], interpreter),
         examples_cfg=await shell.script('cat "$1"/examples.cfg', checkout, on_node=True),
         rules_cfg=await shell.script('cat "$1"/opts_dpdk.cfg', checkout, on_node=True),
         controllers=tuple((await shell.script(_CONTROLLERS, checkout, on_node=True)).split()),
         utils=tuple((await shell.script(_UTILS, checkout, on_node=True)).split()),
     )
+
+
+async def _find_p4test(p4c: str | None, shell: Shell) -> str:
+    """In p4c's build tree or under its prefix, or else on the PATH."""
+    places = [f"{p4c}/build/p4test", f"{p4c}/bin/p4test"] if p4c else ["p4test"]
+    if not (found := list((await locate(shell, places, on_node=True)).values())):
+        where = f"in {p4c}/build or {p4c}/bin" if p4c else "on the PATH"
+        raise missing(f"there is no p4test {where}; install p4c, or point P4C at a built one")
+    return (await shell.script('realpath "$1"', found[0], on_node=True)).strip()
 
 
 async def _variables(site: Site, shell: Shell) -> dict[str, str]:
