@@ -10,6 +10,7 @@ from p4fleet_agent.hosts.local import LocalHost
 from p4fleet_agent.sandbox import SYSTEM_PATH
 from p4fleet_agent.targets.base import Site
 from p4fleet_agent.targets.t4p4s import install
+from p4fleet_api.resources.node import NodeSpec, T4p4sPaths
 from tests.e2e.harness import needs_t4p4s
 
 pytestmark = needs_t4p4s
@@ -17,9 +18,8 @@ pytestmark = needs_t4p4s
 
 def find(variables, file=None, path=SYSTEM_PATH):
     python = {"PYTHON3": os.environ.get("PYTHON3", "python3")}
-    return asyncio.run(
-        install.find("t4p4s.sh", Site(python | variables, file, {}, frozenset()), LocalHost(path))
-    )
+    node = NodeSpec(t4p4s=T4p4sPaths(env_file=file))
+    return asyncio.run(install.find("t4p4s.sh", Site(python | variables, node), LocalHost(path)))
 
 
 @pytest.fixture
