@@ -123,7 +123,7 @@ def test_a_meter_a_register_and_a_counter_of_a_bare_spec(fleet):
 @pytest.mark.parametrize(
     "command", [pytest.param(BMV2, marks=needs_bmv2), pytest.param(T4P4S, marks=needs_t4p4s)]
 )
-def test_prefixes_ranges_groups_direct_counters_and_registers(fleet, command):
+def test_prefixes_ranges_groups_counters_and_registers_and_what_outlasts_a_crash_and_a_swap(fleet, command):
     program = fleet.deploy(text=COUNTED, compilerCommand=command, portCount=3, resources={"memory": "1Gi"})
 
     def route(prefix, port):
@@ -169,3 +169,10 @@ def test_prefixes_ranges_groups_direct_counters_and_registers(fleet, command):
 
     with connected(fleet, "stamp") as address, fleet.cables(program) as cables:
         session(address, job)
+
+        fleet.switches(program["status"]["node"])[0].kill()
+        fleet.ready(check=lambda now: now["status"].get("restartCount") == 1)
+        assert (exits("0a:00:00:01", 0x9000), exits("0a:00:00:01")) == ([1], [1, 2])
+        fleet.patch("stamp", spec={"resources": {"memory": "900Mi"}})
+        fleet.ready()
+        assert (exits("0a:00:00:01", 0x9000), exits("0a:00:00:01")) == ([1], [1, 2])
