@@ -130,8 +130,8 @@ class _Experiment:
         with TemporaryDirectory(prefix="p4fleet-peers-") as scratch:
             source, program, log = (Path(scratch, name) for name in ("hosts.p4", "hosts.json", "log"))
             source.write_text(self._source(source.name, load))
-            async with running([compiler.path, str(source), "-o", str(program)], log) as compiler:
-                await compiler.wait()
+            async with running([compiler.path, str(source), "-o", str(program)], log) as compiling:
+                await compiling.wait()
             switch = [install.switch, str(program), "--notifications-addr", "inproc://notifications"]
             switch += [
                 word for number, port in enumerate(_PORTS) for word in ("--interface", f"{number}@{port}")
