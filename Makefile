@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: setup demo check unit test test-cluster test-package soak conformance fuzz lint crds examples pins
+.PHONY: setup demo check unit test test-cluster test-vm test-package soak conformance fuzz lint crds examples pins
 
 setup: .venv/.installed
 	$(BIN)/p4fleet doctor --fix
@@ -31,6 +31,12 @@ test: setup lint
 test-cluster: setup
 	$(BIN)/python -m tests.cluster.prepare
 	tests/cluster/isolate.sh $(BIN)/pytest tests/cluster
+
+# Needs root, and no KVM. It is slow.
+test-vm: setup
+	$(BIN)/python -m tests.cluster.prepare
+	$(BIN)/python -m tests.vm.prepare
+	tests/cluster/isolate.sh $(BIN)/pytest --timeout 3600 --durations 0 tests/vm
 
 test-package: setup
 	$(BIN)/pytest tests/package

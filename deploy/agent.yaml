@@ -51,7 +51,14 @@ spec:
           privileged: true
         volumeMounts:
         - {name: state, mountPath: /var/lib/p4fleet} # The same path as on the node.
+        # The container's own /dev has only the devices that were there when it started.
+        - {name: vfio, mountPath: /dev/vfio}
+        - {name: infiniband, mountPath: /dev/infiniband}
       volumes:
+      - name: vfio
+        hostPath: {path: /dev/vfio, type: DirectoryOrCreate}
+      - name: infiniband
+        hostPath: {path: /dev/infiniband, type: DirectoryOrCreate}
       - name: state
         hostPath: {path: /var/lib/p4fleet, type: DirectoryOrCreate}
 ---

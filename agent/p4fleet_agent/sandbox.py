@@ -26,6 +26,8 @@ class Sandboxed:
     capabilities: tuple[str, ...] = ()
     network: bool = False
     on_node: bool = False
+    memory: int | None = None  # The most bytes that it may use, where its cgroup can see to that.
+    hugepages: int = 0  # The bytes that it takes besides.
 
     def __str__(self) -> str:
         return shlex.join(self.argv)

@@ -18,6 +18,11 @@ from p4fleet_cli.local import binaries
 from p4fleet_cli.terminal import Format, out, print_json
 
 _SILENT_SECONDS = 30
+_SHARED_CPUS = (
+    "pods run on CPUs {0} too; give the kubelet `cpuManagerPolicy: static`, "
+    '`cpuManagerPolicyOptions: {{strict-cpu-reservation: "true"}}` and `reservedSystemCPUs` with {0} in it, '
+    "delete /var/lib/kubelet/cpu_manager_state, and restart it"
+)
 _MARKS = {True: ("ok      ", "green"), False: ("MISSING ", "red"), None: ("optional", "yellow")}
 
 
@@ -96,6 +101,10 @@ async def examine_node(api: Api, name: str) -> AsyncIterator[Finding]:
             "patch panel", None, f"not on {ports}, as {reason}; senders there must turn offloads off"
         )
     yield Finding("cores", report.cores > 0, str(report.cores))
+    if report.shared_cpus:
+        yield Finding("own cores", None, _SHARED_CPUS.format(",".join(map(str, report.shared_cpus))))
+    elif report.shared_cpus is not None:
+        yield Finding("own cores", True, "no pod runs on them")
     for compiler, version in report.compilers.items():
         yield Finding(compiler, True, version)
     for compiler, lacks in report.missing_compilers.items():

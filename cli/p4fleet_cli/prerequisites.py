@@ -45,7 +45,7 @@ def wants_t4p4s() -> bool:
     return checkout_in(os.environ) is not None
 
 
-def _lacking(packages: dict[str, str]) -> list[str]:
+def lacking(packages: dict[str, str]) -> list[str]:
     return [package for command, package in packages.items() if not shutil.which(command, path=search_path())]
 
 
@@ -59,11 +59,11 @@ def _dpdk_version() -> str:
 
 def missing_for_cluster() -> list[str]:
     """The packages without which no switch can run, or not the t4p4s that the user has named."""
-    return _lacking(_FOR_CLUSTER | (_FOR_T4P4S if wants_t4p4s() else {}))
+    return lacking(_FOR_CLUSTER | (_FOR_T4P4S if wants_t4p4s() else {}))
 
 
 def _missing_for_swx() -> list[str]:
-    return _lacking(_FOR_SWX) + ([] if _dpdk_version() else ["libdpdk-dev"])
+    return lacking(_FOR_SWX) + ([] if _dpdk_version() else ["libdpdk-dev"])
 
 
 def missing_packages() -> list[str]:

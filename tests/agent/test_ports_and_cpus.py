@@ -2,8 +2,9 @@ import asyncio
 
 import pytest
 
+from p4fleet_agent.machine import hugepages, kubelet
 from p4fleet_agent.machine.inventory import Device, Hardware, Link, cpu_list, port_fault
-from p4fleet_agent.ports.pci import probe_order
+from p4fleet_agent.ports.pci import capabilities, probe_order
 from p4fleet_agent.switches.roster import Roster
 from p4fleet_agent.targets.base import Launch
 from p4fleet_agent.targets.dpdk import eal
@@ -48,11 +49,12 @@ def test_pci_ports_and_hugepages_reach_dpdk():
         (Port(name=PCI, device_args="rxq=2"), Port(name="eth1")),
         (4, 6),
         Resources(hugepages="1Gi"),
+        numa_hugepages=(0, 1 << 30),
     )
     command = eal.sandboxed(launch, ["switch"], "", {}, on_node=False)
     assert " ".join(command.argv) == (
-        f"switch --lcores 0@4,1@6 --no-telemetry --in-memory -m 1024 -a {PCI},rxq=2 "
-        "--vdev net_null1,no-rx=1 --"
+        "switch --lcores 0@4,1@6 --no-telemetry --in-memory --socket-mem 0,1024 --socket-limit 1,1024 "
+        f"-a {PCI},rxq=2 --vdev net_null1,no-rx=1 --"
     )
     assert "CAP_IPC_LOCK" in command.capabilities and "/dev/vfio" in command.devices
     assert probe_order(["eth1", "0000:04:00.0", PCI]) == [PCI, "0000:04:00.0", "eth1"]
@@ -73,3 +75,39 @@ def test_cpus_near_the_port_come_first_and_a_held_port_is_waited_for():
         return first, given
 
     assert asyncio.run(claims()) == ((3, 8), [("p1", (1,)), ("p0", (3,))])
+
+
+@pytest.mark.parametrize(
+    ("pages", "cpus", "free", "taken"),
+    [
+        pytest.param(10, [3], (50, 50), [0, 10], id="near the only core"),
+        pytest.param(10, [1, 2, 3], (50, 50), [3, 7], id="in proportion to the cores"),
+        pytest.param(10, [3], (50, 4), [6, 4], id="the rest from afar"),
+        pytest.param(10, [3], (2, 4), [2, 8], id="too few"),
+        pytest.param(10, [3], (), [10], id="a kernel without NUMA"),
+    ],
+)
+def test_hugepages_come_from_the_numa_nodes_of_the_cores(pages, cpus, free, taken):
+    nodes = {n: hugepages.NumaNode(frozenset({2 * n, 2 * n + 1}), each) for n, each in enumerate(free)}
+    assert hugepages.spread(pages * hugepages.PAGE, cpus, nodes) == tuple(n * hugepages.PAGE for n in taken)
+
+
+def test_only_mellanox_and_vfio_without_an_iommu_get_more_capabilities():
+    assert capabilities(["vfio-pci"], no_iommu=False) == ()
+    assert capabilities(["mlx5_core"], no_iommu=True) == ("CAP_NET_ADMIN", "CAP_NET_RAW")
+    assert {"CAP_SYS_ADMIN", "CAP_SYS_RAWIO"} <= set(capabilities(["vfio-pci"], no_iommu=True))
+
+
+@pytest.mark.parametrize(
+    ("state", "cpus"),
+    [
+        (b'{"policyName":"none","defaultCpuSet":"","checksum":1}', {0, 1, 2, 3}),
+        (
+            b'{"policyName":"static","defaultCpuSet":"0","entries":{"uid":{"main":"1-2"}},"checksum":1}',
+            {0, 1, 2},
+        ),
+        (b"", None),
+    ],
+)
+def test_the_kubelets_state_tells_where_pods_run(state, cpus):
+    assert kubelet.pod_cpus(state, online=range(4)) == cpus

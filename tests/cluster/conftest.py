@@ -78,12 +78,15 @@ def offer_tools(*names):
 
 
 class RealNode(Fleet):
+    def cable_of(self, port):
+        return f"{port}-end"
+
     def check_real_traffic(self, program):
         with self.cables(program) as cables:
             real_traffic.check_frames(*cables, mtu=1500)
         here = Daemon(argv=[], pid=os.getpid())
         real_traffic.check_hosts(
-            Network(ports=here, cables=here), *(f"{port}-end" for port in program["status"]["ports"])
+            Network(ports=here, cables=here), *map(self.cable_of, program["status"]["ports"])
         )
         shown = json.loads(self.cli("status", "-n", self.namespace, "-o", "json"))["programs"][0]["traffic"]
         by_the_program = "pipeline" if program["spec"]["compilerCommand"] == BMV2 else "program"
@@ -100,7 +103,7 @@ class RealNode(Fleet):
             ]
             for end, port in zip(ends, program["status"]["ports"], strict=True):
                 frames.keep_tags(end)
-                end.bind((f"{port}-end", 3))
+                end.bind((self.cable_of(port), 3))
             yield ends
 
     def agent_pod(self):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import orjson
 
 from p4fleet_agent.hosts.base import Host
-from p4fleet_agent.ports.pci import is_pci
+from p4fleet_agent.ports.pci import DRIVERS, is_pci
 
 _HARDWARE = """
 echo "$(sed -n 's/^[Mm]odel\\( name\\)\\?\\s*: \\(.*[A-Za-z].*\\)/\\2/p' /proc/cpuinfo | head -n 1), Linux $(uname -r)"
@@ -15,6 +15,7 @@ cat /sys/devices/system/cpu/online
 awk '/^MemTotal/ { print $2 }' /proc/meminfo
 cat /sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages 2>/dev/null || echo 0
 echo $(cat /sys/devices/system/node/node*/cpulist 2>/dev/null)
+cat /sys/module/vfio/parameters/enable_unsafe_noiommu_mode 2>/dev/null || echo N
 for port; do
     for device in "/sys/bus/pci/devices/$port" "/sys/class/net/$port/device"; do
         [ -d "$device" ] || continue
@@ -23,7 +24,6 @@ for port; do
     done
 done 2>/dev/null
 """
-_DPDK_DRIVERS = ("vfio-pci", "mlx4_core", "mlx5_core")  # Mellanox's share the device with the kernel.
 
 
 class Device(NamedTuple):
@@ -40,6 +40,7 @@ class Hardware:
     hugepages: int = 0
     devices: Mapping[str, Device] = field(default_factory=dict)
     numa_nodes: tuple[frozenset[int], ...] = ()  # The CPUs of each.
+    no_iommu: bool = False  # vfio may go without one. DPDK then treats every device as if it did.
 
 
 class Link(NamedTuple):
@@ -69,14 +70,16 @@ def cpu_list(text: str) -> tuple[int, ...]:
 
 
 async def read_hardware(host: Host, ports: Sequence[str]) -> Hardware:
-    model, cpus, memory_kib, hugepages, numa, *lines = (
+    model, cpus, memory_kib, hugepages, numa, no_iommu, *lines = (
         await host.script(_HARDWARE, *ports, on_node=True)
     ).splitlines()
     devices = {}
     for port, near, driver, interfaces in (line.split("|") for line in lines):
         devices[port] = Device(frozenset(cpu_list(near)), driver, tuple(interfaces.split()))
     nodes = tuple(frozenset(cpu_list(each)) for each in numa.split() or [cpus])
-    return Hardware(model, cpu_list(cpus), int(memory_kib) << 10, int(hugepages) << 21, devices, nodes)
+    return Hardware(
+        model, cpu_list(cpus), int(memory_kib) << 10, int(hugepages) << 21, devices, nodes, no_iommu == "Y"
+    )
 
 
 async def read_links(host: Host, with_aliases: bool = False) -> dict[str, Link]:
@@ -114,7 +117,7 @@ def port_fault(
         return "there is no such interface; see ip link"
     if _managing(links, addresses) & {port, *(device.interfaces if device and is_pci(port) else ())}:
         return "it carries the node's own address, so p4fleet leaves it alone"
-    if device and is_pci(port) and device.driver not in _DPDK_DRIVERS:
+    if device and is_pci(port) and device.driver not in DRIVERS:
         return f"it is bound to {device.driver or 'no driver'}; run dpdk-devbind.py -b vfio-pci {port}"
     return None
 

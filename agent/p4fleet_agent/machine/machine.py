@@ -9,10 +9,10 @@ from p4fleet_agent.build.cache import Cache
 from p4fleet_agent.build.compile import Builder
 from p4fleet_agent.errors import DeployError, HostError
 from p4fleet_agent.hosts.base import Host
-from p4fleet_agent.machine import inventory
+from p4fleet_agent.machine import inventory, kubelet
 from p4fleet_agent.machine.survey import find_compilers
 from p4fleet_agent.ports.panel import Panel
-from p4fleet_agent.ports.pci import is_pci, probe_order
+from p4fleet_agent.ports.pci import capabilities, is_pci, probe_order
 from p4fleet_agent.ports.virtual import is_virtual
 from p4fleet_agent.sandbox import Sandboxed
 from p4fleet_agent.settings import Settings
@@ -56,6 +56,7 @@ class Machine:
         self.looked = asyncio.Event()  # Set, and replaced, after each look.
         self._lacking: dict[str, str] = {}
         self._hardware = inventory.Hardware()
+        self._pod_cpus: frozenset[int] | None = None
         self._addresses: set[str] = set()
         self._fault: str | None = None
         self._survey_due = 0.0
@@ -100,6 +101,11 @@ class Machine:
     def cpus_near(self, port: str) -> frozenset[int]:
         device = self._hardware.devices.get(port)
         return device.near_cpus if device else frozenset()
+
+    def pci_capabilities(self, ports: Sequence[str]) -> tuple[str, ...]:
+        devices = self._hardware.devices
+        drivers = (devices[port].driver for port in ports if is_pci(port) and port in devices)
+        return capabilities(drivers, self._hardware.no_iommu)
 
     def numa_cpus(self, cpus: Sequence[int]) -> frozenset[int]:
         """All that share a NUMA node with one of these."""
@@ -150,6 +156,7 @@ class Machine:
             direct=self.direct_ports,
             address=inventory.tunnel_address(self._addresses),
             cores=len(self.cpus),
+            shared_cpus=None if self._pod_cpus is None else sorted(self._pod_cpus.intersection(self.cpus)),
             machine=self._hardware.model,
             memory=self._hardware.memory,
             hugepages=self._hardware.hugepages,
@@ -229,5 +236,7 @@ class Machine:
         # These two fail if the host went away meanwhile, which is no reason to drop its compilers.
         self._hardware = await inventory.read_hardware(host, list(self.ports))
         self._addresses = await host.own_addresses()
+        if self.settings.in_pod and not self.spec.ssh:
+            self._pod_cpus = await kubelet.read_pod_cpus(host, self._hardware.cpus)
         self.compilers, self._lacking = compilers, lacking
         self.switches.wake()

@@ -1,7 +1,10 @@
 """Ports that are PCI devices. A switch opens those itself."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+
+_MELLANOX = ("mlx4_core", "mlx5_core")  # These share the device with the kernel.
+DRIVERS = ("vfio-pci", *_MELLANOX)
 
 
 def is_pci(port: str) -> bool:
@@ -11,3 +14,14 @@ def is_pci(port: str) -> bool:
 def probe_order(ports: Sequence[str]) -> list[str]:
     """The order in which DPDK numbers them: PCI devices by address, then the others as given."""
     return sorted(filter(is_pci, ports)) + [port for port in ports if not is_pci(port)]
+
+
+def capabilities(drivers: Iterable[str], no_iommu: bool) -> tuple[str, ...]:
+    """What DPDK's guides ask for besides CAP_IPC_LOCK. The kernel adds CAP_SYS_RAWIO, to open a device with no IOMMU."""
+    needed: set[str] = set()
+    for driver in drivers:
+        if driver in _MELLANOX:
+            needed |= {"CAP_NET_RAW", "CAP_NET_ADMIN"}
+        elif no_iommu:
+            needed |= {"CAP_DAC_READ_SEARCH", "CAP_SYS_ADMIN", "CAP_SYS_RAWIO"}
+    return tuple(sorted(needed))

@@ -57,11 +57,11 @@ class Readiness:
             self._report.set(stopped_first=None)
         self._report.set(cpus=list(switch.cpus), last_good=release, source_hash=release.source_hash)
 
-    def forwards(self, release: Release) -> bool:
+    def forwards(self, switch: Switch) -> bool:
         """Returns whether all is well."""
-        machine, report, generation = self._machine, self._report, release.generation
-        rollback = report.status.rollback
-        if down := machine.without_carrier(release.ports):
+        machine, report, release = self._machine, self._report, switch.release
+        rollback, generation = report.status.rollback, release.generation
+        if down := switch.pci_without_carrier + machine.without_carrier(release.ports):
             message = f"no carrier on {', '.join(down)}; check the cable and the other end"
             report.condition(READY, False, Reason.NO_CARRIER, message, generation)
         elif failure := rollback.message if rollback else self._setback:

@@ -187,7 +187,7 @@ class Supervisor:
         while True:
             looked = machine.looked
             await launch.follow_links(machine, switch)
-            if self._readiness.forwards(switch.release) and goal.stopwatch and switch.release == goal.wish:
+            if self._readiness.forwards(switch) and goal.stopwatch and switch.release == goal.wish:
                 self._on_deployed(goal.stopwatch.stop(switch))
                 goal.stopwatch = None
             await looked.wait()

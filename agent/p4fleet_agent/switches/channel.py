@@ -29,6 +29,7 @@ class Opening(NamedTuple):
 
 class Counters(NamedTuple):
     ports: dict[int, tuple[int, int]]  # Frames received and sent, by the port's index.
+    pci: dict[str, tuple[int, int]]  # The same for PCI ports, by address.
     drops: Counter[str]
     uncounted: set[str]  # The reasons for which it says "unknown" in place of a number.
 
@@ -95,12 +96,18 @@ class Channel:
         if refusal := (await self._ask("open", lines))[1]:
             raise DeployError(Reason.PORT_MISSING, f"the switch {refusal}")
 
+    async def without_carrier(self) -> list[str]:
+        """Among its PCI ports. A switch of an earlier release refuses, and so names none."""
+        return (await self._ask("carrier"))[0]
+
     async def counters(self) -> Counters:
-        counters = Counters({}, Counter(), set())
+        counters = Counters({}, {}, Counter(), set())
         for line in (await self._ask("counters"))[0]:
             match line.split():
                 case ["port", index, received, sent] if (index + received + sent).isdecimal():
                     counters.ports[int(index)] = int(received), int(sent)
+                case ["pci", address, received, sent] if (received + sent).isdecimal():
+                    counters.pci[address] = int(received), int(sent)
                 case ["drop", reason, frames] if frames.isdecimal():
                     counters.drops[reason] = int(frames)
                 case ["drop", reason, "unknown"]:

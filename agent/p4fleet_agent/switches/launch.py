@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from p4fleet_agent.build.cache import Artifact
 from p4fleet_agent.errors import DeployError, HostError
+from p4fleet_agent.machine import hugepages
 from p4fleet_agent.machine.machine import Machine
 from p4fleet_agent.ports.options import KernelOptions
 from p4fleet_agent.ports.pci import is_pci
@@ -19,7 +20,7 @@ from p4fleet_agent.switches.processes import Record, exit_of, new_id
 from p4fleet_agent.switches.spare import Shape
 from p4fleet_agent.switches.switch import State, Switch
 from p4fleet_agent.targets.base import Launch
-from p4fleet_api.model import now
+from p4fleet_api.model import amount, now
 from p4fleet_api.resources.conditions import Reason
 from p4fleet_api.resources.node import Port
 from p4fleet_api.resources.program import Exit, Release
@@ -68,6 +69,10 @@ async def start(
     launch = Launch(
         artifact.files, artifact.manifest.options, ports, cpus, release.resources, release.first_port, direct
     )
+    launch = replace(launch, pci_capabilities=machine.pci_capabilities(direct))
+    if launch.has_hugepages:
+        size, nodes = amount(release.resources.hugepages), await hugepages.read_nodes(machine.host)
+        launch = replace(launch, numa_hugepages=hugepages.spread(size, cpus, nodes))
     command = replace(driver.command(launch), network=bool(direct))
     record = Record(
         uid=uid,
@@ -84,11 +89,11 @@ async def start(
     if process is None:
         await logs.start_switch_log(record.id, str(command))
         process = await machine.processes.spawn(command, logs.of(record.id), record)
-    machine.switches.add(
-        Switch(
-            process, release, artifact.pin, State.STARTING, ordered_at=time.monotonic(), was_spare=was_spare
-        )
+    switch = Switch(
+        process, release, artifact.pin, State.STARTING, ordered_at=time.monotonic(), was_spare=was_spare
     )
+    switch.pci_without_carrier = list(filter(is_pci, direct))  # Until it says otherwise.
+    machine.switches.add(switch)
     warnings = driver.warnings(launch)
     if machine.panel.lack and not all(map(is_pci, release.ports)):
         warnings.append(
@@ -166,9 +171,15 @@ async def take_traffic(machine: Machine, switch: Switch) -> None:
 
 
 async def follow_links(machine: Machine, switch: Switch) -> None:
-    """Opens the ports of a switch that forwards again, if one has a new MTU or was made again."""
+    """Opens the ports of a switch that forwards again, if one has a new MTU or was made again.
+
+    Only the switch can tell whether its PCI ports have a carrier.
+    """
     if switch.has_channel and not links_of(machine, switch).items() <= switch.links.items():
         await open_ports(machine, switch)
+    if switch.has_channel and any(map(is_pci, switch.release.ports)):
+        with suppress(NoAnswer):  # What silence means is for the watchdog to say.
+            switch.pci_without_carrier = await (await switch.channel()).without_carrier()
 
 
 async def open_ports(machine: Machine, switch: Switch) -> None:

@@ -7,6 +7,7 @@ A spare gets its real record later, in a file with no name that only the shell k
     sh (the record) ── bwrap ── bwrap (process 1 inside) ── the switch or compiler
 """
 
+import shlex
 import signal
 import uuid
 from collections.abc import Sequence
@@ -19,6 +20,7 @@ from pydantic import ValidationError
 from p4fleet_agent.errors import HostError
 from p4fleet_agent.hosts.base import Host
 from p4fleet_agent.sandbox import Sandboxed
+from p4fleet_agent.switches import cgroup
 from p4fleet_api.model import Model
 from p4fleet_api.resources.program import Release
 from p4fleet_api.server.tasks import ends_within
@@ -29,24 +31,14 @@ _DETACH = """
 setsid sh -c "$@" </dev/null >/dev/null 2>&1 &
 read -r stat </proc/$!/stat && echo "$stat" || true
 """
+# LOG FIRST COMMAND... FIRST is a quoted command line, which is run on this shell's id.
 _SUPERVISE = """
-log=$1; shift
+log=$1 first=$2; shift 2
 exec 8>>"$log" 9>>"$log.record"
 rm -f "$log.exit" "$log.record"
-(exec env -u P4FLEET_RECORD "$@" >&8 2>&8 8>&- 9>&-)
+eval "$first $$" >&8 2>&8 && (exec env -u P4FLEET_RECORD "$@" >&8 2>&8 8>&- 9>&-)
 code=$?
 echo $code >"$(readlink /proc/$$/fd/8).exit" # Beside the log, which may have been moved.
-"""
-# A container's runtime kills by cgroup. One loop serves v1, with its many hierarchies, and v2.
-_LEAVE_CGROUP = """
-while read -r _ root type _; do
-    case $type in cgroup | cgroup2) ;; *) continue ;; esac
-    mkdir -p "$root/p4fleet" || continue
-    for limit in cpuset.cpus cpuset.mems; do
-        [ ! -f "$root/$limit" ] || cat "$root/$limit" >"$root/p4fleet/$limit"
-    done
-    echo "$1" >"$root/p4fleet/cgroup.procs"
-done </proc/mounts
 """
 # Only our own user's processes in our own PID namespace count, so a sandbox cannot forge one.
 _FIND = """
@@ -146,13 +138,10 @@ class Processes:
     ) -> Process:
         host = self._host
         line = [*limits, *host.entering(command.command_line(), command.on_node, command.network)]
+        first = ["true"]
         if host.leaves_cgroup and not record.is_compiler:
-            leave = host.entering(["sh", "-c", _LEAVE_CGROUP, "p4fleet"], on_node=True)
-            count = len(leave)  # The supervising shell runs that on itself, then goes on as usual.
-            script = " ".join(f'"${{{n + 1}}}"' for n in range(count)) + f" $$; shift {count}" + _SUPERVISE
-            arguments = [script, "p4fleet", *leave, log, *line]
-        else:
-            arguments = [_SUPERVISE, "p4fleet", log, *line]
+            first = host.entering(cgroup.leaving(record.id, command), on_node=True)
+        arguments = [_SUPERVISE, "p4fleet", log, shlex.join(first), *line]
         marks = f"P4FLEET_OWNER={self._owner}", f"P4FLEET_RECORD={record.model_dump_json(by_alias=True)}"
         stat = await host.run("env", *marks, "sh", "-c", _DETACH, "p4fleet", *arguments)
         if not stat.strip():

@@ -45,6 +45,7 @@ class Switch:
     links: dict[str, tuple[int, int]] = field(
         default_factory=dict
     )  # Each port's index and MTU, when it was opened.
+    pci_without_carrier: list[str] = field(default_factory=list)
 
     @property
     def id(self) -> str:

@@ -13,12 +13,13 @@ async def traffic_of(machine: Machine, switch: Switch) -> Traffic:
     ports, release = switch.process.record.ports, switch.release
     # The panel first: what it has lost by now, the switch has counted as sent.
     losses = await machine.panel.losses(switch.patches)
-    counted, drops, uncounted = await (await switch.channel()).counters()
+    counted, pci, drops, uncounted = await (await switch.channel()).counters()
     drops["ringFull"] += losses.inward.total()
     drops["portRefused"] += losses.outward.total()
     counted = {
         n: (0, 0) for n, port in enumerate(ports) if is_virtual(port)
     } | counted  # It may have no link.
+    counted |= {n: pci[port] for n, port in enumerate(ports) if port in pci}
     frames = {
         name: Frames(received=counted[n][0] + losses.inward[port], sent=counted[n][1] - losses.outward[port])
         for n, (port, name) in enumerate(zip(ports, (*release.ports, *release.virtual_names), strict=True))

@@ -72,6 +72,10 @@ class Launch:
     resources: Resources
     first_port: int = 0
     direct: tuple[str, ...] = ()  # The ports that are not on the patch panel.
+    numa_hugepages: tuple[
+        int, ...
+    ] = ()  # The bytes to take from each NUMA node. By default all from the first.
+    pci_capabilities: tuple[str, ...] = ()
 
     @property
     def environment(self) -> dict[str, str]:

@@ -195,6 +195,11 @@ spec:
               cores:
                 description: How many CPUs switches may take.
                 type: integer
+              sharedCpus:
+                items:
+                  type: integer
+                type: array
+                description: Those of them on which the kubelet also runs pods. Absent if that is not known.
               machine:
                 description: The CPU's model and the kernel's release.
                 type: string

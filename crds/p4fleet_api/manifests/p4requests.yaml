@@ -163,7 +163,8 @@ spec:
                     drops:
                       additionalProperties:
                         type: integer
-                      description: 'The same by reason: program, noSuchPort, ringFull, tooLong, tooShort or portRefused.'
+                      description: 'The same by reason: program, noSuchPort, ringFull, tooLong, tooShort, portRefused
+                        or receiveError.'
                       type: object
                   required:
                   - ports

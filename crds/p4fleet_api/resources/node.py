@@ -86,6 +86,8 @@ class NodeStatus(Model):
     """Where other nodes send the frames of links."""
     cores: int = 0
     """How many CPUs switches may take."""
+    shared_cpus: list[int] | None = None
+    """Those of them on which the kubelet also runs pods. Absent if that is not known."""
     machine: str = ""
     """The CPU's model and the kernel's release."""
     memory: int = 0

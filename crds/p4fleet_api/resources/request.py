@@ -45,7 +45,7 @@ class Traffic(Model):
     dropped: int | None = None
     """Frames that were dropped. Absent if any port or any reason is not counted."""
     drops: dict[str, int] = {}
-    """The same by reason: program, noSuchPort, ringFull, tooLong, tooShort or portRefused."""
+    """The same by reason: program, noSuchPort, ringFull, tooLong, tooShort, portRefused or receiveError."""
 
 
 class ExplainQuestion(Model):

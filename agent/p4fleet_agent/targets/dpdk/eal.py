@@ -5,9 +5,11 @@ from dataclasses import replace
 
 from p4fleet_agent.ports.options import KernelOptions
 from p4fleet_agent.ports.pci import is_pci
-from p4fleet_agent.sandbox import Sandboxed
+from p4fleet_agent.sandbox import Sandboxed, in_place
 from p4fleet_agent.targets.base import ARTIFACT, SPARE, Launch
 from p4fleet_api.model import MIB, amount
+
+_BESIDE_THE_HEAP = 256 * MIB  # For code, threads, and the text of the entries.
 
 
 def devices(launch: Launch) -> list[str]:
@@ -26,8 +28,11 @@ def options(launch: Launch) -> list[str]:
         ",".join(f"{lcore}@{cpu}" for lcore, cpu in enumerate(launch.cpus)),
         "--no-telemetry",
     ]
-    if hugepages := amount(launch.resources.hugepages) // MIB:
-        words += ["--in-memory", "-m", str(hugepages)]
+    if launch.has_hugepages:
+        shares = [each // MIB for each in launch.numa_hugepages or [amount(launch.resources.hugepages)]]
+        limits = [max(each, 1) for each in shares]  # Without one, or with 0, DPDK takes more when it wants.
+        words += ["--in-memory", "--socket-mem", ",".join(map(str, shares))]
+        words += ["--socket-limit", ",".join(map(str, limits))]
     else:
         words += ["--no-huge", "--no-shconf", "-m", str(amount(launch.resources.memory) // MIB)]
     words += [] if _has_pci(launch) else ["--no-pci"]
@@ -50,6 +55,8 @@ def sandboxed(
     has_pci = _has_pci(launch)
     capabilities = ["CAP_NET_RAW"] if not all(is_pci(port.name) for port in launch.ports) else []
     capabilities += ["CAP_IPC_LOCK"] if has_pci or launch.has_hugepages else []
+    capabilities += launch.pci_capabilities
+    drivers = in_place("/etc/libibverbs.d") if has_pci else {}  # Mellanox's find their other half there.
     environment = {"LD_PRELOAD": preload, "RUNTIME_DIRECTORY": "/tmp", "XDG_RUNTIME_DIR": "/tmp"}
     environment |= {} if has_pci or all_drivers else {"P4FLEET_KERNEL_PORTS_ONLY": "1"}
     rings = [KernelOptions.of(port).ring_frames for port in launch.ports if not is_pci(port.name)]
@@ -57,10 +64,12 @@ def sandboxed(
     return Sandboxed(
         (argv[0], *options(launch), "--", *argv[1:]),
         env=launch.environment | environment,
-        readable={"/sys": "/sys", ARTIFACT: launch.artifact_dir, **readable},
+        readable={"/sys": "/sys", ARTIFACT: launch.artifact_dir, **drivers, **readable},
         devices=("/dev/vfio", "/dev/infiniband") if has_pci else (),
-        capabilities=tuple(capabilities),
+        capabilities=tuple(dict.fromkeys(capabilities)),
         on_node=on_node,
+        memory=amount(launch.resources.memory) + (0 if launch.has_hugepages else _BESIDE_THE_HEAP),
+        hugepages=amount(launch.resources.hugepages),
     )
 
 

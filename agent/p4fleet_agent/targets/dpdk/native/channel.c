@@ -14,6 +14,7 @@
 #include "cells.c"
 #include "cores.h"
 #include "cpu_port.h"
+#include "pci_ports.h"
 #include "ports.h"
 
 static const char *const drop_names[DROP_REASONS] = {
@@ -112,6 +113,7 @@ static const char *on_open(struct lines ports)
 	}
 	wait_for_cores();
 	start_receiving();
+	open_pci_ports();
 	is_open = true;
 	return NULL;
 }
@@ -120,6 +122,7 @@ static void print_counters(FILE *out)
 {
 	uint64_t drops[DROP_REASONS] = {[DROP_RING_FULL] = print_port_counts(out), [DROP_PORT_REFUSED] = frames_not_fetched()};
 
+	print_pci_counts(out, drops);
 	add_other_drops(drops);
 	for (int reason = 0; reason < DROP_REASONS; reason++) {
 		for (unsigned core = 0; core < rte_lcore_count(); core++)
@@ -147,6 +150,8 @@ static const char *carry_out(const char *request, struct lines lines, FILE *out)
 		fputs(is_open ? "open\n" : "closed\n", out);
 	} else if (!strcmp(request, "counters\n")) {
 		print_counters(out);
+	} else if (!strcmp(request, "carrier\n")) {
+		print_pci_ports_without_carrier(out);
 	} else if (!strcmp(request, "listen\n")) {
 		print_frames_for_client(out);
 	} else {
@@ -160,7 +165,7 @@ static pthread_mutex_t *lock_for(const char *request)
 {
 	static pthread_mutex_t of_entries = PTHREAD_MUTEX_INITIALIZER, of_ports = PTHREAD_MUTEX_INITIALIZER;
 
-	return strstr("alive\n listen\n send\n", request) ? NULL : strstr("open\n counters\n", request) ? &of_ports : &of_entries;
+	return strstr("alive\n listen\n send\n", request) ? NULL : strstr("open\n counters\n carrier\n", request) ? &of_ports : &of_entries;
 }
 
 static void *answer(void *connection)
@@ -218,6 +223,7 @@ void serve_channel(void)
 	if (!path)
 		return;
 	attach_ports();
+	close_pci_ports();
 	make_cpu_port();
 	strncpy(address.sun_path, path, sizeof(address.sun_path) - 1);
 	int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);

@@ -4,7 +4,9 @@
  *
  *   alive      answers "open" or "closed", once every core has gone round or rests
  *   open       a line is "PORT INTERFACE MTU RING-FRAMES BYPASS-QDISC"; frames flow from then on
- *   counters   answers "port PORT RECEIVED SENT" and "drop REASON FRAMES"; FRAMES may be "unknown"
+ *   counters   answers "port PORT RECEIVED SENT", "pci ADDRESS RECEIVED SENT" and "drop REASON FRAMES";
+ *              FRAMES may be "unknown"
+ *   carrier    answers the address of each PCI port whose link is down
  *
  * PORT counts the program's ports from 0, whatever its firstPort.
  *

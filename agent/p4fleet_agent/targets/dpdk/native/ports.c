@@ -183,6 +183,11 @@ void attach_ports(void)
 	}
 }
 
+bool is_kernel_port(uint16_t device)
+{
+	return ports[device].queues;
+}
+
 static int set_option(int socket, int name, int value)
 {
 	return setsockopt(socket, SOL_PACKET, name, &value, sizeof(value));

@@ -21,6 +21,8 @@ struct rte_mbuf *new_frame(unsigned length, struct rte_mempool *pool);
 /* Call once the devices have started, and before any core forwards. */
 void attach_ports(void);
 
+bool is_kernel_port(uint16_t device);
+
 /* From now on the device net_nullNUMBER is this interface. For an open one, only takes the MTU. Returns NULL, or why not. */
 const char *open_port(unsigned number, const char *interface, unsigned mtu, unsigned ring_frames, bool bypass_qdisc);
 

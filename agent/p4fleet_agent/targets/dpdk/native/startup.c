@@ -10,6 +10,8 @@
 
 #define REAL(function) ((__typeof__(&function))dlsym(RTLD_NEXT, #function))
 
+#include "heap.c"
+
 /* DPDK loads every driver that is installed: over a hundred. Kernel ports need only these. */
 void *dlopen(const char *path, int flags)
 {

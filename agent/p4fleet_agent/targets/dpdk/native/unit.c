@@ -6,4 +6,5 @@
 #include "cores.c"
 #include "cpu_port.c"
 #include "lines.c"
+#include "pci_ports.c"
 #include "ports.c"

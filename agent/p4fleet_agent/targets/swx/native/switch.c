@@ -48,7 +48,7 @@ void add_other_drops(uint64_t drops[])
 		for (unsigned port = 0; port <= DROP_OUTPUT; port++) {
 			struct rte_swx_port_out_stats stats = {0};
 			rte_swx_ctl_pipeline_port_out_stats_read(pipelines[core], port, &stats);
-			drops[port == DROP_OUTPUT ? DROP_PROGRAM : device_at(port) ? DROP_RING_FULL : DROP_NO_SUCH_PORT] += stats.n_pkts_drop;
+			drops[port == DROP_OUTPUT ? DROP_PROGRAM : device_at(port) ? DROP_PORT_REFUSED : DROP_NO_SUCH_PORT] += stats.n_pkts_drop;
 		}
 	}
 }

@@ -93,6 +93,8 @@ def repair_tables() -> None:
 
 def repaired(name: str, text: str) -> str:
     text = text.replace("extern char* action_", "extern const char* action_")  # For compiling as one unit.
+    # Only a NUMA node with one of the switch's cores has tables.
+    text = re.sub(r"\bstate\[(0|SOCKET0)\]", "state[rte_lcore_to_socket_id(0)]", text)
     if name == "controlplane.c.py":  # Its code for ternary tables does not compile.
         text = re.sub(r"(_setup_key\(p4_field_match_ternary_t.*\{\n)(?:.*\n)*?\}", r"\1}", text)
         text = re.sub(

@@ -8,7 +8,6 @@
 enum { MAX_PARAMETERS = 64 };
 
 extern struct socket_state state[NB_SOCKETS];
-extern struct lcore_conf lcore_conf[RTE_MAX_LCORE];
 extern lookup_table_t table_config[NB_TABLES];
 extern void table_set_default_action(lookup_table_t *table, ENTRYBASE *entry);
 

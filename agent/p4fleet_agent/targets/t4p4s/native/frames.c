@@ -4,7 +4,7 @@ extern struct rte_mempool *pktmbuf_pool[NB_SOCKETS];
 extern int get_socketid(unsigned core);
 extern uint8_t get_port_count(void);
 extern void async_init_storage(void);
-extern void send_single_packet(packet *frame, int device, int ingress_port, bool is_clone, LCPARAMS);
+extern struct lcore_conf lcore_conf[RTE_MAX_LCORE];
 
 static unsigned first, device_count;
 
@@ -67,12 +67,45 @@ static void discard(packet *frame, enum drop reason)
 	rte_pktmbuf_free(frame);
 }
 
+/* t4p4s would not count the frames that a device refuses. */
+static void send_waiting(struct lcore_conf *core, unsigned device)
+{
+	struct mbuf_table *waiting = &core->hw.tx_mbufs[device];
+	unsigned sent = rte_eth_tx_burst(device, core->hw.tx_queue_id[device], waiting->m_table, waiting->len);
+
+	while (sent < waiting->len)
+		discard(waiting->m_table[sent++], DROP_PORT_REFUSED);
+	waiting->len = 0;
+}
+
+void tx_burst_queue_drain(LCPARAMS)
+{
+	uint64_t now = rte_rdtsc();
+
+	if (likely(now - lcdata->prev_tsc <= lcdata->drain_tsc))
+		return;
+	for (unsigned device = 0; device < device_count; device++)
+		if (lcdata->conf->hw.tx_mbufs[device].len)
+			send_waiting(lcdata->conf, device);
+	lcdata->prev_tsc = now;
+}
+
+static void send_in_burst(packet *frame, unsigned device)
+{
+	struct lcore_conf *core = &lcore_conf[rte_lcore_id()];
+	struct mbuf_table *waiting = &core->hw.tx_mbufs[device];
+
+	waiting->m_table[waiting->len++] = frame;
+	if (unlikely(waiting->len == MAX_PKT_BURST))
+		send_waiting(core, device);
+}
+
 /* t4p4s takes the port as an index into an array, unchecked. */
 static void send_to(unsigned port, packet *frame, packet_descriptor_t *pd)
 {
 	debug(" " T4LIT(<<<<,outgoing) " Emitting packet on port " T4LIT(%d,port) "\n", port);
 	if (likely(port - first < device_count)) {
-		send_single_packet(frame, port - first, 0, false, NULL, pd);
+		send_in_burst(frame, port - first);
 	} else if (port == cpu_port && port != NO_CPU_PORT) {
 		pass_to_client(rte_pktmbuf_mtod(frame, void *), rte_pktmbuf_data_len(frame));
 		rte_pktmbuf_free(frame);

@@ -20,6 +20,7 @@ __attribute__((visibility("default"))) int main(int argc, char **argv);
 #pragma weak MODIFY32_T4P4S_ORDER
 #pragma weak send_packet
 #pragma weak t4p4s_pre_launch
+#pragma weak tx_burst_queue_drain
 
 /* These only for a program that is repaired: one for v1model that does not assign egress_port. */
 #pragma weak drop_packet
