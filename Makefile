@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+# The tests start our programs hundreds of times, and each would compile its source again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: setup demo check unit test test-cluster test-vm test-package soak conformance fuzz lint crds examples pins
 

@@ -43,10 +43,11 @@ def solved(exercise, folder):
     return folder
 
 
-def bring_up(fleet, source, topology, *options):
+def bring_up(fleet, source, topology, *options, on_both_nodes=True):
     """Returns the hosts, by name."""
     fleet.cli("run", str(source), "--topology", str(topology), "-n", fleet.namespace, *options)
-    assert {each["status"]["node"] for each in fleet.list(kinds.PROGRAM)} == set(_NODES)
+    if on_both_nodes:
+        assert {each["status"]["node"] for each in fleet.list(kinds.PROGRAM)} == set(_NODES)
     ends = [end for link in fleet.list(kinds.LINK) for end in link["spec"]["ends"] if "pod" in end]
     return {
         end["pod"]: Host(

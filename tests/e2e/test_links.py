@@ -231,7 +231,7 @@ def test_linked_programs_and_pods_are_drawn_to_one_node(fleet):
     assert fleet.deploy("second", **VIRTUAL)["status"]["node"] == "node-3"
     fleet.pod("a", schedulerName=names.SCHEDULER)
     assert fleet.node_of("a") == "node-3"
-    assert "links" in fleet.cli("explain", "-n", fleet.namespace, "second")
+    assert "links" in fleet.cli("explain", "-n", fleet.namespace, "p4program/second")
 
 
 def test_a_pod_reaches_another_through_the_firewall_and_the_router(fleet):

@@ -155,7 +155,10 @@ def test_after_its_watches_go_silent_an_agent_catches_up(fleet):
                 until(
                     lambda: traffic.stamp() == "02:00:00:c0:ff:08" and len(fleet.switches("node-1")) == 1, 120
                 )
-                assert traffic.gaps() == []
+                # If it learns of the edit first, the other program still has the node's second core.
+                was = edited["status"]["sourceHash"]
+                now = fleet.ready("edited", check=lambda each: each["status"]["sourceHash"] != was)
+                assert len(traffic.gaps()) <= ("stoppedFirst" in now["status"])
     finally:
         kubeconfig.write_text(direct)
         fleet.kill("agent/node-1")

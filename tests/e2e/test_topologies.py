@@ -66,17 +66,8 @@ def test_a_network_comes_up_is_shown_follows_its_file_and_goes_by_its_label(two_
     del edited["hosts"]["guest"], edited["switches"]["firewall"], edited["links"][:2]
     edited["links"][0].reverse()
     (tmp_path / "topology.json").write_text(json.dumps(edited))
-    fleet.cli(
-        "run",
-        str(ROUTER),
-        "--topology",
-        f"{tmp_path}/topology.json",
-        "--name",
-        "chain",
-        "-n",
-        fleet.namespace,
-    )
-    assert ping(office, server) == 62
+    hosts = bring_up(fleet, ROUTER, tmp_path / "topology.json", "--name", "chain", on_both_nodes=False)
+    assert ping(hosts["office"], hosts["server"]) == 62
     until(lambda: names(fleet, kinds.PROGRAM) + names(fleet, kinds.POD) == ["r1", "r2", "office", "server"])
 
     fleet.kubectl("delete", "p4links,p4programs,pods,configmaps", "-l", f"{LABEL}=chain")
