@@ -157,14 +157,17 @@ def start_node(folder):
 
 @pytest.fixture(scope="session")
 def overlay(tmp_path_factory):
-    """deploy/ with other image names."""
+    """deploy/ with other image names. Its pods ask for no CPU, so that two switches fit on two cores."""
     folder = tmp_path_factory.mktemp("overlay")
     images = [
         {"name": f"localhost/p4fleet-{part}", "newName": IMAGES[part][:-2], "newTag": "1"}
         for part in ("controller", "agent")
     ]
+    no_cpu = [{"op": "remove", "path": "/spec/template/spec/containers/0/resources/requests/cpu"}]
+    patches = [{"target": {"kind": "Deployment|DaemonSet"}, "patch": json.dumps(no_cpu)}]
+    base = os.path.relpath(ROOT / "deploy", folder)
     (folder / "kustomization.yaml").write_text(
-        yaml.safe_dump({"resources": [os.path.relpath(ROOT / "deploy", folder)], "images": images})
+        yaml.safe_dump({"resources": [base], "images": images, "patches": patches})
     )
     return folder
 

@@ -138,7 +138,7 @@ def test_the_flowcache_exercise_adds_a_flow_on_a_packet_in_and_deletes_it_when_i
         return [entry for entry in shown["tables"][0]["entries"] if "match" in entry]
 
     with exercise(fleet, tmp_path, "flowcache", "flowcache") as (hosts, controller), controller() as running:
-        line_with(running, "name='ControllerOpcode_t'")
+        line_with(running, "SEND_TO_PORT_IN_OPERAND0")
         # The controller says nothing when it is ready. It counts the TTL down only in its entries.
         until(lambda: ping(hosts["h1"], hosts["h2"], 1) == 62)
         assert ": 0 packets" not in line_with(running, "s1 MyIngress.ingressPktOutCounter 2:")

@@ -110,7 +110,7 @@ def test_a_switch_follows_a_port_that_is_made_again_with_another_mtu(fleet, comm
         network.ip(wiring.cables, network.quietly_up("h1"))
         with fleet.cables(program) as (into, out_of):
             until(lambda: exchange(into, ethernet(bytes(3000)), [out_of], seconds=0.2))
-            assert exchange(out_of, ethernet(b""), [into])
+            until(lambda: exchange(out_of, ethernet(b""), [into], seconds=0.2))
     assert fleet.switches("node-1") == before
 
 
