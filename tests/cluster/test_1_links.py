@@ -18,7 +18,8 @@ def run_pod(node, name):
     def find():
         for process in named("pause"):
             with suppress(OSError):
-                if f" {address}\n" in Path(f"/proc/{process.pid}/net/fib_trie").read_text():
+                routes = " ".join(Path(f"/proc/{process.pid}/net/fib_trie").read_text().split())
+                if f" {address} /32 host LOCAL" in routes:
                     return Host(Daemon(argv=[], pid=process.pid), address)
 
     return until(find)
