@@ -21,6 +21,8 @@ _CONTAINERS = r"""
 find /proc/1/root/var/log/containers -lname "*_$1/*" 2>/dev/null | sed -nE 's/.*-([0-9a-f]{64})[.]log$/\1/p'
 """
 _MARK = "P4FLEET_POD"
+# Linux takes turns between two default routes, whichever comes first. The two halves always win.
+_PARTS = {"0.0.0.0/0": ["0.0.0.0/1", "128.0.0.0/1"]}
 
 
 class NoInterface(Exception):
@@ -74,7 +76,7 @@ def commands_for(end: End) -> list[str]:
     for route in dict.fromkeys(end.routes or ()):
         # Each goes before a route that the pod has to the same place. IPv6 would share the traffic out.
         via, first = f" via {route.via}" if route.via else "", " metric 1" if ":" in route.to else ""
-        commands.append(f"route prepend {route.to}{via} {device}{first}")
+        commands += [f"route prepend {to}{via} {device}{first}" for to in _PARTS.get(route.to, [route.to])]
     for neighbour in end.neighbours or ():
         commands.append(
             f"neighbour replace {neighbour.address} lladdr {neighbour.mac} nud permanent {device}"
