@@ -106,6 +106,7 @@ def board(node, tmp_path_factory):
         spec = {
             "ssh": ssh,
             "ports": [{"name": name} for name in ("s0", "s1", "ssh")],
+            "cpus": [0, 1],  # A swap needs a second one.
             "taints": [{"key": "lab", "effect": "NoSchedule"}],
         }
         node.create(kinds.P4NODE, "board", {"labels": {"kind": "board"}}, spec=spec)
