@@ -6,7 +6,7 @@ import subprocess
 
 from p4fleet_api.kube import kinds
 from p4fleet_cli.terminal import EXAMPLES
-from tests.e2e.harness import P4FLEET, STAMP, needs_bmv2
+from tests.e2e.harness import P4FLEET, STAMP, needs_bmv2, needs_t4p4s
 from tests.e2e.networks import TUTORIALS, needs_tutorials
 from tests.e2e.waiting import until
 
@@ -67,6 +67,13 @@ def test_a_swap_loses_no_frame_where_a_stop_and_start_loses_some(fleet, tmp_path
     ours, bare = rows_of(tmp_path)
     assert (ours["frames_lost"], ours["frames_doubled"]) == ("0", "0") and int(bare["frames_lost"]) > 0
     assert "longest gap" in printed and (tmp_path / "gaps.png").exists()
+
+
+@needs_t4p4s
+def test_stock_t4p4s_and_its_bare_binary_forward_as_peers(fleet, tmp_path):
+    fleet.cli(*bench(fleet, tmp_path, "-f", str(EXAMPLES / "stamp/t4p4s.yaml"), "--runs", "1", "--baseline"))
+    forwarded = {row["system"] for row in rows_of(tmp_path) if float(row["first_frame_ms"]) > 0}
+    assert forwarded == {"p4fleet", "stock", "bare"}
 
 
 def test_a_cache_hit_does_not_count_as_an_edit(fleet, tmp_path):

@@ -200,7 +200,11 @@ class Peers:
         split = arguments.index("--")
         running = f"ealopts += {' '.join(arguments[:split])}\ncmdopts += {' '.join(arguments[split + 1 :])}\n"
         _write(home, {"rules.cfg": f"{installed.rules_cfg}\n{running}", "hosts": "127.0.0.1 localhost\n"})
+        if not (p4test := home / "p4c/build/p4test").exists():  # It takes no p4c but a built one.
+            p4test.parent.mkdir(parents=True)
+            p4test.symlink_to(installed.environment["P4FLEET_P4TEST"])
         environment = {
+            "P4C": "/stock/p4c",
             "PATH": f"/tools:{SYSTEM_PATH}",
             "HOME": "/stock",
             "ARCH_OPTS_FILE": "/stock/rules.cfg",
