@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from subprocess import DEVNULL, STDOUT
 
+import psutil
+
 from p4fleet_agent.build.diagnosis import diagnosis
 from p4fleet_agent.control.entries import Entry, resolve
 from p4fleet_agent.control.p4info_json import read_p4info
@@ -257,6 +259,17 @@ async def running(argv: Sequence[str], log: Path) -> AsyncIterator[asyncio.subpr
         yield process
     finally:
         with suppress(ProcessLookupError):
-            while True:  # Until all of the group is gone, and the ports are free.
+            while _runs_on(process.pid):  # Until the ports are free.
                 os.killpg(process.pid, signal.SIGKILL)
                 await asyncio.sleep(0.01)
+
+
+def _runs_on(group: int) -> bool:
+    """A zombie does not count. Some inits take a second to reap one, which would lengthen a peer's gap."""
+    for each in psutil.process_iter():
+        with suppress(psutil.Error, ProcessLookupError):
+            if os.getpgid(each.pid) == group and (
+                each.status() != psutil.STATUS_ZOMBIE or each.num_threads() > 1
+            ):
+                return True
+    return False
