@@ -1,7 +1,10 @@
 import asyncio
+import os
+from pathlib import Path
 
 import pytest
 
+from p4fleet_agent.hosts.local import LocalHost
 from p4fleet_agent.machine import hugepages, kubelet
 from p4fleet_agent.machine.inventory import Device, Hardware, Link, cpu_list, port_fault
 from p4fleet_agent.ports.pci import capabilities, probe_order
@@ -90,6 +93,15 @@ def test_cpus_near_the_port_come_first_and_a_held_port_is_waited_for():
 def test_hugepages_come_from_the_numa_nodes_of_the_cores(pages, cpus, free, taken):
     nodes = {n: hugepages.NumaNode(frozenset({2 * n, 2 * n + 1}), each) for n, each in enumerate(free)}
     assert hugepages.spread(pages * hugepages.PAGE, cpus, nodes) == tuple(n * hugepages.PAGE for n in taken)
+
+
+@pytest.mark.skipif(
+    not Path("/sys/devices/system/node/node0/hugepages/hugepages-2048kB").exists(),
+    reason="this kernel has no NUMA nodes with hugepages",
+)
+def test_every_cpu_of_this_machine_is_found_on_a_numa_node():
+    nodes = asyncio.run(hugepages.read_nodes(LocalHost(os.environ["PATH"])))
+    assert os.sched_getaffinity(0) <= {cpu for node in nodes.values() for cpu in node.cpus}
 
 
 def test_only_mellanox_and_vfio_without_an_iommu_get_more_capabilities():

@@ -10,9 +10,10 @@ from p4fleet_agent.hosts.base import Host
 from p4fleet_agent.machine.inventory import cpu_list
 
 PAGE = 2 << 20
+# The shell's `read` takes a byte at a time, and the kernel gives nothing of a cpulist to so short a read.
 _NODES = """
 for node in /sys/devices/system/node/node[0-9]*; do
-    read -r cpus <"$node/cpulist" && read -r free <"$node/hugepages/hugepages-2048kB/free_hugepages" || continue
+    cpus=$(cat "$node/cpulist") && free=$(cat "$node/hugepages/hugepages-2048kB/free_hugepages") || continue
     [ -z "$cpus" ] || echo "${node##*/node} $cpus $free"
 done 2>/dev/null
 true
