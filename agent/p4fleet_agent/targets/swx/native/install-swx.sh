@@ -31,7 +31,7 @@ if [ -z "${DPDK_SOURCE-}" ]; then
     set -- -qq -o Dir::Etc::SourceList=/dev/null -o "Dir::Etc::SourceParts=$scratch/parts" \
         -o "Dir::State::Lists=$scratch/lists" -o "Dir::Cache=$scratch" -o "APT::Sandbox::User=$(id -un)"
     apt-get "$@" update || true # Some third party's list may have no sources.
-    (cd "$scratch" && apt-get "$@" source --download-only "dpdk=$version") || {
+    (cd "$scratch" && apt-get "$@" source --download-only --tar-only "dpdk=$version") || {
         echo "No source of DPDK $version to be had. Upgrade libdpdk-dev, or set DPDK_SOURCE." >&2
         exit 1
     }
