@@ -82,7 +82,7 @@ def commanding(command):
         ({"text": '{"switches": {"s1": {}, "s1": {}}}'}, '"s1" is given 2 times'),
         ({"text": "{\n,"}, "topology.json:2: this is not valid JSON"),
         ({"text": "[]"}, "must be an object"),
-        ({"text": "[" * 100_000}, "topology.json: maximum recursion depth"),
+        ({"text": "[" * 100_000}, "topology.json is nested too deep"),
         ({"text": " " * (1 << 21)}, "is over 1 MiB"),
     ],
     ids=lambda each: each if isinstance(each, str) else "",

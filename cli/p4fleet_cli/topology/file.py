@@ -131,7 +131,9 @@ def _parse(path: Path) -> _File:
         raise Failure(str(error)) from None
     except json.JSONDecodeError as error:
         raise Failure(f"{path}:{error.lineno}: this is not valid JSON: {error.msg}") from None
-    except (ValueError, RecursionError) as error:
+    except RecursionError:
+        raise Failure(f"{path} is nested too deep") from None
+    except ValueError as error:
         raise Failure(f"{path}: {error}") from None
 
 

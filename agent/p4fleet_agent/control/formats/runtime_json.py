@@ -1,6 +1,7 @@
 """The P4 tutorials' runtime JSON, as in s1-runtime.json."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
@@ -11,7 +12,7 @@ from p4fleet_agent.control.written import MAX_PRIORITY, Copies, Written, Written
 from p4fleet_agent.errors import InvalidEntry
 
 M = TypeVar("M", bound=BaseModel)
-_OBJECT, _LIST = (vars(json.JSONDecoder())[name] for name in ("parse_object", "parse_array"))
+_SEPARATORS = re.compile(r"[\s,:]*")
 
 
 class _File(BaseModel):
@@ -55,27 +56,37 @@ def _number(text: str) -> float | int:
 
 
 def _decode(text: str) -> object:
-    """Each item of a list at the top comes as a pair, after its line. The scanner, which is in C, tells of no places."""
-    scan = vars(json.JSONDecoder(parse_float=_number))["scan_once"]
-    line, counted_to = 1, 0
+    """Each item of a list at the top comes as a pair, after its line.
 
-    def scan_item(text: str, start: int) -> tuple[object, int]:
-        nonlocal line, counted_to
-        line, counted_to = line + text.count("\n", counted_to, start), start
-        item, end = scan(text, start)
-        return (line, item), end
+    json tells of no places. So once it has found the text valid, it is given the values one by one.
+    """
+    if not isinstance(json.loads(text), dict):
+        return None
+    decoder = json.JSONDecoder(parse_float=_number)
+    fields: dict[str, object] = {}
+    at, line = 0, 1
 
-    def scan_field(text: str, start: int) -> Any:
-        return _LIST((text, start + 1), scan_item) if text.startswith("[", start) else scan(text, start)
+    def move_past(end: int) -> None:
+        nonlocal at, line
+        start = next(_SEPARATORS.finditer(text, end)).end()
+        at, line = start, line + text.count("\n", at, start)
 
-    def scan_file(text: str, start: int) -> Any:
-        if not text.startswith("{", start):
-            raise StopIteration(start)
-        return _OBJECT((text, start + 1), True, scan_field, None, None)
+    def take_value() -> Any:
+        value, end = decoder.raw_decode(text, at)
+        move_past(end)
+        return value
 
-    decoder = json.JSONDecoder()
-    vars(decoder)["scan_once"] = scan_file
-    return decoder.decode(text)
+    def take_list() -> Iterator[tuple[int, object]]:
+        move_past(at + 1)
+        while text[at] != "]":
+            yield line, take_value()
+        move_past(at + 1)
+
+    move_past(text.index("{") + 1)
+    while text[at] != "}":
+        name = take_value()
+        fields[name] = list(take_list()) if text[at] == "[" else take_value()
+    return fields
 
 
 def read(name: str, text: str) -> Written:
