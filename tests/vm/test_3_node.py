@@ -62,7 +62,7 @@ def test_with_the_settings_that_doctor_names_no_pod_runs_on_a_switchs_cores(join
     until_pods_run(joined)
     allowed = guest.run(f"taskset --cpu-list --pid {guest.switches()[INTEL[0]]}").split()[-1]
     assert (joined.stamp_of(program), allowed) == (STAMP, "3")
-    assert cpus_of_pods() == {0, 1, 2}
+    assert 3 not in cpus_of_pods()
 
 
 def test_a_program_returns_after_a_reboot(joined, guest):

@@ -20,6 +20,7 @@ from p4fleet_agent.hosts.base import (
     Host,
     Result,
 )
+from p4fleet_api.server import syscalls
 from p4fleet_api.server.tasks import ends_within, uninterrupted
 
 _COMMAND_SECONDS = 30
@@ -149,7 +150,7 @@ class LocalHost(Host):
         self, pid: int, is_alive: Callable[[], Awaitable[bool]], longest_pause: float
     ) -> None:
         try:
-            handle = os.pidfd_open(pid)
+            handle = syscalls.pidfd_open(pid)
         except ProcessLookupError:
             return
         loop, gone = asyncio.get_running_loop(), asyncio.Event()

@@ -13,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from p4fleet_api.server import syscalls
 from p4fleet_cli.local import network
 from p4fleet_cli.local.state import Daemon, Folder, Network
 from p4fleet_cli.terminal import Failure
@@ -74,7 +75,7 @@ class _Node:
 def keep(folder: Folder) -> None:
     """Ends with the cluster, whose namespaces its sockets would otherwise hold."""
     wirings = list(folder.load().nodes.values())
-    nodes, ended = [_Node(each) for each in wirings], os.pidfd_open(wirings[0].ports.pid or 0)
+    nodes, ended = [_Node(each) for each in wirings], syscalls.pidfd_open(wirings[0].ports.pid or 0)
     listeners = [listener.fileno() for node in nodes for listener in (node.ports, node.cables)]
     while ended not in select.select([ended, *listeners], [], [])[0]:
         for node in nodes:

@@ -12,6 +12,7 @@ from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import STRATEGIC, Api, ApiError, ignoring
 from p4fleet_api.kube.mirror import Key, Mirror
 from p4fleet_api.model import Json
+from p4fleet_api.server import syscalls
 from p4fleet_api.server.certificates import self_signed
 from p4fleet_api.server.service import serve_http
 from p4fleet_api.server.tasks import until_first_ends
@@ -25,7 +26,7 @@ _CONFIGURATION = "p4fleet"
 
 async def serve_webhook(api: Api, settings: Settings, app: FastAPI) -> None:
     secret = await _shared_secret(api, settings.namespace)
-    pem = os.memfd_create("webhook")  # The TLS library wants a file, and the root is read-only.
+    pem = syscalls.memfd_create("webhook")  # The TLS library wants a file, and the root is read-only.
     os.write(pem, b"".join(base64.b64decode(secret[key]) for key in ("tls.crt", "tls.key")))
     await until_first_ends(
         serve_http(app, settings.http_host, settings.webhook_port, ssl_certfile=f"/proc/self/fd/{pem}"),
