@@ -10,6 +10,7 @@ from p4fleet_agent.program.steps import (
     Drain,
     Halt,
     History,
+    Idle,
     Launch,
     Measure,
     Open,
@@ -51,7 +52,7 @@ class Seen:
 
 FORWARDING, RELEASED = Seen(State.FORWARDING), Seen(State.FORWARDING, has_channel=False)
 CASES = {
-    "nothing is built yet": (None, None, History(), Wait()),
+    "nothing is built yet": (None, None, History(), Idle()),
     "a first launch": (GOOD, None, History(), Launch(GOOD)),
     "it starts": (GOOD, Seen(State.STARTING, entries=None), History(), Prepare("x")),
     "entries come before ports": (GOOD, Seen(State.STANDING_BY, entries=None), History(), Write("x", GOOD)),
@@ -80,7 +81,13 @@ CASES = {
     "and is reported only then": (HALT, None, PROVEN, HALT),
     "a found switch is asked, not replaced": (EDIT, Seen(State.FOUND), PROVEN, Adopt("x")),
     "a found switch need not answer to be stopped": (HALT, Seen(State.FOUND), PROVEN, Stop("x")),
-    "one that no status knows waits for the build": (None, FORWARDING, History(), Wait()),
+    "one that no status knows and nobody wants is stopped": (None, FORWARDING, History(), Stop("x")),
+    "so is a first launch, by an edit that does not compile": (
+        None,
+        Seen(State.STARTING),
+        History(),
+        Stop("x"),
+    ),
     "a switch without a channel is left alone": (GOOD, RELEASED, PROVEN, Watch("x", GOOD)),
     "until its first change, even of entries": (
         NEW_ENTRIES,

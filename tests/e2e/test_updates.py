@@ -58,6 +58,19 @@ def test_after_an_edit_that_does_not_compile_the_old_switch_forwards_on(fleet):
         assert traffic.gaps() == []
 
 
+def test_an_edit_that_does_not_compile_ends_a_first_launch(fleet):
+    waiter = "int pause(void); __attribute__((constructor)) static void hang(void) { pause(); }"
+    fleet.create(kinds.CONFIG_MAP, "code", data={"a.spec": SPEC, "hang.h": waiter})
+    source = {"configMapRef": {"name": "code", "key": "a.spec"}}
+    fleet.apply(source=source, compilerCommand="p4fleet-swxc -include hang.h", nodeName="node-1")
+    until(lambda: fleet.switches("node-1"))
+
+    fleet.patch("code", kinds.CONFIG_MAP, data={"a.spec": BROKEN})
+    fleet.reason("stamp", "Compiled", "CompileError")
+    fleet.reason("stamp", "Ready", "NotStarted")
+    until(lambda: not fleet.processes("node-1"))
+
+
 def test_when_the_new_switch_does_not_start_the_old_one_forwards_on_untouched(fleet):
     program = fleet.deploy(nodeName="node-1")
     with fleet.traffic(program) as traffic:

@@ -10,14 +10,12 @@ from p4fleet_agent.switches.switch import State, Switch
 
 
 def recognise(switches: Sequence[Switch], goal: Goal) -> None:
-    """Tells by their records which is the last good one, and which an edit that was under way."""
+    """Tells by their records which is the last good one, and which a launch that was under way."""
     good = goal.history.last_good
-    if good is None:
-        return
-    if switches[0].release.id == good.id:  # A status of v1alpha1 may lack its ports.
+    if good and switches[0].release.id == good.id:  # A status of v1alpha1 may lack its ports.
         goal.correct_last_good(good := good.but(ports=switches[0].release.ports))
     for switch in switches:
-        if can_serve(switch, good):
+        if good and can_serve(switch, good):
             switch.release = good  # Its record knows of no later change of entries.
         elif switch.has_channel:
             goal.resume(switch.release)

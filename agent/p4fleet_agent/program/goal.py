@@ -59,7 +59,7 @@ class Goal:
             self.changed.set()
 
     def resume(self, release: Release) -> None:
-        """Goes on with an edit that an earlier agent launched, until a deploy says otherwise."""
+        """Goes on with what an earlier agent launched, until a deploy says otherwise."""
         status = self._report.status
         is_current = (release.generation, list(release.ports)) == (self._report.generation, status.ports)
         if is_current and not self._is_told:

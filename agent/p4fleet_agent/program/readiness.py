@@ -111,6 +111,12 @@ class Readiness:
                 READY, None if may_forward else False, error.reason, str(error), generation
             )
 
+    def idle(self) -> None:
+        ready = self._report.status.condition(READY)
+        if ready and ready.reason == Reason.STARTING:
+            message = "the launch was given up, and the newest source has not been built"
+            self._report.condition(READY, False, Reason.NOT_STARTED, message, ready.observed_generation)
+
     def halted(self, halt: Halt) -> None:
         self._report.set(cpus=None, stopped_first=None)
         self._report.condition(READY, False, halt.reason, halt.message, halt.generation)

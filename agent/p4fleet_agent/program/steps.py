@@ -66,8 +66,13 @@ class History:
 
 
 @dataclass(frozen=True)
+class Idle:
+    """Nothing is built, and nothing has forwarded."""
+
+
+@dataclass(frozen=True)
 class Wait:
-    until: float | None = None  # None: until the wish changes.
+    until: float
 
 
 @dataclass(frozen=True)
@@ -131,7 +136,7 @@ class Bury:
     switch: str
 
 
-Step = Wait | Measure | Launch | Adopt | Prepare | Write | Open | Watch | Drain | Stop | Bury | Halt
+Step = Idle | Wait | Measure | Launch | Adopt | Prepare | Write | Open | Watch | Drain | Stop | Bury | Halt
 
 
 def chosen(wish: Wish, history: History) -> Release | None:
@@ -164,7 +169,7 @@ def next_step(
         return wish
     release = chosen(wish, history)
     if release is None:
-        return Wait()
+        return Stop(switches[0].id) if switches else Idle()
     serving = next((each for each in switches if can_serve(each, release)), None)
     for switch in switches:
         if switch is not serving and switch.state != State.FORWARDING:  # Superseded before it forwarded.

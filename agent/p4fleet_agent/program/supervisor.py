@@ -110,8 +110,12 @@ class Supervisor:
     async def _carry_out(self, step: Step, switch: Switch | None) -> None:
         machine, goal = self._machine, self._goal
         match step:
+            case steps.Idle():
+                await self._give_back_unused_ports()
+                self._readiness.idle()
+                await goal.changed.wait()
             case steps.Wait(until):
-                await (asyncio.sleep(until - time.monotonic()) if until else goal.changed.wait())
+                await asyncio.sleep(until - time.monotonic())
             case Halt():
                 await self._halt(step)
             case steps.Measure():

@@ -60,6 +60,8 @@ class Worker:
     async def run(self) -> None:
         """Returns once the program is released and nothing of it is left. Cancelling leaves its switch."""
         await until_first_ends(self._work(), self._released.wait())
+        if not self.machine.opened.is_set():  # Its switches are yet to be found, and then go as strays.
+            return
         await self._supervisor.stop()
         with suppress(DeployError):
             if not self._program.metadata.deletion_timestamp:
