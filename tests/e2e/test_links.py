@@ -151,7 +151,7 @@ def test_a_pod_gets_its_address_routes_and_neighbours_and_cannot_reach_its_node(
     until(
         lambda: interfaces_of_links(fleet) and "PERMANENT" in host(fleet, "a").run("ip", "neighbour").stdout
     )
-    assert "default via 192.0.2.1 dev net1" in in_pod(fleet, "a", "ip", "route")
+    assert "via 192.0.2.1 dev net1" in in_pod(fleet, "a", "ip", "route", "get", "198.51.100.1")
     assert "08:00:00:00:01:11" in in_pod(fleet, "a", "ip", "link", "show", "net1")
     with host(fleet, "a").open_socket(socket.SOCK_DGRAM) as sender:
         sender.sendto(b"to the node", ("192.0.2.1", 9))
@@ -159,6 +159,13 @@ def test_a_pod_gets_its_address_routes_and_neighbours_and_cannot_reach_its_node(
     until(
         lambda: "(dropped 1," in fleet.on_node("node-1", "tc", "-s", "qdisc", "show", "dev", name, "ingress")
     )
+
+    def settings():
+        return [host(fleet, "a").run("ip", table).stdout for table in ("route", "neighbour")]
+
+    before = settings()
+    in_pod(fleet, "a", "sh", "-c", "ip link set net1 down && ip link set net1 up")
+    until(lambda: settings() == before, what=settings)
 
 
 def test_ready_says_what_is_wrong_with_which_end(fleet):

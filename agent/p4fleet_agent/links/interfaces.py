@@ -4,7 +4,8 @@ An interface gets its seal last: an alias that names its link and all that it wa
 holds the only state, and whatever has no seal, or the wrong one, is removed and made again.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
+from contextlib import suppress
 from dataclasses import asdict
 
 from p4fleet_agent.errors import HostError
@@ -25,6 +26,7 @@ class Interfaces:
         self._host = host
         self._owner = owner
         self._pods_are_stand_ins = pods_are_stand_ins
+        self._carrier_changes: dict[Piece, int] = {}  # Of each pod's interface, when it was last configured.
 
     async def read(self) -> dict[str, Link]:
         return await read_links(self._host, with_aliases=True)
@@ -52,6 +54,18 @@ class Interfaces:
             await self.remove(piece.names)
             raise
 
+    async def keep_configured(self, old: Set[Piece], new: Set[Piece], present: Mapping[str, Link]) -> None:
+        """An interface that its pod sets down loses its routes and neighbours. Once up, it gets them back."""
+        changes: dict[Piece, int] = {}
+        for piece in old | new:
+            if isinstance(piece, PodInterface) and (veth := present.get(piece.names[0])) and veth.has_carrier:
+                changes[piece] = veth.carrier_changes
+                if piece in old and self._carrier_changes.get(piece) != veth.carrier_changes:
+                    with suppress(pods.NoInterface):
+                        pid = await pods.find(self._host, piece, self._pods_are_stand_ins)
+                        await pods.configure_again(self._host, pid, piece.end)
+        self._carrier_changes = changes
+
     async def seal(self, uid: str, pieces: Iterable[Piece]) -> None:
         await self._host.batch(
             "ip",
@@ -76,7 +90,8 @@ class Interfaces:
                 await self._add_quietly(piece, f"{add} vxlan id {piece.vni} {way} nolearning df unset")
                 await host.run("ethtool", "-K", piece.names[0], "gro", "off", network=True)
             case PodInterface():
-                pid = await pods.find_room(host, piece, self._pods_are_stand_ins)
+                pid = await pods.find(host, piece, self._pods_are_stand_ins)
+                await pods.check_room(host, pid, piece.end)
                 peer = f"name {piece.end.interface} address {piece.mac} mtu {piece.mtu} netns {pid}"
                 await self._add_quietly(piece, f"{add} veth peer {peer}")
                 await pods.configure(host, pid, piece.end)

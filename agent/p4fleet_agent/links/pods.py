@@ -36,18 +36,21 @@ def stand_in_environment(uid: str) -> dict[str, str]:
     return {_MARK: uid}
 
 
-async def find_room(host: Host, piece: PodInterface, is_stand_in: bool) -> int:
-    """A process of the pod, if the interface's name is free there."""
+async def find(host: Host, piece: PodInterface, is_stand_in: bool) -> int:
+    """A process of the pod."""
     uid, end = piece.pod_uid, piece.end
     mark = ("environ", f"^{_MARK}={uid}$") if is_stand_in else ("cgroup", await _cgroups_of(host, uid))
     pid = (await host.run("sh", "-c", _FIND, "p4fleet", *mark, network=True)).strip()
     if not pid:
         raise NoInterface(Reason.END_DOWN, f"{end.owner} has not started")
+    return int(pid)
+
+
+async def check_room(host: Host, pid: int, end: End) -> None:
     show = ["nsenter", f"--target={pid}", "--net", "ip", "link", "show", "dev", str(end.interface)]
     if not (await host.execute(show)).code:
         message = f"{end.owner} already has an interface {end.interface}; choose another name"
         raise NoInterface(Reason.END_REFUSED, message)
-    return int(pid)
 
 
 async def _cgroups_of(host: Host, uid: str) -> str:
@@ -64,6 +67,12 @@ async def configure(host: Host, pid: int, end: End) -> None:
         await host.batch("ip", commands_for(end), inside=pid)
     except HostError as error:
         raise NoInterface(Reason.END_REFUSED, f"cannot set up {end}: {error}") from None
+
+
+async def configure_again(host: Host, pid: int, end: End) -> None:
+    """Linux refuses to add what the interface still has, which does no harm."""
+    batch = "".join(f"{each}\n" for each in commands_for(end) if not each.startswith("link "))
+    await host.execute(["nsenter", f"--target={pid}", "--net", "ip", "-force", "-batch", "-"], batch.encode())
 
 
 def commands_for(end: End) -> list[str]:

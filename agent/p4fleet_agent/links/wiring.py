@@ -100,6 +100,7 @@ class Wiring:
         if missing - faults.keys():
             machine.look_soon()  # So that the switches open their new ports.
             present = await self._interfaces.read()
+        await self._interfaces.keep_configured(whole, missing, present)
         for link, sides in wanted:
             await self._report(link, sides, present, missing, faults)
         return not faults

@@ -53,6 +53,7 @@ class Link(NamedTuple):
     number: int = 0  # The interface index, which is new when the interface is made again.
     mtu: int = 0
     alias: str = ""
+    carrier_changes: int = 0
 
     @property
     def takes_all_frames(self) -> bool:
@@ -84,7 +85,7 @@ async def read_hardware(host: Host, ports: Sequence[str]) -> Hardware:
 
 async def read_links(host: Host, with_aliases: bool = False) -> dict[str, Link]:
     """`ip` shows either their addresses or their aliases."""
-    shown = await host.run("ip", "-json", "-stats", "link" if with_aliases else "address", network=True)
+    shown = await host.run("ip", "-json", "-s", "-s", "link" if with_aliases else "address", network=True)
     return {
         raw["ifname"]: Link(
             frozenset(raw["flags"]),
@@ -96,6 +97,7 @@ async def read_links(host: Host, with_aliases: bool = False) -> dict[str, Link]:
             raw["ifindex"],
             raw["mtu"],
             raw.get("ifalias", ""),
+            raw["stats64"]["tx"]["carrier_changes"],
         )
         for raw in orjson.loads(shown)
     }
