@@ -139,13 +139,19 @@ class Agent:
                 wiring.run(),
                 retired.wait(),
             )
-            if p4node.spec.ssh and await self._api.find(kinds.P4NODE, "", name) is None:  # Nobody else will.
+            if p4node.spec.ssh and await self._is_abandoned(machine):
                 with suppress(HostError):
                     await ends_within(_FAREWELL_SECONDS, self._clear_strays(machine))
                     await ends_within(_FAREWELL_SECONDS, wiring.remove_all())
         finally:
             del self.machines[name], self._retired[name]
             machine.host.close()
+
+    async def _is_abandoned(self, machine: Machine) -> bool:
+        """Whether no agent will find its switches again, as its P4Node is gone or has another stateDir."""
+        if (p4node := self._p4node(machine.name)) and p4node.spec.ssh:
+            return p4node.spec.ssh.state_dir != machine.root
+        return await self._api.find(kinds.P4NODE, "", machine.name) is None  # Else another agent drives it.
 
     def _host_for(self, p4node: P4Node) -> Host:
         ssh = p4node.spec.ssh

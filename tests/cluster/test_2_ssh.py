@@ -214,6 +214,12 @@ def test_the_switch_survives_a_cut_link_a_wrong_key_and_a_changed_host_key(node,
         assert traffic.stamp() == "02:00:00:c0:ff:01" and len(switches(machine)) == 1
         assert traffic.gaps() == []
 
+        (old,) = switches(machine)
+        node.patch("board", kinds.P4NODE, spec={"ssh": {"stateDir": f"{ssh['stateDir']}-2"}})
+        until(lambda: len(now := switches(machine)) == 1 and old not in now)
+        node.ready()
+        traffic.flows()
+
     node.delete("board", kinds.P4NODE)
     until(lambda: not switches(machine))
     node.wait(
