@@ -4,7 +4,7 @@ import asyncio
 import heapq
 import itertools
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from prometheus_client import Gauge, Histogram
@@ -183,9 +183,15 @@ def _ports(workload: Workload, node: Node, cluster: Cluster, held: Placement | N
         return ()
     if workload.switch.named_ports:
         return workload.switch.named_ports
-    free = cluster.free_ports(node)
-    kept = [port for port in held.ports if port in free] if held and held.node == node.name else []
-    return tuple((kept + [port for port in free if port not in kept])[: workload.requests.get(PORTS, 0)])
+    before = held.ports if held and held.node == node.name else ()
+    return choose_ports(workload.requests.get(PORTS, 0), cluster.free_ports(node), before)
+
+
+def choose_ports(count: int, free: Sequence[str], before: Sequence[str]) -> tuple[str, ...]:
+    """Each port that it had keeps its P4 number, or the entries would send frames down other cables."""
+    kept = {number: port for number, port in enumerate(before[:count]) if port in free}
+    others = (port for port in free if port not in kept.values())
+    return tuple(kept.get(number) or next(others) for number in range(count))
 
 
 def _waits_for_peers(workload: Workload) -> bool:

@@ -1,5 +1,7 @@
 """A frame leaves as the program wrote it, or is counted as dropped with a reason."""
 
+from contextlib import contextmanager
+
 import psutil
 import pytest
 
@@ -114,13 +116,71 @@ def test_a_switch_follows_a_port_that_is_made_again_with_another_mtu(fleet, comm
     assert fleet.switches("node-1") == before
 
 
-def test_a_direct_port_works_beside_one_on_the_panel(fleet):
+def until_frames_pass(fleet, program):
+    with fleet.cables(program) as (into, out_of):
+        until(lambda: exchange(into, ethernet(b""), [out_of], seconds=0.2))
+        until(lambda: exchange(out_of, ethernet(b""), [into], seconds=0.2))
+
+
+def lay_bare(wiring, port):
+    """As an interface is when it is new: down, and not promiscuous."""
+    network.lay_cable(wiring, port, 1500)
+    network.ip(wiring.ports, [f"link set {port} down promisc off"])
+
+
+def test_a_program_with_any_ports_waits_for_those_that_come_back_one_by_one(fleet):
+    program, wiring = fleet.deploy(nodeName="node-1"), fleet.folder.load().nodes["node-1"]
+
+    def problems():
+        return fleet.get("node-1", kinds.P4NODE)["status"].get("problems", [])
+
+    with frozen(fleet.component("agent/node-1").pid):
+        network.ip(wiring.ports, ["link del p0", "link del p1"])
+    until(lambda: len(problems()) == 2)
+    for port, left in (("p0", 1), ("p1", 0)):
+        with frozen(fleet.component("agent/node-1").pid):
+            lay_bare(wiring, port)
+        until(lambda left=left: len(problems()) == left)
+    until_frames_pass(fleet, program)
+    assert fleet.ready()["status"]["ports"] == program["status"]["ports"] == ["p0", "p1"]
+
+
+@pytest.mark.parametrize("damage", ["tc qdisc del dev p0 ingress", "ip link set p0 promisc off"])
+def test_what_another_tool_removes_from_a_port_is_put_back(fleet, damage):
+    program = fleet.deploy(**PLACE)
+    fleet.on_node("node-1", *damage.split())
+    until(lambda: "PROMISC" in fleet.on_node("node-1", "ip", "link", "show", "p0"))
+    until_frames_pass(fleet, program)
+
+
+@contextmanager
+def p0_direct(fleet):
     ports = [{"name": "p0", "direct": True, "deviceArgs": "framecnt=64"}, {"name": "p1"}]
     fleet.patch("node-1", kinds.P4NODE, spec={"ports": ports})
     try:
         fleet.wait(
             "node-1", lambda each: each["status"]["direct"] == {"p0": "the P4Node says so"}, kinds.P4NODE
         )
+        yield
+    finally:
+        fleet.patch("node-1", kinds.P4NODE, spec={"ports": None})
+        fleet.wait("node-1", lambda each: len(each["status"]["ports"]) == network.PORTS, kinds.P4NODE)
+
+
+@pytest.mark.parametrize("port", ["p0", "p1"], ids=["direct", "on the panel"])
+def test_a_port_that_was_made_again_while_no_agent_ran_carries_frames(fleet, port):
+    with p0_direct(fleet):
+        program, wiring = fleet.deploy(**PLACE), fleet.folder.load().nodes["node-1"]
+        fleet.kill("agent/node-1")
+        network.ip(wiring.ports, [f"link del {port}"])
+        lay_bare(wiring, port)
+        fleet.local("start", "agent/node-1")
+        until_frames_pass(fleet, program)
+        fleet.delete("stamp")
+
+
+def test_a_direct_port_works_beside_one_on_the_panel(fleet):
+    with p0_direct(fleet):
         program = fleet.deploy(**PLACE)
         with fleet.cables(program) as cables:
             real_traffic.check_frames(*cables, mtu=1500)
@@ -132,6 +192,3 @@ def test_a_direct_port_works_beside_one_on_the_panel(fleet):
         assert fleet.stamp_of(program) == STAMP
         fleet.delete("stamp")
         assert not fleet.patches("node-1")
-    finally:
-        fleet.patch("node-1", kinds.P4NODE, spec={"ports": None})
-        fleet.wait("node-1", lambda each: len(each["status"]["ports"]) == network.PORTS, kinds.P4NODE)

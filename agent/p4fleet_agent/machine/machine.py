@@ -1,6 +1,7 @@
 """One P4Node as its agent knows it: the host, what it has, and what runs there."""
 
 import asyncio
+import math
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -32,6 +33,7 @@ from p4fleet_api.server.tasks import ends_within, until_first_ends
 
 _LOOK_SECONDS = 2
 _SURVEY_SECONDS = 30
+_ABSENCE_SECONDS = 60  # For so long, a program keeps an interface that has gone, and is not placed again.
 
 
 class Machine:
@@ -58,6 +60,7 @@ class Machine:
         self._hardware = inventory.Hardware()
         self._pod_cpus: frozenset[int] | None = None
         self._addresses: set[str] = set()
+        self._absent_since: dict[str, float] = {}
         self._fault: str | None = None
         self._survey_due = 0.0
         self._look_now = asyncio.Event()
@@ -70,6 +73,8 @@ class Machine:
 
     async def refresh_links(self) -> None:
         self.links = await inventory.read_links(self.host)
+        absent = (port for port in self.ports if not is_pci(port) and port not in self.links)
+        self._absent_since = {port: self._absent_since.get(port, time.monotonic()) for port in absent}
 
     @property
     def ports(self) -> dict[str, Port]:
@@ -152,7 +157,9 @@ class Machine:
         return NodeStatus(
             compilers={name: compiler.version for name, compiler in self.compilers.items()},
             missing_compilers=self._lacking,
-            ports=probe_order([port for port, fault in faults.items() if not fault]),
+            ports=probe_order(
+                [port for port, fault in faults.items() if not fault or self._is_awaited(port)]
+            ),
             direct=self.direct_ports,
             address=inventory.tunnel_address(self._addresses),
             cores=len(self.cpus),
@@ -163,6 +170,10 @@ class Machine:
             cached=self.cache.hints,
             problems=[self._fault] if self._fault else problems,
         )
+
+    def _is_awaited(self, port: str) -> bool:
+        is_held = any(port in share.ports for share in self.switches.shares())
+        return is_held and time.monotonic() < self._absent_since.get(port, -math.inf) + _ABSENCE_SECONDS
 
     def reconfigure(self, spec: NodeSpec) -> None:
         if spec != self.spec:

@@ -11,13 +11,13 @@ in. All of it is state of the kernel's, and so outlives the agent. Every script 
 import asyncio
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import orjson
 
 from p4fleet_agent.errors import HostError
-from p4fleet_agent.hosts.base import Host
+from p4fleet_agent.hosts.base import Host, Result
 
 _REDIRECT = "protocol all u32 match u32 0 0 at -4 action mirred egress redirect dev"
 _PRELUDE = (
@@ -165,18 +165,27 @@ class Panel:
     async def _connect_unused(self, patches: Sequence[Patch]) -> bool:
         """With one process, where _CONNECT needs a dozen. It stops, with False, at an interface that has a qdisc."""
         ways = [(each.outer, each.port) for each in patches] + [(each.port, each.outer) for each in patches]
-        batch = "".join(
-            f"qdisc add dev {start} ingress\nfilter add dev {start} ingress pref 4404 {_REDIRECT} {end}\n"
+        result = await self._tc(
+            f"qdisc add dev {start} ingress\nfilter add dev {start} ingress pref 4404 {_REDIRECT} {end}"
             for start, end in ways
-        )
-        result = await self._host.execute(
-            self._host.entering(["tc", "-batch", "-"], network=True), batch.encode()
         )
         failed = re.search(r"Command failed -:(\d+)", result.errors)
         with_qdisc = int(failed[1]) // 2 if failed else 0 if result.code else len(ways)
         for port, _ in ways[len(patches) : with_qdisc]:
             await self._host.write(f"{self._notes}/{port}", b"qdisc\n", append=True)
         return not result.code
+
+    async def disconnected(self, patches: Sequence[Patch]) -> list[str]:
+        """The ports that lack a redirect. While an interface is missing, that cannot be told."""
+        if not (pairs := [(each.port, each.outer) for each in patches if each.outer]):
+            return []
+        result = await self._tc(f"filter show dev {end} ingress pref 4404" for pair in pairs for end in pair)
+        targets = set(re.findall(r"to device (\S+)\)", result.output.decode(errors="replace")))
+        return [] if result.code else [pair[0] for pair in pairs if not targets.issuperset(pair)]
+
+    async def _tc(self, commands: Iterable[str]) -> Result:
+        batch = "".join(f"{each}\n" for each in commands).encode()
+        return await self._host.execute(self._host.entering(["tc", "-batch", "-"], network=True), batch)
 
     async def splice(self, one: str, other: str) -> None:
         """Whatever comes in by either goes out by the other. Both have an ingress qdisc."""

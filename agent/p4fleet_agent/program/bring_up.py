@@ -8,7 +8,7 @@ from p4fleet_agent.errors import DeployError
 from p4fleet_agent.machine.machine import Machine
 from p4fleet_agent.program.readiness import Readiness
 from p4fleet_agent.program.steps import Launch, Open, Prepare, Step, Write
-from p4fleet_agent.switches import launch
+from p4fleet_agent.switches import joining, launch
 from p4fleet_agent.switches.switch import State, Switch
 from p4fleet_api.resources.conditions import Reason
 from p4fleet_api.resources.program import Release
@@ -45,7 +45,7 @@ class BringUp:
             raise DeployError(Reason.PORT_MISSING, message)
         await self._entries_of(release)
         # They are checked again while the switch starts, but that is too late for one that it replaces.
-        await launch.check_ports(machine, release.ports, trust_last_look=not machine.switches.of(self._uid))
+        await joining.check_ports(machine, release.ports, trust_last_look=not machine.switches.of(self._uid))
         await machine.logs(self._uid).check_writable()
         return artifact
 
@@ -72,7 +72,7 @@ class BringUp:
                 if switch.state != State.FORWARDING:
                     switch.release = release
             case Open():
-                await launch.take_traffic(self._machine, switch)
+                await joining.take_traffic(self._machine, switch)
 
     async def give_entries(self, switch: Switch, release: Release) -> None:
         """To a new switch before it gets any frame, and to one that forwards when they change."""

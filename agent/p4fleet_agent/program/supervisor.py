@@ -15,7 +15,7 @@ from p4fleet_agent.program.readiness import Readiness
 from p4fleet_agent.program.recovery import Recovery, retrying_host
 from p4fleet_agent.program.report import Report
 from p4fleet_agent.program.steps import Halt, History, Step
-from p4fleet_agent.switches import launch, room
+from p4fleet_agent.switches import joining, launch, room
 from p4fleet_agent.switches.drain import drain
 from p4fleet_agent.switches.switch import State, Switch
 from p4fleet_api.resources.program import Latency, Release
@@ -157,7 +157,7 @@ class Supervisor:
 
     async def _watch(self, switch: Switch, release: Release) -> None:
         async def report_and_follow() -> None:
-            await launch.follow_links(self._machine, switch)
+            await joining.follow_links(self._machine, switch)
             await self.keeper.drop_misfits(switch)
             # Nothing is awaited from here to Ready, so that one status tells all of it.
             switch.release, switch.forwarding_since = release, switch.forwarding_since or time.monotonic()
@@ -190,11 +190,12 @@ class Supervisor:
         machine, goal = self._machine, self._goal
         while True:
             looked = machine.looked
-            await launch.follow_links(machine, switch)
+            await joining.follow_links(machine, switch)
             if self._readiness.forwards(switch) and goal.stopwatch and switch.release == goal.wish:
                 self._on_deployed(goal.stopwatch.stop(switch))
                 goal.stopwatch = None
             await looked.wait()
+            await joining.look_for_damage(machine, switch)
 
     async def _halt(self, halt: Halt) -> None:
         await self._machine.panel.give_back(self._uid)

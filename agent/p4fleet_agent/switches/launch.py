@@ -7,14 +7,13 @@ from contextlib import suppress
 from dataclasses import replace
 
 from p4fleet_agent.build.cache import Artifact
-from p4fleet_agent.errors import DeployError, HostError
+from p4fleet_agent.errors import DeployError
 from p4fleet_agent.machine import hugepages
 from p4fleet_agent.machine.machine import Machine
-from p4fleet_agent.ports.options import KernelOptions
 from p4fleet_agent.ports.pci import is_pci
-from p4fleet_agent.ports.virtual import all_ports, is_virtual
-from p4fleet_agent.switches import entries
-from p4fleet_agent.switches.channel import NoAnswer, Opening
+from p4fleet_agent.ports.virtual import all_ports
+from p4fleet_agent.switches import entries, joining
+from p4fleet_agent.switches.channel import NoAnswer
 from p4fleet_agent.switches.logs import tail_of
 from p4fleet_agent.switches.processes import Record, exit_of, new_id
 from p4fleet_agent.switches.spare import Shape
@@ -24,7 +23,6 @@ from p4fleet_api.model import amount, now
 from p4fleet_api.resources.conditions import Reason
 from p4fleet_api.resources.node import Port
 from p4fleet_api.resources.program import Exit, Release
-from p4fleet_api.server.tasks import all_of
 
 _PRECISION = 0.01  # Of the time so far: how late the first answer may be seen.
 
@@ -50,14 +48,6 @@ async def last_exit(machine: Machine, log: str) -> Exit:
     )
 
 
-async def check_ports(machine: Machine, ports: Sequence[str], trust_last_look: bool = False) -> None:
-    if not trust_last_look or any(map(machine.port_fault, ports)):
-        await machine.refresh_links()
-    for port in ports:
-        if fault := machine.port_fault(port):
-            raise DeployError(Reason.PORT_MISSING, f"port {port} of {machine.name}: {fault}")
-
-
 async def start(
     machine: Machine, uid: str, release: Release, artifact: Artifact, cpus: tuple[int, ...]
 ) -> list[str]:
@@ -80,6 +70,7 @@ async def start(
         release=release,
         ports=names,
         direct=direct,
+        indexes={name: machine.links[name].number for name in release.ports if name in machine.links},
         cpus=cpus,
         polls=driver.polls,
     )
@@ -119,7 +110,7 @@ async def prepare(machine: Machine, switch: Switch) -> None:
         if not laid and (pid := await switch.find_pid()):
             if not switch.was_spare:
                 await machine.panel.lay(switch.patches, pid)
-            await _take_ports(machine, record.uid, [each.port for each in switch.patches])
+            await joining.take_ports(machine, switch, [each.port for each in switch.patches])
             laid = True
         with suppress(NoAnswer):
             if laid:
@@ -135,93 +126,10 @@ async def prepare(machine: Machine, switch: Switch) -> None:
     switch.state = State.ENDED
 
 
-async def _take_ports(machine: Machine, uid: str, ports: Sequence[str]) -> None:
-    machine.panel.hold(uid, list(filter(is_virtual, ports)))  # Their links make them fit for the panel.
-    if not (ports := [port for port in ports if not is_virtual(port)]):
-        return
-    await all_of(machine.panel.take(uid, ports), check_ports(machine, ports))
-    if closed := [port for port in ports if not machine.links[port].takes_all_frames]:
-        await machine.panel.set_up(closed)
-
-
 async def write(switch: Switch, name: str, lines: Sequence[str]) -> None:
     switch.entries = None  # Until it has answered, either set may be in.
     await (await switch.channel()).write(lines)
     switch.entries = name
-
-
-def links_of(machine: Machine, switch: Switch) -> dict[str, tuple[int, int]]:
-    """A virtual port counts once its link has set it up."""
-    links = machine.links
-    return {
-        each.port: (links[each.port].number, links[each.port].mtu)
-        for each in switch.patches
-        if each.port in links and (links[each.port].takes_all_frames or not is_virtual(each.port))
-    }
-
-
-async def take_traffic(machine: Machine, switch: Switch) -> None:
-    """Opens its ports, and moves them from the program's other switch. That one can still send on them."""
-    others = [each for each in machine.switches.of(switch.process.record.uid) if each is not switch]
-    for other in others:
-        other.links = {}  # Should the move fail half way, it must be joined to its ports again.
-    await open_ports(machine, switch)
-    for other in others:
-        other.state = State.DRAINING
-
-
-async def follow_links(machine: Machine, switch: Switch) -> None:
-    """Opens the ports of a switch that forwards again, if one has a new MTU or was made again.
-
-    Only the switch can tell whether its PCI ports have a carrier.
-    """
-    if switch.has_channel and not links_of(machine, switch).items() <= switch.links.items():
-        await open_ports(machine, switch)
-    if switch.has_channel and any(map(is_pci, switch.release.ports)):
-        with suppress(NoAnswer):  # What silence means is for the watchdog to say.
-            switch.pci_without_carrier = await (await switch.channel()).without_carrier()
-
-
-async def open_ports(machine: Machine, switch: Switch) -> None:
-    """A link may be deleted at any moment, which is no fault of the switch's."""
-    while True:
-        links = links_of(machine, switch)
-        try:
-            await _open_ports(machine, switch, links)
-            break
-        except HostError:
-            await machine.refresh_links()
-            if not any(is_virtual(port) for port, _ in links.items() - links_of(machine, switch).items()):
-                raise
-    if switch.release.virtual_ports:
-        machine.look_soon()  # So that its links are reported as joined.
-
-
-async def _open_ports(machine: Machine, switch: Switch, links: dict[str, tuple[int, int]]) -> None:
-    record = switch.process.record
-    patches = [each for each in switch.patches if each.port in links]
-    if remade := [
-        each for each in patches if switch.links.get(each.port, links[each.port])[0] != links[each.port][0]
-    ]:
-        if direct := [each.port for each in remade if not each.outer]:
-            raise DeployError(Reason.PORT_MISSING, f"port {direct[0]} of {machine.name} was made again")
-        await _take_ports(machine, record.uid, [each.port for each in remade])
-    openings = [
-        _opening(record.ports.index(each.port), each.inner, links[each.port][1], machine.ports.get(each.port))
-        for each in patches
-    ]
-    await (await switch.channel()).open(openings)
-    switch.state = State.FORWARDING  # As a later agent would find it. From now on it may have frames.
-    await machine.panel.connect(patches)
-    if record.polls and machine.settings.polling_nice:
-        await machine.host.renice(switch.process.pid, machine.settings.polling_nice)
-    if machine.without_carrier(switch.release.ports):  # They may have been down until now.
-        await machine.refresh_links()
-    switch.links = links
-
-
-def _opening(position: int, interface: str, mtu: int, port: Port | None) -> Opening:
-    return Opening(position, interface, mtu, *KernelOptions.of(port))
 
 
 async def stop(machine: Machine, switch: Switch) -> None:

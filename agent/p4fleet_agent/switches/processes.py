@@ -60,6 +60,7 @@ class Record(Model):
     release: Release | None = None  # None for a compiler or a spare.
     ports: tuple[str, ...] = ()
     direct: tuple[str, ...] = ()  # The ports that it opens itself.
+    indexes: dict[str, int] = {}  # Of the node's interfaces among them, at its launch.
     cpus: tuple[int, ...] = ()
     polls: bool = False
     frames_before: dict[str, tuple[int, int]] = {}  # Version 1: what each kernel port had received and sent.

@@ -42,10 +42,14 @@ class Switch:
     pid: int | None = None  # Of the switch itself, once that has been seen.
     ordered_at: float | None = None  # When it was given its program, if by this agent.
     was_spare: bool = False  # Then its patches are laid.
-    links: dict[str, tuple[int, int]] = field(
-        default_factory=dict
-    )  # Each port's index and MTU, when it was opened.
+    # Each port's index and MTU, when it was opened.
+    links: dict[str, tuple[int, int]] = field(default_factory=dict)
+    indexes: dict[str, int] = field(init=False)  # Of the node's interfaces, when they were taken for it.
+    checked_at: float = field(default_factory=time.monotonic)  # When its patches were last seen to be whole.
     pci_without_carrier: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.indexes = dict(self.process.record.indexes)
 
     @property
     def id(self) -> str:
