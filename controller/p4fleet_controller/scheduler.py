@@ -150,7 +150,7 @@ class Scheduler:
 def refuse(workload: Workload, cluster: Cluster, decision: Decision, nominated_node: str | None) -> Refusal:
     """For a workload that fits nowhere: whether it makes room, and at whose cost."""
     summary = decision.summary()
-    if nominated_node and preemption.is_under_way(workload, cluster, decision, nominated_node):
+    if nominated_node and preemption.is_under_way(workload, cluster, nominated_node):
         return Refusal(f"{summary} Room is being made on {nominated_node}.", nominated_node)
     if plan := preemption.plan(workload, cluster, decision):
         return Refusal(f"{summary} Room is being made on {plan.node}.", plan.node, plan.victims)

@@ -24,7 +24,7 @@ from p4fleet_controller.parsing.spreading import spread_by_default
 from p4fleet_controller.parsing.unreadable import assumed_placement
 from p4fleet_controller.parsing.volumes import parse_attach_limits
 from p4fleet_controller.parsing.workloads import Pod, parse_pod, program_workload, room_held
-from p4fleet_controller.placement.workload import Placement, Workload, nomination
+from p4fleet_controller.placement.workload import UNTOUCHABLE, Placement, Workload, nomination
 from p4fleet_controller.settings import Settings
 from p4fleet_controller.watched_storage import WatchedStorage
 
@@ -181,6 +181,9 @@ class Watches:
             # What counts is what was granted: the spec may have been edited since.
             ports, requests = room_held(new.status, new.status.grant)
             granted = replace(self.workload_of(new), requests=requests)
+            if (name := new.spec.priority_class_name) and not self._priorities.get(Key("", name)):
+                held = self.ledger.confirmed(granted.uid)  # A class is changed by deleting and making it.
+                granted = replace(granted, priority=held.workload.priority if held else UNTOUCHABLE)
             self.ledger.confirm(Placement(granted, new.status.node, ports, _arrival(self.programs)))
         elif old:
             (self.ledger.unconfirm if new else self.ledger.remove)(old.metadata.uid)

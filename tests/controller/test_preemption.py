@@ -93,6 +93,17 @@ def test_nothing_lower_takes_the_room_that_is_being_made_but_something_higher_ma
     on_one_node(script)
 
 
+def test_a_victim_that_is_still_there_is_named_again_though_another_pod_is_leaving():
+    async def script(ledger, place):
+        ledger.confirm(Placement(pod("big", requests={"cpu": "8"}), "a"))
+        ledger.confirm(Placement(replace(pod("stuck", requests={"cpu": "1"}), terminating=True), "a"))
+        preemptor = pod("preemptor", priority=5, requests={"cpu": "5"})
+        for _ in range(2):
+            assert [each.workload.name for each in (await place(preemptor)).victims] == ["big"]
+
+    on_one_node(script)
+
+
 def test_a_program_stays_off_a_node_that_another_scheduler_clears_for_a_pod_not_yet_named():
     def seen(spec, **status):
         spec = {"containers": [{"resources": {"requests": {"cpu": "10"}}}], **spec}

@@ -49,6 +49,18 @@ def test_a_program_takes_the_ports_of_a_lower_one_which_moves(fleet, high):
     assert f"on node {first}" in fleet.event("low", "Preempted")["message"]
 
 
+def test_a_program_keeps_its_priority_while_its_class_is_missing(fleet, high):
+    medium = fleet.create(kinds.PRIORITY_CLASS, f"{high}-medium", value=50)["metadata"]["name"]
+    fleet.deploy(portCount=4, nodeName="node-1", priorityClassName=high)
+    fleet.delete(high, kinds.PRIORITY_CLASS)
+    fleet.apply("after", stamping(1), priorityClassName=high)
+    fleet.reason("after", "Scheduled", "InvalidPlacement")  # So the controller has seen the class go.
+
+    fleet.apply("lower", stamping(2), nodeName="node-1", priorityClassName=medium)
+    assert "Room is being made" not in fleet.reason("lower", "Scheduled", "Unschedulable")
+    assert fleet.stamp_of(fleet.ready()) == STAMP
+
+
 @pytest.mark.parametrize("scheduler", ["p4fleet", "default-scheduler"])
 def test_a_program_that_a_pod_preempts_stops_and_waits(fleet, high, scheduler):
     fleet.deploy(resources={"memory": "2Gi"}, **HERE)

@@ -60,6 +60,19 @@ def test_a_stateful_set_gets_a_local_volume_on_each_members_node_and_is_spread(f
         assert volume.startswith(f"{fleet.namespace}-{node}-") and not volume.endswith("tiny")
 
 
+def test_an_ephemeral_volume_waits_for_a_claim_of_its_own(fleet):
+    claim = CLAIM | storage_class(fleet, "kubernetes.io/no-provisioner")
+    local_volume(fleet, "a", "node-2")
+    fleet.create(kinds.CLAIM, "web-scratch", spec=claim)
+    volumes = [{"name": "scratch", "ephemeral": {"volumeClaimTemplate": {"spec": claim}}}]
+    uid = fleet.pod("web", schedulerName="p4fleet", volumes=volumes)["metadata"]["uid"]
+    assert 'claim "web-scratch" was not made for this pod' in fleet.unschedulable("web")
+
+    owner = {"apiVersion": "v1", "kind": "Pod", "name": "web", "uid": uid, "controller": True}
+    fleet.patch("web-scratch", kinds.CLAIM, metadata={"ownerReferences": [owner]})
+    assert fleet.node_of("web") == "node-2"
+
+
 def test_a_volume_is_made_within_its_classs_topology_before_its_pods_are_bound(fleet):
     def selected():
         return fleet.get("data", kinds.CLAIM)["metadata"].get("annotations", {}).get(SELECTED)

@@ -54,6 +54,9 @@ def parse_claim(raw: Json) -> Claim:
         bound="volumeName" in spec and "pv.kubernetes.io/bind-completed" in annotations,
         selected_node=annotations.get(SELECTED_NODE),
         terminating="deletionTimestamp" in metadata,
+        owner=next(
+            (each["uid"] for each in metadata.get("ownerReferences", ()) if each.get("controller")), None
+        ),
     )
 
 

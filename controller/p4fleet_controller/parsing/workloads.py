@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 from math import inf
@@ -81,10 +81,10 @@ def _controller_of(metadata: Json) -> Controller | None:
     return None
 
 
-def _claims_of(spec: Json, namespace: str, name: str) -> tuple[ClaimKey, ...]:
+def _claims_of(volumes: Iterable[Json], namespace: str, name: str) -> tuple[ClaimKey, ...]:
     claims = (
         f"{name}-{each['name']}" if "ephemeral" in each else each["persistentVolumeClaim"]["claimName"]
-        for each in spec.get("volumes", ())
+        for each in volumes
         if "ephemeral" in each or "persistentVolumeClaim" in each
     )
     return tuple(ClaimKey(namespace, claim) for claim in dict.fromkeys(claims))
@@ -101,6 +101,7 @@ def _workload(
         policy, problem = annotations.policy_of(annotations.ours(metadata.get("annotations", {}))), None
     except ValueError as error:
         policy, problem = Policy(), str(error)
+    volumes = spec.get("volumes")
     in_set = _STATEFUL_POD_LABEL in labels or (owner and owner.kind == "P4ProgramSet")
     return Workload(
         uid=metadata.get("uid", ""),
@@ -112,7 +113,8 @@ def _workload(
         started=datetime.fromisoformat(started).timestamp() if started else inf,
         requests=requests,
         host_ports=host_ports_of(spec),
-        claims=_claims_of(spec, namespace, name) if "volumes" in spec else (),
+        claims=_claims_of(volumes, namespace, name) if volumes else (),
+        ephemeral=_claims_of((v for v in volumes if "ephemeral" in v), namespace, name) if volumes else (),
         constraints=constraints_of(spec, namespace, labels),
         policy=policy,
         ordinal=ordinal_of(name) if in_set or policy.siblings is not None else None,

@@ -45,14 +45,13 @@ def plan(workload: Workload, cluster: Cluster, refusal: Decision) -> Preemption 
     return min(found, key=lambda each: each.cost, default=None)
 
 
-def is_under_way(workload: Workload, cluster: Cluster, refusal: Decision, node: str) -> bool:
-    """Whether the node that it was nominated for is still being cleared."""
+def is_under_way(workload: Workload, cluster: Cluster, node: str) -> bool:
+    """Whether it will fit on the node that it was nominated for, once those who are leaving have gone."""
     row = cluster.row.get(node)
-    return (
-        row is not None
-        and bool(refusal.curable[row])
-        and any(each.workload.terminating for each in _lower(workload, cluster, row))
-    )
+    if row is None:
+        return False
+    with cluster.without([each for each in cluster.placed[row] if each.workload.terminating]):
+        return bool(decide(workload, cluster, scorers={}).feasible[row])
 
 
 def _lower(workload: Workload, cluster: Cluster, row: int) -> list[Placement]:

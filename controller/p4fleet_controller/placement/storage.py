@@ -36,6 +36,7 @@ class Claim:
     bound: bool
     selected_node: str | None  # Where its volume is being made.
     terminating: bool
+    owner: str | None  # The UID of its controller.
 
 
 @dataclass(frozen=True, slots=True)

@@ -102,6 +102,7 @@ class Workload:
     requests: Mapping[str, int] = field(default_factory=dict)
     host_ports: tuple[HostPort, ...] = ()
     claims: tuple[ClaimKey, ...] = ()
+    ephemeral: tuple[ClaimKey, ...] = ()  # Those of its claims that are made for it alone.
     constraints: Constraints = Constraints()
     policy: Policy = field(default_factory=Policy)
     ordinal: int | None = None

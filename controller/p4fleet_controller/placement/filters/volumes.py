@@ -15,6 +15,9 @@ def reject(workload: Workload, cluster: Cluster) -> Rejections:
             yield Refused(f"have to wait ({obstacle})", cluster.everywhere)
             return
         claim = storage.claims[key]
+        if key in workload.ephemeral and claim.owner != workload.uid:
+            yield Refused(f'have to wait (claim "{key.name}" was not made for this pod)', cluster.everywhere)
+            return
         if claim.bound and claim.volume:
             reaching = cluster.mask_of(cluster.rows_in(storage.volumes[claim.volume].reach))
             yield Refused("do not match a volume's node affinity", ~reaching)
