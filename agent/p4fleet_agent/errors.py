@@ -40,6 +40,12 @@ class HostError(DeployError):
             super().__init__(Reason.HOST_ERROR, message)
 
 
+class FilesLost(DeployError):
+    def __init__(self) -> None:
+        message = "the cached artifact is damaged, gone or from an earlier p4fleet; compiling again"
+        super().__init__(Reason.HOST_ERROR, message)
+
+
 class InvalidEntry(DeployError):
     """A switch that runs keeps the entries that it had."""
 

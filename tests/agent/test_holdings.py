@@ -73,6 +73,15 @@ def test_an_entry_fits_a_program_whose_table_has_a_wider_parameter_and_one_more_
     )
     found = fitted(edited)
     assert (found.match, found.params, found.metadata) == (((2, (1 << 48) - 1), (0, 0)), (300,), b"mine")
+    assert Holdings(SwxEncoder(edited, "", ""), []).plan([Update(INSERT, found)]).refusals == [None]
+
+
+def test_the_longest_prefix_still_wins_in_a_table_that_gains_priorities():
+    edited = L2FWD.replace("exact", "lpm\nh.ethernet.srcAddr wildcard")
+    fitter = stored.Fitter(SwxEncoder(edited, "", "").info)
+    keys = [("entry", "dmac", 0, ("dstAddr", "lpm", 48, 0, 2**48 - 2 ** (48 - n))) for n in (0, 8, 24)]
+    value = ("forward", {"port": 1}, 0, "", 0)
+    assert [fitter.update((key, value)).entity.priority for key in keys] == [1, 9, 25]
 
 
 @pytest.mark.parametrize(

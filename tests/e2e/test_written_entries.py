@@ -1,6 +1,7 @@
 """What clients write reaches the frames, and lasts."""
 
 import asyncio
+import shutil
 from pathlib import Path
 
 import finsy
@@ -74,6 +75,39 @@ def test_the_manifest_takes_a_key_from_a_client_with_an_event_and_leaves_its_oth
         fleet.patch("stamp", spec={"tableEntries": None})
         fleet.ready()
         assert ports_in(address) == [2] and exit_of(cables, A) == []
+
+
+def test_the_manifest_takes_the_default_from_a_client_though_it_gives_the_programs_own(fleet):
+    program = fleet.deploy(text=L2FWD, portCount=3)
+    default = P4TableEntry("dmac", is_default_action=True, action=Action("forward", port=1))
+    with connected(fleet, "stamp") as address, fleet.cables(program) as cables:
+        session(address, lambda switch: switch.write([+entry(A, 2), ~default]))
+        assert leaves_by(cables, C) == 1
+        fleet.patch("stamp", spec={"tableEntries": [{"table": "dmac", "default": True, "action": "discard"}]})
+        fleet.ready()
+        assert leaves_by(cables, A) == 2 and exit_of(cables, C) == []
+        assert "dmac[default]" in fleet.event("stamp", "EntriesDropped")["message"]
+
+
+def test_entries_outlast_a_rolled_back_rename_and_the_loss_of_the_compiled_program(fleet):
+    program = fleet.deploy(text=L2FWD, portCount=3, nodeName="node-1", tableEntries=[given(B, 1)])
+    broken = L2FWD.replace("apply {", "regarray huge size 0x10000000 initval 0\n\napply {")
+    with connected(fleet, "stamp") as address, fleet.cables(program) as cables:
+        session(address, lambda switch: switch.insert([entry(A, 2)]))
+        renamed = {"inline": broken.replace("dstAddr", "dst")}
+        fleet.patch("stamp", spec={"source": renamed, "tableEntries": [given(B, 1) | {"match": {"dst": B}}]})
+        fleet.reason("stamp", "Ready", "RolledBack")
+        fleet.switches("node-1")[0].kill()
+        fleet.wait("stamp", lambda now: now["status"].get("restartCount") == 1)
+        assert until(lambda: leaves_by(cables, B)) == 1 and leaves_by(cables, A) == 2
+
+        fleet.patch("stamp", spec={"source": {"inline": L2FWD}, "tableEntries": [given(B, 1)]})
+        artifact = fleet.ready()["status"]["lastGood"]["artifact"]
+        fleet.kill("agent/node-1")
+        shutil.rmtree(fleet.folder.agent_state("node-1") / "cache" / artifact)
+        fleet.local("start", "agent/node-1")
+        until(lambda: fleet.cli("read", "stamp", "-n", fleet.namespace, check=False).returncode == 0)
+        assert ports_in(address) == [1, 2]
 
 
 def test_every_write_that_is_accepted_during_a_swap_is_in_the_switch_that_takes_over(fleet):

@@ -14,7 +14,7 @@ from p4fleet_agent.control import stored
 from p4fleet_agent.control.encoder import Encoder
 from p4fleet_agent.control.entities import Change, Code, Refusal, Update
 from p4fleet_agent.control.stored import Record, StoredKey
-from p4fleet_agent.errors import DeployError, HostError
+from p4fleet_agent.errors import DeployError, FilesLost, HostError
 from p4fleet_agent.machine.machine import Machine
 from p4fleet_agent.program import tables
 from p4fleet_agent.switches import launch
@@ -54,8 +54,20 @@ class Keeper:
                     switch.entries = name
                     return
                 except Refusal as refusal:
+                    if refusal.code == Code.FAILED_PRECONDITION:  # They may well fit once the files are back.
+                        raise FilesLost from None
                     self._dropped[switch] = [f"{stored.describe(key)}: {refusal}" for key in records]
             await launch.write(switch, name, manifest)
+
+    async def reread(self, name: str, artifact: str) -> None:
+        """A manifest can take a key from a client and change no line, by giving the program's own default."""
+        for switch in list(self._loaded):
+            async with self._turn:
+                if _may_get_frames(switch) and (switch.entries, switch.release.artifact) == (name, artifact):
+                    with suppress(DeployError, Refusal):  # Then it has failed, and its successor reads them.
+                        await uninterrupted(self._load_again(switch))
+            if switch is self._in_charge():
+                await self.drop_misfits(switch)
 
     async def drop_misfits(self, switch: Switch) -> None:
         """Only once the switch forwards, so that an edit that is rolled back loses nothing."""
@@ -159,7 +171,7 @@ class Keeper:
     async def _load(
         self, switch: Switch, name: str, manifest: Sequence[str], records: Mapping[StoredKey, Any]
     ) -> Loaded:
-        given = await self._machine.entries(self._uid).load_given(name)
+        given = await self._machine.entries(self._uid).load_given(name, switch.release.artifact)
         if not given:
             message = (
                 "an earlier p4fleet deployed this switch; edit the program to get one that takes clients"

@@ -110,7 +110,10 @@ class Fitter:
         given = {
             self._find(field, table.keys, "field", f"table {table}").name: rest for field, *rest in fields
         }
-        return EntryKey(table, tuple(_matched(key, given.get(key.name)) for key in table.keys), priority)
+        match = tuple(_matched(key, given.get(key.name)) for key in table.keys)
+        if table.has_priorities and not priority:  # It had none, and the longest prefix must still win.
+            priority = 1 + sum(mask.bit_count() for _, kind, _, _, mask in fields if kind == "lpm")
+        return EntryKey(table, match, priority)
 
     def _entry(
         self,

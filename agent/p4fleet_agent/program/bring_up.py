@@ -4,7 +4,7 @@ import asyncio
 
 from p4fleet_agent.build.cache import Artifact
 from p4fleet_agent.clients.keeper import Keeper
-from p4fleet_agent.errors import DeployError
+from p4fleet_agent.errors import DeployError, FilesLost
 from p4fleet_agent.machine.machine import Machine
 from p4fleet_agent.program.readiness import Readiness
 from p4fleet_agent.program.steps import Launch, Open, Prepare, Step, Write
@@ -13,12 +13,6 @@ from p4fleet_agent.switches.switch import State, Switch
 from p4fleet_api.resources.conditions import Reason
 from p4fleet_api.resources.program import Release
 from p4fleet_api.server.tasks import uninterrupted
-
-
-class FilesLost(DeployError):
-    def __init__(self) -> None:
-        message = "the cached artifact is damaged, gone or from an earlier p4fleet; compiling again"
-        super().__init__(Reason.HOST_ERROR, message)
 
 
 class BringUp:

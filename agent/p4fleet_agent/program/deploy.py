@@ -200,9 +200,11 @@ class Deploy:
         spec = self.program.spec
         encode = partial(lines_for, driver, compiled, spec, source.entries)
         name = await files.store(await beside_the_loop(encode, spec, source.entries))
-        await files.store_given(name, given_text(spec, source.entries))
-        if good and good.entries != name:
-            await files.prune(name, good.entries)
+        await files.store_given(name, artifact.key, given_text(spec, source.entries))
+        await self.supervisor.keeper.reread(name, artifact.key)
+        if good and (good.entries, good.artifact) != (name, artifact.key):
+            in_use = (good, *(each.release for each in self.machine.switches.of(self.program.metadata.uid)))
+            await files.prune((name, artifact.key), *((each.entries, each.artifact) for each in in_use))
         return name
 
     def _on_miss(self) -> None:

@@ -5,9 +5,8 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from p4fleet_agent.errors import DeployError, HostError, InvalidEntry
+from p4fleet_agent.errors import DeployError, FilesLost, HostError, InvalidEntry
 from p4fleet_agent.machine.machine import Machine
-from p4fleet_agent.program.bring_up import FilesLost
 from p4fleet_agent.program.goal import Goal
 from p4fleet_agent.program.readiness import Readiness
 from p4fleet_agent.switches import launch

@@ -13,6 +13,10 @@ def name_of(lines: Sequence[str]) -> str:
     return digest(sorted(lines))
 
 
+def _given(name: str, artifact: str) -> str:
+    return f"{name}.{artifact}.given"
+
+
 @dataclass(frozen=True)
 class EntryFiles:
     """Each set of entries is a file named by its hash."""
@@ -31,13 +35,15 @@ class EntryFiles:
         lines = text.decode(errors="replace").splitlines()
         return lines if name_of(lines) == name else None
 
-    async def store_given(self, name: str, given: bytes) -> None:
-        """What the lines were made of, for a client that reads them."""
-        await self.host.write(f"{self.folder}/{name}.given", given)
+    async def store_given(self, name: str, artifact: str, given: bytes) -> None:
+        """What the lines were made of, for a client that reads them. It speaks in that artifact's names."""
+        await self.host.write(f"{self.folder}/{_given(name, artifact)}", given)
 
-    async def load_given(self, name: str) -> bytes:
-        return await self.host.read(f"{self.folder}/{name}.given", limit=_MAX_FILE)
+    async def load_given(self, name: str, artifact: str) -> bytes:
+        return await self.host.read(f"{self.folder}/{_given(name, artifact)}", limit=_MAX_FILE)
 
-    async def prune(self, *keep: str) -> None:
-        spared = [word for name in keep for word in ("!", "-name", f"{name}*")]
+    async def prune(self, *keep: tuple[str, str]) -> None:
+        """Each is a name with its artifact."""
+        files = (file for name, artifact in keep for file in (name, _given(name, artifact)))
+        spared = [word for file in files for word in ("!", "-name", file)]
         await self.host.run("find", self.folder, "-type", "f", *spared, "-delete")
