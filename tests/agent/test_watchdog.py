@@ -50,6 +50,11 @@ def test_a_starved_switch_that_has_just_had_its_turn_is_spared_and_given_longer(
     assert Suspicion().patience < after([STARVED]).patience < after(*[[STARVED]] * 99).patience <= 12
 
 
+@pytest.mark.parametrize(("thread", "strikes"), [(NAPPING, 1), (STARVED, 0)])
+def test_a_thread_that_began_during_the_silence_is_judged_by_all_that_it_has_done(thread, strikes):
+    assert Suspicion().after_silence({}, {"new": Thread(*thread)}).strikes == strikes
+
+
 def test_the_threads_of_a_child_count_too():
     def threads():
         return asyncio.run(read_threads(LocalHost(os.environ["PATH"]), parent.pid))

@@ -53,4 +53,5 @@ def is_starved(before: Threads, after: Threads) -> bool:
             new.state in "RD" and new.ticks - old.ticks < _AMPLE_TICKS and new.naps - old.naps < _AMPLE_NAPS
         )
 
-    return not is_stopped(after) and any(waits(before.get(name, new), new) for name, new in after.items())
+    unborn = Thread("", 0, 0)  # Each request gets a thread of its own.
+    return not is_stopped(after) and any(waits(before.get(name, unborn), new) for name, new in after.items())
