@@ -46,6 +46,10 @@ class Recovery:
         self._in_doubt = False
         return True
 
+    @property
+    def lacks_files(self) -> bool:
+        return self._asked_again_for is not None
+
     def files_are_whole(self) -> None:
         self._asked_again_for = None
 

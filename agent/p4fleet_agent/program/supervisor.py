@@ -48,8 +48,10 @@ class Supervisor:
 
     @property
     def runs_last_good(self) -> bool:
+        """And needs no file that the node has lost."""
         good = self.last_good
-        return bool(good and any(each.release.artifact == good.artifact for each in self._switches))
+        runs = good and any(each.release.artifact == good.artifact for each in self._switches)
+        return bool(runs) and not self._recovery.lacks_files
 
     @property
     def _switches(self) -> list[Switch]:
@@ -159,6 +161,7 @@ class Supervisor:
         async def report_and_follow() -> None:
             await joining.follow_links(self._machine, switch)
             await self.keeper.drop_misfits(switch)
+            self._recovery.files_are_whole()
             # Nothing is awaited from here to Ready, so that one status tells all of it.
             switch.release, switch.forwarding_since = release, switch.forwarding_since or time.monotonic()
             self._goal.remember(self._goal.history.after_forwarding(release))
