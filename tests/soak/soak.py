@@ -51,6 +51,7 @@ class Soak:
         self.wanted = {}  # Each program's stamp, or None while its source is broken.
         self.stamp_by_hash = {}
         self.killable = COMPONENTS
+        self.killed = set()  # The UID and generation of each switch that was.
 
     def source(self, name, broken=False):
         (command, text), stamp = self.draw.choice(self.toolchains), self.draw.randrange(STAMPS)
@@ -77,9 +78,7 @@ class Soak:
                 del self.wanted[name]
                 fleet.delete(name)
             case "kill switch":
-                for switch in fleet.switches(draw.choice(NODES))[:1]:
-                    with suppress(psutil.NoSuchProcess):
-                        switch.send_signal(signal.SIGKILL)
+                self.kill_switch(draw.choice(NODES))
             case "kill component" | "lose node":
                 component = draw.choice(
                     [each for each in self.killable if action != "lose node" or each != "controller"]
@@ -100,6 +99,19 @@ class Soak:
                 if FAULTS[action][1](fleet, draw, draw.choice(NODES)) is False:
                     return
         self.counts[action] += 1
+
+    def kill_switch(self, node):
+        for switch in self.fleet.switches(node)[:1]:
+            with suppress(psutil.NoSuchProcess):
+                own = [record for shell, record in self.fleet.records(node) if shell in switch.parents()]
+                self.killed |= {(each["uid"], each["release"]["generation"]) for each in own}
+                switch.send_signal(signal.SIGKILL)
+
+    def was_killed_as_it_started(self, program):
+        """Such an edit is rolled back, as the kill cannot be told from one for lack of memory."""
+        metadata, rollback = program["metadata"], program.get("status", {}).get("rollback", {})
+        was_killed = (metadata["uid"], metadata["generation"]) in self.killed
+        return was_killed and f"generation {metadata['generation']} did not" in rollback.get("message", "")
 
     def records(self, node):
         """Of each switch that is there."""
@@ -135,7 +147,7 @@ class Soak:
                 if each.get("observedGeneration") == generation
             ]
             expected = "CompileError" in refused if self.wanted[name] is None else is_ready(program)
-            if not expected and "Unschedulable" not in refused:
+            if not expected and "Unschedulable" not in refused and not self.was_killed_as_it_started(program):
                 return f"{name} has not settled: {program.get('status')}"
         for node in NODES:
             claimed = sorted(ports_in_use(each) for each in forwarding if each["status"]["node"] == node)
