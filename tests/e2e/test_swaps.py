@@ -101,6 +101,19 @@ def test_a_port_that_both_switches_have_moves_and_one_that_is_left_is_given_back
     assert "mirred" not in fleet.on_node("node-1", "tc", "filter", "show", "dev", "p2", "ingress")
 
 
+def test_an_agent_killed_once_it_has_stopped_the_old_switch_has_said_so(fleet):
+    fleet.deploy(**PLACE, resources={"cores": max(len(psutil.Process().cpu_affinity()), 2)})
+    (old,), agent = fleet.switches("node-1"), fleet.component(AGENT).pid
+    fleet.patch("stamp", spec={"resources": {"cores": 1}})
+    old.wait(40)
+    os.kill(agent, signal.SIGKILL)
+    fleet.kill(AGENT)
+    assert "stoppedFirst" in fleet.get("stamp")["status"]
+    fleet.local("start", AGENT)
+    program = fleet.ready()
+    assert "stoppedFirst" in program["status"] and fleet.stamp_of(program) == STAMP
+
+
 def test_with_no_cpu_for_a_second_switch_the_first_is_stopped_and_the_status_says_so(fleet):
     cores = len(psutil.Process().cpu_affinity())
     fleet.deploy(**PLACE, resources={"cores": max(cores, 2)})

@@ -188,12 +188,7 @@ class Soak:
             until(lambda: self.check_always() or not self.fault_at_rest(), 180, self.fault_at_rest)
             status = fleet.get(name)["status"]
             has_moved = (status.get("node"), status.get("ports")) != (node, program["status"]["ports"])
-            # An agent that is killed right after it stopped a switch leaves only an exit to tell of it.
-            if (
-                has_moved
-                or "stoppedFirst" in status
-                or status.get("lastExit") != program["status"].get("lastExit")
-            ):
+            if has_moved or "stoppedFirst" in status:
                 self.counts["edits that stopped first or moved"] += 1
             elif status["sourceHash"] != program["status"]["sourceHash"]:
                 assert traffic.gaps() == [], (

@@ -48,12 +48,16 @@ class BringUp:
         self._readiness.launching(step)
         if not step.beside:
             for old in machine.switches.of(self._uid):
-                await uninterrupted(launch.stop(machine, old))
+                await uninterrupted(self._stop_first(old))
             await machine.panel.give_back(self._uid, but=release.ports)
         near = machine.cpus_near(release.ports[0]) if release.ports else ()
         async with machine.switches.claim(self._uid, release.ports, release.resources, near) as cpus:
             warnings = await uninterrupted(launch.start(machine, self._uid, release, artifact, cpus))
         self._readiness.launched(step, cpus, warnings)
+
+    async def _stop_first(self, old: Switch) -> None:
+        await self._readiness.say_now()  # Or an agent killed next would leave Ready true, and the gap untold.
+        await launch.stop(self._machine, old)
 
     async def advance(self, step: Step, switch: Switch) -> None:
         match step:

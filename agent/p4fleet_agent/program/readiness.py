@@ -40,6 +40,9 @@ class Readiness:
             message = self._with_stop(f"launching on {self._machine.name}")
             report.condition(READY, False, Reason.STARTING, message, generation)
 
+    async def say_now(self) -> None:
+        await self._report.flush()
+
     def launched(self, step: Launch, cpus: tuple[int, ...], warnings: list[str]) -> None:
         report, release = self._report, step.release
         what = "swap" if step.beside or step.stop_first else "restart" if step.is_restart else "launch"

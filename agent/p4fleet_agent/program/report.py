@@ -16,6 +16,7 @@ from p4fleet_api.server.tasks import ends_within
 log = logging.getLogger(__name__)
 _PASSING = (Reason.CACHE_HIT, Reason.COMPILED, Reason.STARTING)
 _PASSING_SECONDS = 0.15
+_FLUSH_SECONDS = 2
 
 
 class Report:
@@ -30,6 +31,7 @@ class Report:
         self._fields: dict[str, object] = {}
         self._conditions: dict[str, tuple[bool | None, Reason, str, int]] = {}
         self._dirty = asyncio.Event()
+        self._written = asyncio.Event()
         self._settled = asyncio.Event()  # Unless the last condition set is one that a launch passes through.
         self._settled.set()
 
@@ -78,6 +80,13 @@ class Report:
             Subject(kinds.PROGRAM, metadata.namespace, metadata.name, metadata.uid), reason, message, warning
         )
 
+    async def flush(self) -> None:
+        """Returns once the status is written, or the API server has had its chance."""
+        self._written.clear()
+        self._settled.set()
+        self._dirty.set()
+        await ends_within(_FLUSH_SECONDS, self._written.wait())
+
     async def run(self) -> None:
         while await self._dirty.wait():
             if not self._settled.is_set():  # Most launches are over by then, and writing would slow them.
@@ -87,6 +96,7 @@ class Report:
             self._dirty.clear()
             program, status = self._program, self.status
             if status == program.status:
+                self._written.set()
                 continue
             try:
                 self._programs.put(await self._api.put_status(kinds.PROGRAM, program.metadata, status))
