@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from p4fleet_agent.build.cache import Manifest
+from p4fleet_agent.hosts.processes import Record
 from p4fleet_agent.program.latency import HistoryLine
-from p4fleet_agent.switches.processes import Record
 from p4fleet_api.resources.node import P4Node
 from p4fleet_api.resources.program import P4Program
 from p4fleet_api.resources.program_set import P4ProgramSet

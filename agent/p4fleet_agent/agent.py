@@ -7,18 +7,17 @@ from contextlib import suppress
 from functools import partial
 from http import HTTPStatus
 
-from p4fleet_agent.control.runtime import Runtime
+from p4fleet_agent.build.compilers import local_host
 from p4fleet_agent.errors import DeployError, HostError
 from p4fleet_agent.hosts.base import Host
 from p4fleet_agent.hosts.ssh import SshHost
 from p4fleet_agent.links.wiring import Wiring
 from p4fleet_agent.machine import announce
 from p4fleet_agent.machine.machine import Machine
-from p4fleet_agent.machine.survey import local_host
 from p4fleet_agent.program.latency import History
 from p4fleet_agent.program.worker import Worker
 from p4fleet_agent.settings import Settings
-from p4fleet_agent.switches import launch
+from p4fleet_agent.state.runtime import Runtime
 from p4fleet_agent.switches.switch import Switch
 from p4fleet_agent.switches.traffic import traffic_of
 from p4fleet_api.kube import kinds
@@ -86,7 +85,9 @@ class Agent:
         async def count(key: Key, program: P4Program) -> None:
             if switch := self.forwarding_switch(program):
                 with suppress(DeployError):
-                    counts[key] = await traffic_of(self.machines[str(program.status.node)], switch)
+                    counts[key] = await traffic_of(
+                        self.machines[str(program.status.node)].ports.panel, switch
+                    )
 
         await ends_within(_COUNT_SECONDS, asyncio.gather(*(count(*each) for each in self.programs.items())))
         return counts
@@ -113,7 +114,7 @@ class Agent:
     def _on_p4node(self, key: Key, old: P4Node | None, new: P4Node | None) -> None:
         machine = self.machines.get(key.name)
         if machine and new and new.spec.ssh == machine.spec.ssh:
-            return machine.reconfigure(new.spec)
+            return machine.configure(new.spec) if new.spec != machine.spec else None
         if machine:
             self._retired[key.name].set()
         self._nodes.poke(key.name)
@@ -183,18 +184,18 @@ class Agent:
         while True:
             with suppress(HostError):
                 return await self._clear_strays(machine)
-            await machine.looked.wait()
+            await machine.ports.looked.wait()
 
     async def _clear_strays(self, machine: Machine) -> None:
         """Clears away the programs that were deleted or moved while no agent ran."""
         script = 'ls "$1/programs" 2>/dev/null; true'
         filed = (await machine.host.script(script, machine.root)).split()
         unreadable = {each.uid for each in self.programs.unreadable.values()}  # Their switches forward on.
-        for uid in {*(switch.process.record.uid for switch in machine.switches), *filed} - unreadable:
+        for uid in {*(switch.uid for switch in machine.switches), *filed} - unreadable:
             if (machine.name, uid) not in self._workers:
                 for switch in machine.switches.of(uid):
-                    await launch.stop(machine, switch)
-                await machine.panel.give_back(uid)
+                    await machine.launcher.stop(switch)
+                await machine.ports.panel.give_back(uid)
                 await machine.host.run("rm", "-rf", machine.logs(uid).folder)
 
     def _on_unreadable(self, key: Key, old: Unreadable | None, new: Unreadable | None) -> None:

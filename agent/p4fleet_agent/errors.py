@@ -42,7 +42,7 @@ class HostError(DeployError):
 
 class FilesLost(DeployError):
     def __init__(self) -> None:
-        message = "the cached artifact is damaged, gone or from an earlier p4fleet; compiling again"
+        message = "the cached artifact is damaged or gone; compiling again"
         super().__init__(Reason.HOST_ERROR, message)
 
 

@@ -1,10 +1,10 @@
 """`p4fleet-agent`."""
 
-from p4fleet_agent import http
 from p4fleet_agent.agent import Agent
-from p4fleet_agent.answers import Answers
+from p4fleet_agent.serve import http
+from p4fleet_agent.serve.answers import Answers
+from p4fleet_agent.serve.tickets import Streams
 from p4fleet_agent.settings import Settings
-from p4fleet_agent.streams.tickets import Streams
 from p4fleet_api.kube.client import Api
 from p4fleet_api.kube.operator import feed
 from p4fleet_api.server import service

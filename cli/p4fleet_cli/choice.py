@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from p4fleet_agent.build.source import without_comments
+from p4fleet_agent.p4.text import without_comments
 from p4fleet_api.resources.command import CompilerCommand
 from p4fleet_api.resources.program import DEFAULT_COMMAND
 

@@ -15,12 +15,30 @@ from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api, ApiError, connect
 from p4fleet_api.kube.mirror import Key
 from p4fleet_api.model import Json
+from p4fleet_api.resources.conditions import Condition
 from p4fleet_api.resources.program import P4Program
 from p4fleet_api.resources.request import P4Request, RequestSpec, RequestStatus
 from p4fleet_api.yaml_text import Loader
 from p4fleet_cli.terminal import Failure
 
 T = TypeVar("T")
+
+
+class NotDeployed(Failure):
+    def __init__(self, cause: Condition) -> None:
+        super().__init__(f"{cause.reason}: {cause.message}")
+        self.cause = cause
+
+
+def if_deployed(program: P4Program) -> P4Program | None:
+    """Raises Failure if it has failed, or has no room."""
+    if (outcome := program.outcome).cause:
+        raise NotDeployed(outcome.cause)
+    return program if outcome.state == "deployed" else None
+
+
+def once_deployed(raw: Json) -> P4Program | None:
+    return if_deployed(read_program(raw))
 
 
 def read_program(raw: Json) -> P4Program:

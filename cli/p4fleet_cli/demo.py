@@ -9,13 +9,12 @@ import time
 import typer
 
 from p4fleet_api.kube import kinds
-from p4fleet_api.model import MIB, Json
-from p4fleet_api.resources.conditions import READY
+from p4fleet_api.model import MIB
 from p4fleet_api.resources.node import P4Node
 from p4fleet_api.resources.program import P4Program
 from p4fleet_api.server.tasks import ends_within
 from p4fleet_cli import explain, frames, prerequisites
-from p4fleet_cli.cluster import Cluster, Target, open_cluster
+from p4fleet_cli.cluster import Cluster, Target, once_deployed, open_cluster
 from p4fleet_cli.local import hosts, lifecycle, network
 from p4fleet_cli.local.state import Folder
 from p4fleet_cli.table import Table
@@ -97,14 +96,8 @@ async def _deploy(folder: Folder, cluster: Cluster, name: str, manifest: str) ->
 
 
 async def _until_ready(cluster: Cluster, name: str) -> P4Program:
-    def once_ready(raw: Json) -> P4Program | None:
-        program = P4Program.model_validate(raw)
-        if program.status.trouble:
-            raise Failure(program.status.trouble)
-        return program if program.status.holds(READY, program.metadata.generation) else None
-
     return await cluster.follow(
-        kinds.PROGRAM, await cluster.api.get(kinds.PROGRAM, "default", name), once_ready
+        kinds.PROGRAM, await cluster.api.get(kinds.PROGRAM, "default", name), once_deployed
     )
 
 

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import yaml
 
-from p4fleet_agent.control import formats
-from p4fleet_agent.control.formats import our_yaml
-from p4fleet_agent.control.formats.file import MAX_UNPACKED, EntryFile
 from p4fleet_agent.errors import InvalidEntry
-from p4fleet_agent.text import text_of
+from p4fleet_agent.p4 import formats
+from p4fleet_agent.p4.formats import our_yaml
+from p4fleet_agent.p4.formats.file import MAX_UNPACKED, EntryFile
+from p4fleet_agent.p4.text import text_of
 from p4fleet_api import names
 from p4fleet_api.model import MIB, Json, digest
 from p4fleet_api.resources.program import MAX_ENTRIES

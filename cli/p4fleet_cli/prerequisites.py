@@ -8,12 +8,13 @@ import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from p4fleet_agent.machine import survey
-from p4fleet_agent.sandbox import SYSTEM_PATH
+from p4fleet_agent.build import compilers
+from p4fleet_agent.hosts.sandbox import SYSTEM_PATH
 from p4fleet_agent.settings import Settings
 from p4fleet_agent.targets import native
 from p4fleet_agent.targets.base import Compiler
 from p4fleet_agent.targets.t4p4s.install import checkout_in
+from p4fleet_agent.wire import user_cache
 from p4fleet_api.resources.node import NodeSpec
 from p4fleet_cli.terminal import Failure, progress
 
@@ -97,8 +98,8 @@ def install_packages(packages: list[str]) -> None:
 @contextmanager
 def cache_lock(name: str) -> Iterator[None]:
     """Two clusters may be starting at once."""
-    native.user_cache().mkdir(parents=True, exist_ok=True)
-    with (native.user_cache() / f"{name}.lock").open("w") as file:
+    user_cache().mkdir(parents=True, exist_ok=True)
+    with (user_cache() / f"{name}.lock").open("w") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         yield
 
@@ -132,7 +133,7 @@ def build_swx() -> None:
 
 async def find_compilers() -> tuple[dict[str, Compiler], dict[str, str]]:
     settings = Settings()
-    return await survey.find_compilers(survey.local_host(settings), settings, NodeSpec())
+    return await compilers.find_compilers(compilers.local_host(settings), settings, NodeSpec())
 
 
 async def provide_a_switch() -> None:

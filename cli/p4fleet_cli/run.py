@@ -139,28 +139,15 @@ async def _follow(cluster: Cluster, made: Manifests, applied: Json, tell: Tell) 
 
     def outcome(raw: Json) -> P4Program | None:
         program = P4Program.model_validate(raw)
-        status, generation = program.status, program.metadata.generation
-        current = status.but(
-            conditions=[each for each in status.conditions if each.observed_generation == generation]
-        )
-        scheduled = current.condition(SCHEDULED)
-        waits_for_room = scheduled and scheduled.reason in (
-            Reason.UNSCHEDULABLE,
-            Reason.WAITING_FOR_SCHEDULER,
-        )
-        if status.rollback and status.rollback.message.startswith(f"generation {generation} "):
-            raise Failure(status.rollback.message)
-        if (ready := status.condition(READY)) and f"as generation {generation} has not" in ready.message:
-            raise Failure(ready.message)  # The old switch is still Ready, and says why the new is not.
-        if current.trouble and not waits_for_room:
-            compiled = current.condition(COMPILED)
-            kind = Unsupported if compiled and compiled.reason == Reason.UNSUPPORTED else Failure
-            raise kind(_with_places(current.trouble, made.entry_places))
-        for condition in filter(None, map(current.condition, (SCHEDULED, COMPILED, READY))):
-            if condition.message and condition.message not in told:
-                told.add(condition.message)
-                tell(f"{condition.message}{' Waiting for room.' if waits_for_room else ''}")
-        return program if program.is_deployed else None
+        state, cause = program.outcome
+        if state == "failed" and cause:
+            kind = Unsupported if (cause.type, cause.reason) == (COMPILED, Reason.UNSUPPORTED) else Failure
+            raise kind(_with_places(f"{cause.reason}: {cause.message}", made.entry_places))
+        for each in filter(None, map(program.status.condition, (SCHEDULED, COMPILED, READY))):
+            if each.observed_generation == program.metadata.generation and each.message not in ("", *told):
+                told.add(each.message)
+                tell(f"{each.message}{' Waiting for room.' if cause else ''}")
+        return program if state == "deployed" else None
 
     program = await cluster.follow(kinds.PROGRAM, applied, outcome)
     latency = program.status.latency

@@ -65,17 +65,10 @@ async def _cordoned(cluster: Cluster) -> set[str]:
     return set()
 
 
-async def _links(cluster: Cluster, namespace: str) -> list[P4Link]:
-    """A role, or a cluster's CRDs, may be older than links."""
-    with ignoring(HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
-        return [P4Link.model_validate(each) for each in await cluster.api.list(kinds.LINK, namespace)]
-    return []
-
-
 async def show(cluster: Cluster, all_namespaces: bool, output: Literal["table", "json", "dot"]) -> None:
     namespace = "" if all_namespaces else cluster.namespace
     programs, nodes = list(_readable(await cluster.api.list(kinds.PROGRAM, namespace))), []
-    links = await _links(cluster, namespace)
+    links = [P4Link.model_validate(each) for each in await cluster.api.list(kinds.LINK, namespace)]
     if output == "dot":
         return print(drawing.dot(programs, links))
     with ignoring(HTTPStatus.FORBIDDEN):  # Not everyone may see the nodes.

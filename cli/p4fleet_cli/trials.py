@@ -8,8 +8,8 @@ from pathlib import Path
 
 from p4fleet_agent.hosts.base import Result
 from p4fleet_agent.hosts.local import LocalHost
+from p4fleet_agent.hosts.sandbox import Sandboxed, in_place
 from p4fleet_agent.ports.panel import Panel
-from p4fleet_agent.sandbox import Sandboxed, in_place
 from p4fleet_cli.prerequisites import search_path
 
 _PACKET_SOCKET = "import socket; socket.socket(socket.AF_PACKET, socket.SOCK_RAW)"

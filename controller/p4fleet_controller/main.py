@@ -13,7 +13,7 @@ from p4fleet_controller.http.tls import serve_webhook
 from p4fleet_controller.links.resolver import LinkResolver
 from p4fleet_controller.pods.binding import PodBinder
 from p4fleet_controller.programs.binding import ProgramBinder
-from p4fleet_controller.sets.keeper import SetKeeper
+from p4fleet_controller.sets.reconciler import SetReconciler
 from p4fleet_controller.settings import Settings
 from p4fleet_controller.sweeper import sweep_requests
 from p4fleet_controller.unknown_annotations import warn_of_unknown_annotations
@@ -32,7 +32,7 @@ async def serve(api: Api, settings: Settings) -> None:
         context.scheduler,
         ProgramBinder(context),
         PodBinder(context),
-        SetKeeper(context),
+        SetReconciler(context),
         LinkResolver(context),
         Explainer(context),
     )

@@ -1,8 +1,8 @@
 import pytest
 from finsy.proto import U128, p4r, rpc_code
 
-from p4fleet_agent.control.entities import Code, Refusal
-from p4fleet_agent.control.p4runtime.arbitration import MAX_ROLES, Client, Election
+from p4fleet_agent.p4.entities import Code, Refusal
+from p4fleet_agent.serve.p4runtime.arbitration import MAX_ROLES, Client, Election
 
 
 class Bidder:

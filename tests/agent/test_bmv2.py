@@ -5,13 +5,13 @@ import shlex
 
 import pytest
 
-from p4fleet_agent.control.entries import resolve
-from p4fleet_agent.control.formats import read_entries
-from p4fleet_agent.control.p4info import Action, Field, Table
-from p4fleet_agent.control.written import Copies
-from p4fleet_agent.errors import DeployError, InvalidEntry
-from p4fleet_agent.targets.base import Contents
+from p4fleet_agent.errors import DeployError
+from p4fleet_agent.p4.entities import Refusal, Replica, Session
+from p4fleet_agent.p4.formats import read_entries
+from p4fleet_agent.p4.p4info import Action, Field, Table
 from p4fleet_agent.targets.bmv2 import lines, options, tables
+from p4fleet_agent.targets.bmv2.encoder import Bmv2Encoder
+from tests.agent.entries import resolve
 
 
 def checked(line, *extra):
@@ -60,9 +60,12 @@ def encoded(text, **kinds):
     keys = tuple(Field(name=name, bits=12, match=match) for name, match in kinds.items())
     action = Action(name="go", symbol="In.go", params=(Field(name="port", symbol="port", bits=9),))
     table = Table(name="t", symbol="In.t", keys=keys, actions=(action,), size=9)
-    written = read_entries("file", text)
-    contents = Contents(resolve([table], written.entries), written.groups, written.sessions)
-    return [json.loads(line) for line in lines.encode(contents)]
+    encoder = Bmv2Encoder("", "", notifies=True)
+    return [
+        json.loads(line)
+        for each in resolve([table], read_entries("file", text))
+        for line in encoder.lines(each)
+    ]
 
 
 def test_each_kind_of_key_is_in_whole_bytes():
@@ -103,8 +106,8 @@ def test_a_session_of_several_ports_gets_a_group_that_no_program_can_name():
 
 
 def test_a_clone_that_is_to_be_cut_short_is_refused():
-    with pytest.raises(InvalidEntry, match="s1:3: BMv2 cannot cut a clone short"):
-        lines.encode(Contents([], [], [Copies("s1:3", 1, ((1, 0),), max_bytes=64)]))
+    with pytest.raises(Refusal, match="BMv2 cannot cut a clone short"):
+        lines.session(Session(1, (Replica(1),), max_bytes=64))
 
 
 def test_widths_are_the_switchs_own_and_a_parameter_that_p4c_dropped_is_not_sent():
@@ -120,5 +123,5 @@ def test_widths_are_the_switchs_own_and_a_parameter_that_p4c_dropped_is_not_sent
         "pipelines": [{"tables": [held]}],
     }
     written = read_entries("file", "table_add t go 2 => 3 4").entries
-    (line,) = lines.encode(Contents(resolve(tables.fitted([described], program), written)))
+    (line,) = map(lines.entry, resolve(tables.fitted([described], program), written))
     assert json.loads(line) == [["entry", "t", 0, ["exact", "00000002"]], ["go", "0004"]]

@@ -8,9 +8,9 @@ from functools import partial
 import psutil
 import pytest
 
-from p4fleet_agent.control.formats import read_entries
 from p4fleet_agent.errors import DeployError
-from p4fleet_agent.program import child
+from p4fleet_agent.hosts import child
+from p4fleet_agent.p4.formats import read_entries
 from p4fleet_api.resources.conditions import Reason
 
 

@@ -2,14 +2,14 @@ import re
 
 import pytest
 
-from p4fleet_agent.control.entries import resolve
-from p4fleet_agent.control.p4info import Action, Field, Table
-from p4fleet_agent.control.values import key, number
-from p4fleet_agent.control.written import WrittenEntry
 from p4fleet_agent.errors import DeployError
+from p4fleet_agent.p4.drafts import EntryDraft
+from p4fleet_agent.p4.p4info import Action, Field, Table
+from p4fleet_agent.p4.values import key, number
 from p4fleet_agent.targets.swx import spec
 from p4fleet_api.resources.program import TableEntry
 from p4fleet_cli.terminal import EXAMPLES
+from tests.agent.entries import resolve
 
 FIREWALL = spec.read_tables((EXAMPLES / "firewall/psa.spec").read_text())
 ROUTER = spec.read_tables((EXAMPLES / "router/psa.spec").read_text())
@@ -23,7 +23,7 @@ ROUTE = {
 
 
 def resolved(tables, *entries):
-    written = [WrittenEntry.of(f"tableEntries[{n}]", TableEntry(**each)) for n, each in enumerate(entries)]
+    written = [EntryDraft.of(f"tableEntries[{n}]", TableEntry(**each)) for n, each in enumerate(entries)]
     return resolve(tables, written)
 
 
@@ -103,7 +103,7 @@ def test_a_bad_entry_is_named_with_the_valid_choices(entry, said):
 
 
 def test_a_table_takes_no_more_than_its_size():
-    with pytest.raises(DeployError, match="room for 4096 entries, not 4097"):
+    with pytest.raises(DeployError, match=r"tableEntries\[4096\]: table routes has room for 4096 entries"):
         resolved(ROUTER, *(ROUTE | {"match": {"dstAddr": n}} for n in range(4097)))
 
 

@@ -6,12 +6,12 @@ import re
 
 import pytest
 
-from p4fleet_agent.control.entries import resolve
-from p4fleet_agent.control.formats import checked, read_entries
-from p4fleet_agent.control.formats.file import EntryFile
-from p4fleet_agent.control.p4info_json import read_p4info
-from p4fleet_agent.control.written import WrittenEntry
 from p4fleet_agent.errors import InvalidEntry
+from p4fleet_agent.p4.drafts import EntryDraft
+from p4fleet_agent.p4.formats import checked, read_entries
+from p4fleet_agent.p4.formats.file import EntryFile
+from p4fleet_agent.p4.p4info_json import read_p4info
+from tests.agent.entries import resolve
 
 
 def table(name, *keys):
@@ -62,19 +62,19 @@ table_add  In.routes forward 10.0.1.77/24 => 10:00:00:00:01:11 0x1  # BMv2 masks
 
 def applied(text, *later):
     entries = resolve(TABLES, read_entries("f", text).entries, later)
-    return [(each.table.name, each.match, each.action.name, each.params) for each in entries]
+    return [(each.table.name, each.match, each.call.action.name, each.call.params) for each in entries]
 
 
 @pytest.mark.parametrize("text", FILES.values(), ids=FILES)
 def test_each_format_gives_the_same_entries(text):
-    assert applied(text) == [
+    assert sorted(applied(text), key=lambda each: bool(each[1])) == [
         ("In.routes", None, "In.drop", ()),
         ("In.routes", ((0x0A000100, 0xFFFFFF00),), "In.forward", (0x100000000111, 1)),
     ]
 
 
 def test_table_entries_replace_the_files_with_the_same_key():
-    later = WrittenEntry("tableEntries[0]", "routes", "drop", {"dstAddr": "10.0.1.0/24"})
+    later = EntryDraft("tableEntries[0]", "routes", "drop", {"dstAddr": "10.0.1.0/24"})
     assert [action for _, _, action, _ in applied(FILES["cli"], later)] == ["In.drop", "In.drop"]
 
 
@@ -82,7 +82,7 @@ def test_for_commands_the_lowest_priority_wins_and_twelve_digits_are_decimal():
     text = "table_add acl drop 6&&&0xff 1->80 => 2\ntable_add acl forward 0 &&& 0 0->9 => 100000000000 1 1"
     second, first = resolve(TABLES, read_entries("f", text).entries)
     assert first.priority > second.priority
-    assert (second.match, first.params) == (((6, 0xFF), (1, 80)), (100000000000, 1))
+    assert (second.match, first.call.params) == (((6, 0xFF), (1, 80)), (100000000000, 1))
 
 
 def test_groups_and_sessions_are_the_same_in_both_formats():
@@ -94,7 +94,7 @@ def test_groups_and_sessions_are_the_same_in_both_formats():
         "clone_session_entries": [{"clone_session_id": 5, "replicas": [{"egress_port": 3, "instance": 0}]}],
     }
     for written in (read_entries("f", commands), read_entries("f", json.dumps(runtime))):
-        copies = [(each.id, each.replicas) for each in (*written.groups, *written.sessions)]
+        copies = [(each.id, tuple(one[:2] for one in each.replicas)) for _, each in written.copies]
         assert copies == [(1, ((1, 7), (2, 7))), (5, ((3, 0),))]
 
 

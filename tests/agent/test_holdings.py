@@ -1,21 +1,23 @@
 """What a client's updates make of what a switch holds, and how that is stored and fitted to the next program."""
 
-import asyncio
 import json
-import os
-from dataclasses import replace
 
 import pytest
 
-from p4fleet_agent.clients.journal import Journal
-from p4fleet_agent.control import packets, stored
-from p4fleet_agent.control.digests import DigestLists
-from p4fleet_agent.control.entities import Change, DigestConfig, EntryKey, Group, Packet, Update
-from p4fleet_agent.control.entries import Entry
-from p4fleet_agent.control.holdings import Holdings
-from p4fleet_agent.control.p4info import Digest, Field
-from p4fleet_agent.errors import DeployError
-from p4fleet_agent.hosts.local import LocalHost
+from p4fleet_agent.p4 import packets, records
+from p4fleet_agent.p4.digests import DigestLists
+from p4fleet_agent.p4.entities import (
+    Call,
+    Change,
+    DigestConfig,
+    Entry,
+    EntryKey,
+    Group,
+    Packet,
+    Refusal,
+)
+from p4fleet_agent.p4.holdings import Edit, Holdings
+from p4fleet_agent.p4.p4info import Digest, Field
 from p4fleet_agent.targets.swx.encoder import SwxEncoder
 from p4fleet_cli.terminal import EXAMPLES
 
@@ -27,13 +29,17 @@ ENCODER = SwxEncoder(L2FWD, "", "")
 
 def entry(address, port=1):
     match = None if address is None else ((address, (1 << 48) - 1),)
-    return Entry("", TABLE, match, 0, TABLE.actions[0], (port,))
+    return Entry(TABLE, match, 0, Call(TABLE.actions[0], (port,)))
 
 
 def apply(holdings, *updates):
-    plan = holdings.plan([Update(*each) for each in updates])
-    holdings.commit(plan)
-    return [each and each.code.name for each in plan.refusals], *map(sorted, plan.difference())
+    edit, codes = Edit(), []
+    for each in updates:
+        try:
+            codes.append(holdings.update(*each, edit))
+        except Refusal as refusal:
+            codes.append(refusal.code.name)
+    return codes, sorted(edit.removed), sorted(edit.added)
 
 
 @pytest.mark.parametrize(
@@ -44,27 +50,39 @@ def apply(holdings, *updates):
         ([(each, entry(1)) for each in Change], ["ALREADY_EXISTS", "PERMISSION_DENIED", "PERMISSION_DENIED"]),
         ([(INSERT, entry(n)) for n in (2, 3, 4)], [None, None, "RESOURCE_EXHAUSTED"]),
         ([(INSERT, entry(2)), (INSERT, entry(3)), (DELETE, entry(2)), (INSERT, entry(4))], [None] * 4),
-        ([(INSERT, entry(None)), (INSERT, replace(entry(2), priority=1))], ["INVALID_ARGUMENT"] * 2),
+        ([(INSERT, entry(None)), (INSERT, entry(2)._replace(priority=1))], ["INVALID_ARGUMENT"] * 2),
         ([(INSERT, Group(0)), (INSERT, Group(1))], ["INVALID_ARGUMENT", "UNIMPLEMENTED"]),
     ],
 )
 def test_each_update_gets_its_own_answer_and_the_manifests_entry_is_not_the_clients(updates, codes):
-    assert apply(Holdings(ENCODER, [entry(1)]), *updates)[0] == codes
+    holdings = Holdings(ENCODER)
+    holdings.add_to_manifest(entry(1))
+    assert apply(holdings, *updates)[0] == codes
 
 
 def test_only_what_differs_goes_to_the_switch_and_a_reset_brings_the_programs_default_back():
-    holdings, line = Holdings(ENCODER, []), "dmac match 0x000000000002 action forward port 0x000{}".format
+    holdings, line = Holdings(ENCODER), "dmac match 0x000000000002 action forward port 0x000{}".format
     assert apply(holdings, (INSERT, entry(2)), (INSERT, entry(3)), (DELETE, entry(3)))[1:] == ([], [line(1)])
     assert apply(holdings, (MODIFY, entry(2, 7)))[1:] == ([line(1)], [line(7)])
     own, written = ["dmac action discard"], ["dmac action forward port 0x0001"]
     assert apply(holdings, (MODIFY, entry(None)))[1:] == (own, written)
     assert apply(holdings, (MODIFY, EntryKey(TABLE, None)))[1:] == (written, own)
-    assert str(holdings.entry(EntryKey(TABLE, None)).action) == "discard"
+    assert str(holdings.entry(EntryKey(TABLE, None)).call.action) == "discard"
+
+
+def test_an_edit_is_taken_back_whole():
+    holdings, edit = Holdings(ENCODER), Edit()
+    apply(holdings, (INSERT, entry(2)), (INSERT, entry(3)))
+    before = sorted(holdings.lines()), dict(holdings.clients)
+    for update in [(MODIFY, entry(2, 7)), (DELETE, entry(3)), (INSERT, entry(4)), (MODIFY, entry(None))]:
+        holdings.update(*update, edit)
+    holdings.undo(edit)
+    assert (sorted(holdings.lines()), holdings.clients) == before and holdings.count(Entry, TABLE) == 2
 
 
 def fitted(spec):
-    record = json.loads(json.dumps(stored.record_of(replace(entry(2, 300), metadata=b"mine"))))
-    return stored.Fitter(SwxEncoder(spec, "", "").info).update(record).entity
+    held = entry(2, 300)._replace(metadata=b"mine")
+    return records.Fitter(SwxEncoder(spec, "", "").info).entity(records.key_of(held), records.value_of(held))
 
 
 def test_an_entry_fits_a_program_whose_table_has_a_wider_parameter_and_one_more_ternary_key():
@@ -72,16 +90,16 @@ def test_an_entry_fits_a_program_whose_table_has_a_wider_parameter_and_one_more_
         "exact", "exact\nh.ethernet.srcAddr wildcard"
     )
     found = fitted(edited)
-    assert (found.match, found.params, found.metadata) == (((2, (1 << 48) - 1), (0, 0)), (300,), b"mine")
-    assert Holdings(SwxEncoder(edited, "", ""), []).plan([Update(INSERT, found)]).refusals == [None]
+    assert (found.match, found.call.params, found.metadata) == (((2, (1 << 48) - 1), (0, 0)), (300,), b"mine")
+    assert apply(Holdings(SwxEncoder(edited, "", "")), (INSERT, found))[0] == [None]
 
 
 def test_the_longest_prefix_still_wins_in_a_table_that_gains_priorities():
     edited = L2FWD.replace("exact", "lpm\nh.ethernet.srcAddr wildcard")
-    fitter = stored.Fitter(SwxEncoder(edited, "", "").info)
+    fitter = records.Fitter(SwxEncoder(edited, "", "").info)
     keys = [("entry", "dmac", 0, ("dstAddr", "lpm", 48, 0, 2**48 - 2 ** (48 - n))) for n in (0, 8, 24)]
     value = ("forward", {"port": 1}, 0, "", 0)
-    assert [fitter.update((key, value)).entity.priority for key in keys] == [1, 9, 25]
+    assert [fitter.entity(json.dumps(key), json.dumps(value)).priority for key in keys] == [1, 9, 25]
 
 
 @pytest.mark.parametrize(
@@ -98,28 +116,6 @@ def test_the_longest_prefix_still_wins_in_a_table_that_gains_priorities():
 def test_one_that_does_not_fit_has_the_reason(old, new, why):
     with pytest.raises(ValueError, match=why):
         fitted(L2FWD.replace(old, new))
-
-
-def test_the_journal_opens_past_a_batch_that_was_cut_short_and_refuses_a_later_version(tmp_path):
-    path, host = tmp_path / "written.jsonl", LocalHost(os.environ["PATH"])
-    path.write_text(
-        '{"version":1}\n[[["entry","t",0,["k","exact",128,340282366920938463463374607431768211455,1]],["a",{},0,"",0]],'
-        '[["group",1],[[[1,0]],0]]]\n[[["group",2],[[[1,0'
-    )
-
-    async def append_and_read():
-        journal = Journal(host, str(path))
-        await journal.read()
-        await journal.append([(("group", 1), None), (("group", 3), [[], 0])])
-        return list(await Journal(host, str(path)).read())
-
-    assert asyncio.run(append_and_read()) == [
-        ("entry", "t", 0, ("k", "exact", 128, 2**128 - 1, 1)),
-        ("group", 3),
-    ]
-    path.write_text('{"version":2}')
-    with pytest.raises(DeployError, match="upgrade the agent"):
-        asyncio.run(append_and_read())
 
 
 def test_a_bare_specs_arrays_are_counters_if_it_only_adds_to_them():

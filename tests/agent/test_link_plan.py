@@ -2,7 +2,7 @@ import subprocess
 
 from p4fleet_agent.links.plan import Cable, is_of_a_link, sides_of
 from p4fleet_agent.links.pods import commands_for
-from p4fleet_agent.machine.inventory import tunnel_address
+from p4fleet_agent.ports.inventory import tunnel_address
 from p4fleet_api.resources.link import End, P4Link
 
 POD = {"pod": "web", "interface": "net1"}

@@ -2,13 +2,13 @@ import pytest
 from finsy.proto import p4i, p4r
 from google.protobuf import json_format, text_format
 
-from p4fleet_agent.control import notation, values
-from p4fleet_agent.control.entities import Code, Refusal
-from p4fleet_agent.control.p4info import Field
-from p4fleet_agent.control.p4info_json import read_p4info
-from p4fleet_agent.control.p4runtime import table_entries
-from p4fleet_agent.control.p4runtime.pipeline import differences, outline
-from p4fleet_agent.control.p4runtime.schema import Schema
+from p4fleet_agent.p4 import notation, values
+from p4fleet_agent.p4.entities import Code, Refusal
+from p4fleet_agent.p4.p4info import Field
+from p4fleet_agent.p4.p4info_json import read_p4info
+from p4fleet_agent.serve.p4runtime import table_entries
+from p4fleet_agent.serve.p4runtime.pipeline import differences, outline
+from p4fleet_agent.serve.p4runtime.schema import Schema
 
 P4INFO = """
 tables {
@@ -44,7 +44,7 @@ def message(text):
 def decoded(text):
     schema, given = Schema(read_p4info(json_format.MessageToJson(p4info()))), message(text)
     key = table_entries.key_in(given, schema)
-    return table_entries.entry_in(given, key, *table_entries.action_in(given, key, schema))
+    return table_entries.entry_in(given, key, table_entries.action_in(given, key, schema))
 
 
 def encoded(entry):

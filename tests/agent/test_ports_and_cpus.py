@@ -4,9 +4,11 @@ from pathlib import Path
 
 import pytest
 
+from p4fleet_agent.hosts import hugepages
+from p4fleet_agent.hosts.hardware import Device, Hardware, cpu_list
 from p4fleet_agent.hosts.local import LocalHost
-from p4fleet_agent.machine import hugepages, kubelet
-from p4fleet_agent.machine.inventory import Device, Hardware, Link, cpu_list, port_fault
+from p4fleet_agent.machine import kubelet
+from p4fleet_agent.ports.inventory import Link, NodePorts
 from p4fleet_agent.ports.pci import capabilities, probe_order
 from p4fleet_agent.switches.roster import Roster
 from p4fleet_agent.targets.base import Launch
@@ -15,6 +17,17 @@ from p4fleet_api.resources.node import Port
 from p4fleet_api.resources.program import Resources
 
 PCI = "0000:03:00.0"
+
+
+def port_fault(port, hardware, links, addresses):
+    ports = NodePorts("node", None, None)
+    ports.named, ports.hardware, ports.links, ports.addresses = (
+        {port: Port(name=port)},
+        hardware,
+        links,
+        addresses,
+    )
+    return ports.fault(port)
 
 
 def link(address=None, master=None, parent=None):

@@ -6,7 +6,6 @@ import pytest
 
 from p4fleet_agent.program.steps import (
     Adopt,
-    Bury,
     Drain,
     Halt,
     History,
@@ -15,6 +14,7 @@ from p4fleet_agent.program.steps import (
     Measure,
     Open,
     Prepare,
+    RecordExit,
     Stop,
     Wait,
     Watch,
@@ -46,11 +46,10 @@ class Seen:
     state: State
     release: Release = GOOD
     entries: str | None = "e"
-    has_channel: bool = True
     id: str = "x"
 
 
-FORWARDING, RELEASED = Seen(State.FORWARDING), Seen(State.FORWARDING, has_channel=False)
+FORWARDING = Seen(State.FORWARDING)
 CASES = {
     "nothing is built yet": (None, None, History(), Idle()),
     "a first launch": (GOOD, None, History(), Launch(GOOD)),
@@ -76,7 +75,7 @@ CASES = {
     "and brings it back after a reboot": (None, None, PROVEN, Launch(GOOD)),
     "a superseded start is given up": (EDIT, Seen(State.STARTING), History(), Stop("x")),
     "a stop is finished before all else": (GOOD, Seen(State.STOPPING), PROVEN, Stop("x")),
-    "an end is recorded before all else": (HALT, Seen(State.ENDED), PROVEN, Bury("x")),
+    "an end is recorded before all else": (HALT, Seen(State.ENDED), PROVEN, RecordExit("x")),
     "a halt stops it": (HALT, FORWARDING, PROVEN, Stop("x")),
     "and is reported only then": (HALT, None, PROVEN, HALT),
     "a found switch is asked, not replaced": (EDIT, Seen(State.FOUND), PROVEN, Adopt("x")),
@@ -88,19 +87,12 @@ CASES = {
         History(),
         Stop("x"),
     ),
-    "a switch without a channel is left alone": (GOOD, RELEASED, PROVEN, Watch("x", GOOD)),
-    "until its first change, even of entries": (
-        NEW_ENTRIES,
-        RELEASED,
-        PROVEN,
-        Launch(NEW_ENTRIES, stop_first="an earlier p4fleet had launched it without the patch panel"),
-    ),
 }
 
 
-@pytest.mark.parametrize(("wish", "switch", "history", "step"), CASES.values(), ids=CASES)
-def test_the_next_step(wish, switch, history, step):
-    assert next_step(wish, [switch] if switch else [], history, now=0) == step
+@pytest.mark.parametrize(("desired", "switch", "history", "step"), CASES.values(), ids=CASES)
+def test_the_next_step(desired, switch, history, step):
+    assert next_step(desired, [switch] if switch else [], history, now=0) == step
 
 
 def new(state, entries="e"):
@@ -115,11 +107,11 @@ SWAPS = {
     "the old one drains": (EDIT, [replace(OLD, state=State.DRAINING), new(State.FORWARDING)], Drain("old")),
     "and ends before Ready": (EDIT, [replace(OLD, state=State.STOPPING), new(State.FORWARDING)], Stop("old")),
     "a halt waits for no drain": (HALT, [replace(OLD, state=State.DRAINING)], Stop("old")),
-    "a new one that ends is buried alone": (EDIT, [OLD, new(State.ENDED)], Bury("new")),
+    "a new one that ends is buried alone": (EDIT, [OLD, new(State.ENDED)], RecordExit("new")),
     "an old one that ends is buried too": (
         EDIT,
         [replace(OLD, state=State.ENDED), new(State.STARTING)],
-        Bury("old"),
+        RecordExit("old"),
     ),
     "a later edit stops the new one": (LATER, [OLD, new(State.STANDING_BY)], Stop("new")),
     "as does going back": (GOOD, [OLD, new(State.STARTING)], Stop("new")),
@@ -127,13 +119,13 @@ SWAPS = {
     "a move that was cut short is finished": (EDIT, [OLD, new(State.FORWARDING)], Open("new")),
     "or undone, if it is no longer wanted": (None, [OLD, new(State.FORWARDING)], Open("old")),
     "also before a later edit": (LATER, [new(State.FORWARDING), OLD], Open("old")),
-    "and if the new one has other entries": (EDIT, [OLD, new(State.FORWARDING, "f")], Open("old")),
+    "whatever entries the new one has": (EDIT, [OLD, new(State.FORWARDING, None)], Open("new")),
 }
 
 
-@pytest.mark.parametrize(("wish", "switches", "step"), SWAPS.values(), ids=SWAPS)
-def test_the_next_step_of_a_swap(wish, switches, step):
-    assert next_step(wish, switches, PROVEN, now=0) == step
+@pytest.mark.parametrize(("desired", "switches", "step"), SWAPS.values(), ids=SWAPS)
+def test_the_next_step_of_a_swap(desired, switches, step):
+    assert next_step(desired, switches, PROVEN, now=0) == step
 
 
 GIB = 1 << 30
@@ -151,10 +143,10 @@ ROOMS = {
 }
 
 
-@pytest.mark.parametrize(("wish", "room", "why"), ROOMS.values(), ids=ROOMS)
-def test_the_old_switch_is_stopped_first_only_for_a_reason(wish, room, why):
-    step = next_step(wish, [OLD], PROVEN, 0, room)
-    assert (step.release, step.beside) == (wish, why is None)
+@pytest.mark.parametrize(("desired", "room", "why"), ROOMS.values(), ids=ROOMS)
+def test_the_old_switch_is_stopped_first_only_for_a_reason(desired, room, why):
+    step = next_step(desired, [OLD], PROVEN, 0, room)
+    assert (step.release, step.beside) == (desired, why is None)
     assert why in step.stop_first if why else step.stop_first is None
 
 

@@ -5,8 +5,8 @@ import os
 
 from p4fleet_agent.build.cache import Cache, Manifest
 from p4fleet_agent.hosts.local import LocalHost
+from p4fleet_agent.hosts.processes import Process, Record
 from p4fleet_agent.program import latency
-from p4fleet_agent.switches.processes import Process, Record
 from p4fleet_api.server.tasks import ends_within
 
 HOST = LocalHost(os.environ["PATH"])
@@ -15,7 +15,7 @@ HISTORY = (
     '"version":1,"namespace":"a","name":"b","node":"c","finishedAt":"2026-01-01T00:00:00Z"}'
 )
 RECORD = (
-    '{"version":1,"uid":"u","ports":["p0"],"cpus":[1],"release":{"generation":1,"sourceHash":"s","recipe":"r",'
+    '{"version":2,"uid":"u","ports":["p0"],"cpus":[1],"release":{"generation":1,"sourceHash":"s","recipe":"r",'
     '"artifact":"k","entries":"e","resources":{"cores":1,"memory":"512Mi","hugepages":"0"}}}'
 )
 
@@ -47,7 +47,7 @@ def test_the_cache_keeps_only_plain_files_notices_damage_and_evicts_what_is_not_
             (files := tmp_path / "built/files").mkdir(parents=True)
             (files / "switch").write_text("code")
             (files / "link").symlink_to("/etc/passwd")
-            manifest = Manifest(version=1 if key == "released" else 2, compiler="c", options=(), hint="h")
+            manifest = Manifest(compiler="c", options=(), hint="h").but(version=1 if key == "released" else 2)
             await cache.store(key, str(files.parent), manifest, "/dev/null")
         await cache.trim()
         assert [path.name for path in tmp_path.glob("cache/*/files/*")] == ["switch"] * 2

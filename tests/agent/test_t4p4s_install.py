@@ -7,7 +7,7 @@ import pytest
 
 from p4fleet_agent.errors import DeployError
 from p4fleet_agent.hosts.local import LocalHost
-from p4fleet_agent.sandbox import SYSTEM_PATH
+from p4fleet_agent.hosts.sandbox import SYSTEM_PATH
 from p4fleet_agent.targets.base import Site
 from p4fleet_agent.targets.t4p4s import install
 from p4fleet_api.resources.node import NodeSpec, T4p4sPaths

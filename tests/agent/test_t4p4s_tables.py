@@ -2,11 +2,12 @@
 
 import pytest
 
-from p4fleet_agent.control.entries import resolve
-from p4fleet_agent.control.p4info import Action, Field, Table
-from p4fleet_agent.control.written import Copies, WrittenEntry
 from p4fleet_agent.errors import InvalidEntry
-from p4fleet_agent.targets.base import Contents
+from p4fleet_agent.p4.drafts import Drafts, EntryDraft
+from p4fleet_agent.p4.entities import Group, Replica
+from p4fleet_agent.p4.manifest import entities_of, holdings_with
+from p4fleet_agent.p4.p4info import Action, Field, P4Info, Table
+from p4fleet_agent.targets.t4p4s.encoder import T4p4sEncoder
 from p4fleet_agent.targets.t4p4s.tables import Layout
 
 GO = Action(name="In.go", params=(Field(name="dstAddr", bits=48), Field(name="port", bits=9)))
@@ -30,12 +31,17 @@ def lines(keys, *matches, params=(0x020000000001, 0x102), size=1000, repaired=Tr
     fields = tuple(Field(name=f"k{n}", bits=bits, match=kind) for n, (bits, kind) in enumerate(keys))
     tables = layout.fitted([Table(name="In.t", keys=fields, actions=(GO,), size=size)])
     written = [
-        WrittenEntry(
+        EntryDraft(
             "here", "t", "go", match, params, n if tables[0].has_priorities else None, default=not match
         )
         for n, match in enumerate(matches)
     ]
-    return layout.encode(Contents(resolve(tables, written), groups), has_controller=False)
+    encoder = T4p4sEncoder(layout, "", None)
+    vars(encoder)["info"] = P4Info(text="", tables=tuple(tables))
+    held = holdings_with(encoder, entities_of(encoder.info, Drafts(written, list(groups))))
+    return sorted(
+        "\n".join(held.lines()).splitlines(), key=lambda line: line[0] != "+" and (" - " not in line) + 1
+    )
 
 
 def keys_of(encoded):
@@ -91,7 +97,7 @@ def test_const_entries_keep_their_order_and_of_two_with_one_key_the_first_counts
 
 
 def test_groups_are_only_for_a_repaired_program():
-    group = Copies("here", 7, ((1, 0), (2, 9)))
+    group = "here", Group(7, (Replica(1), Replica(2, 9)))
     assert lines([], groups=[group])[0] == "+ 7 1:0 2:9"
     with pytest.raises(InvalidEntry, match="assigns egress_port"):
         lines([], groups=[group], repaired=False)
@@ -110,7 +116,6 @@ def test_a_parameter_has_the_sources_name_and_the_compilers_still_works():
         ([(8, "ternary")], [[1]], 9, "cannot set ternary keys"),
         ([(36, "exact")], [[1]], 9, "whole bytes"),
         ([(16, "exact"), (32, "lpm")], [[1, 1]], 9, "only in a table with that one key"),
-        ([(32, "lpm")], [[n << 8] for n in range(257)], 999, "in only 256 networks"),
     ],
 )
 def test_what_t4p4s_would_silently_not_match_is_refused(keys, matches, size, said):

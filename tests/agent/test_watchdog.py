@@ -8,8 +8,8 @@ import subprocess
 import pytest
 
 from p4fleet_agent.hosts.local import LocalHost
+from p4fleet_agent.hosts.threads import Thread, is_stopped, read_threads
 from p4fleet_agent.program.watchdog import Suspicion
-from p4fleet_agent.switches.threads import Thread, is_stopped, read_threads
 from tests.e2e.waiting import until
 
 # Each is a thread's state, and the ticks and naps that it adds in one silence.

@@ -3,8 +3,8 @@ import os
 
 import pytest
 
-from p4fleet_agent.machine import survey
-from p4fleet_agent.targets.t4p4s.install import VARIABLES
+from p4fleet_agent.build import compilers
+from p4fleet_agent.wire import T4P4S_VARIABLES
 from p4fleet_cli import doctor, prerequisites, trials
 from p4fleet_cli.terminal import Failure
 from tests.e2e.harness import needs_bmv2
@@ -23,8 +23,8 @@ def old_dpdk(tmp_path, monkeypatch):
     (tmp_path / "libdpdk.pc").write_text("Name: DPDK\nDescription: old\nVersion: 22.03.0\n")
     monkeypatch.setenv("PKG_CONFIG_PATH", str(tmp_path))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    monkeypatch.setattr(survey, "OWN_COMMANDS", ())  # Or it would find the switch that `make setup` built.
-    for name in VARIABLES:
+    monkeypatch.setattr(compilers, "OWN_COMMANDS", ())  # Or it would find the switch that `make setup` built.
+    for name in T4P4S_VARIABLES:
         monkeypatch.delenv(name, raising=False)
 
 

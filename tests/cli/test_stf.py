@@ -1,14 +1,14 @@
 import pytest
 
-from p4fleet_agent.control.entries import resolve
-from p4fleet_agent.control.formats import read_entries
-from p4fleet_agent.control.p4info import Action, Field, Table
 from p4fleet_agent.errors import InvalidEntry
+from p4fleet_agent.p4.formats import read_entries
+from p4fleet_agent.p4.p4info import Action, Field, Table
 from p4fleet_cli.stf import fit
 from p4fleet_cli.stf.compare import Seen, differences
 from p4fleet_cli.stf.conformance import kind_of
 from p4fleet_cli.stf.script import CannotRun, parse, read
 from p4fleet_cli.terminal import Failure
+from tests.agent.entries import resolve
 
 SEND = "packet 0 00\n"
 
@@ -152,12 +152,14 @@ ALL = 2**32 - 1
 )
 def test_keys_mean_what_they_do_to_p4c(keys, kinds, match):
     added = entry(f"add t {keys} set(port:2, val:100000000000) = A", **kinds)
-    assert (added.match, added.params) == (match, (100000000000, 2))
+    assert (added.match, added.call.params) == (match, (100000000000, 2))
     assert added.priority == (7 if "ternary" in kinds.values() else 0)
 
 
 def test_the_last_default_holds():
-    assert entry("setdefault t set(val:1, port:1)\nsetdefault t set(val:2, port:2)", f="exact").params == (
+    assert entry(
+        "setdefault t set(val:1, port:1)\nsetdefault t set(val:2, port:2)", f="exact"
+    ).call.params == (
         2,
         2,
     )

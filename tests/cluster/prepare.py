@@ -8,12 +8,12 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from p4fleet_agent.targets import native
+from p4fleet_agent.wire import user_cache
 from p4fleet_cli import prerequisites
 from p4fleet_cli.local import binaries
 
 ROOT = Path(__file__).parents[2]
-CACHE = native.user_cache() / "test-cluster"
+CACHE = user_cache() / "test-cluster"
 OPENSSH = CACHE / "openssh"  # Not Debian's, whose package would start a server on this machine.
 HELM = CACHE / "helm/bin/helm"
 PROMTOOL = CACHE / "prometheus/usr/bin/promtool"

@@ -113,3 +113,14 @@ def talk(client, server):
             caller.sendall(data)
             assert connection.makefile("rb").read(len(data)) == data
         assert ":0016" in (listed := server.run("cat", "/proc/net/tcp").stdout) and listed.count(":0016") == 1
+
+
+@contextmanager
+def between_pods(fleet, program="stamp", nodes=("node-1", "node-1")):
+    """A packet socket in each of two pods, which are linked to the program's ports 0 and 1."""
+    for number, (pod, node) in enumerate(zip(("left", "right"), nodes, strict=True)):
+        fleet.pod(pod, nodeName=node)
+        link(fleet, pod, interface(pod), port(number, program))
+    joined(fleet, "left", "right")
+    with wires(fleet, "left", "right") as sockets:
+        yield sockets

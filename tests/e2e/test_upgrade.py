@@ -1,34 +1,46 @@
 """This agent takes over from a released one, whose code comes from the git history."""
 
-import json
 import os
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 
-import psutil
 import pytest
+from finsy import P4TableEntry
 
-from tests.e2e.harness import SPEC, STAMP, T4P4S, V1MODEL, condition, needs_t4p4s
+from p4fleet_cli import frames
+from p4fleet_cli.terminal import EXAMPLES
+from tests.e2e.harness import BMV2, STAMP, T4P4S, edit, needs_bmv2, needs_t4p4s
+from tests.e2e.links import between_pods
+from tests.e2e.streams import connected
+from tests.e2e.test_p4runtime import A, B, C, entry, session
 from tests.e2e.waiting import until
+from tests.e2e.wire import Traffic
 
-RELEASE = "197f70c"
 AGENT = "agent/node-1"
 
 
 @pytest.fixture(scope="module")
 def released(tmp_path_factory):
-    """The variables under which Python runs that release."""
-    folder = tmp_path_factory.mktemp("released")
-    archive = subprocess.run(["git", "archive", RELEASE], cwd=Path(__file__).parents[2], capture_output=True)
-    if archive.returncode:
-        pytest.skip(f"needs commit {RELEASE} in the git history")
-    subprocess.run(["tar", "-xC", folder], input=archive.stdout, check=True)
-    variables = {"PYTHONPATH": ":".join(str(folder / part) for part in ("crds", "agent", "cli"))}
-    build = "from p4fleet_cli import prerequisites; prerequisites.build_swx()"
-    subprocess.run([sys.executable, "-c", build], env=os.environ | variables, cwd="/", check=True)
-    return variables
+    """For a release's commit, the variables under which Python runs it."""
+
+    @cache
+    def variables_for(commit):
+        folder = tmp_path_factory.mktemp("released")
+        archive = subprocess.run(
+            ["git", "archive", commit], cwd=Path(__file__).parents[2], capture_output=True
+        )
+        if archive.returncode:
+            pytest.skip(f"needs commit {commit} in the git history")
+        subprocess.run(["tar", "-xC", folder], input=archive.stdout, check=True)
+        variables = {"PYTHONPATH": ":".join(str(folder / part) for part in ("crds", "agent", "cli"))}
+        build = "from p4fleet_cli import prerequisites; prerequisites.build_swx()"
+        subprocess.run([sys.executable, "-c", build], env=os.environ | variables, cwd="/", check=True)
+        return variables
+
+    return variables_for
 
 
 @contextmanager
@@ -56,46 +68,55 @@ def switch_of(fleet, name):
 @pytest.mark.parametrize(
     ("command", "source"),
     [
-        pytest.param("p4fleet-swxc", SPEC, id="swx"),
-        pytest.param(T4P4S, V1MODEL, id="t4p4s", marks=needs_t4p4s),
+        pytest.param("p4fleet-swxc", "psa.spec", id="swx"),
+        pytest.param(T4P4S, "v1model.p4", id="t4p4s", marks=needs_t4p4s),
+        pytest.param(BMV2, "v1model.p4", id="bmv2", marks=needs_bmv2),
     ],
 )
-def test_released_switches_are_adopted_with_no_frame_lost_and_replaced_at_their_next_change(
+def test_switches_links_and_entries_go_through_an_upgrade_with_no_frame_lost(
     fleet, released, command, source
 ):
-    upgrade = agent_of(fleet, released)
+    text = (EXAMPLES / "l2fwd" / source).read_text()
+    listed = {"table": "dmac", "match": {"dstAddr": B}, "action": "forward", "params": {"port": 1}}
+    place = {
+        "compilerCommand": command,
+        "nodeName": "node-1",
+        "portCount": 0,
+        "virtualPorts": 2,
+        "cpuPort": 255,
+    }
+
+    async def ports(switch):
+        return [each.action.args["port"] async for each in switch.read(P4TableEntry("dmac"))]
+
     with ExitStack() as old_agent, ExitStack() as stack:
-        old_agent.enter_context(upgrade)
-        program = fleet.deploy(text=source, compilerCommand=command, nodeName="node-1", ports=["p0", "p1"])
-        other = fleet.deploy("other", source, compilerCommand=command, nodeName="node-1")
-        traffic = stack.enter_context(fleet.traffic(program))
+        old_agent.enter_context(agent_of(fleet, released("4815b08")))
+        program = fleet.deploy(text=text, tableEntries=[listed], **place)
+        address = stack.enter_context(connected(fleet, "stamp"))
+        session(address, lambda switch: switch.insert([entry(A, 1)]))
+        wires = stack.enter_context(between_pods(fleet))
+        traffic = stack.enter_context(Traffic(*wires, frames.ethernet(b"", to=A)[:14]))
+        old = switch_of(fleet, "stamp")
         old_agent.close()
 
-        old = psutil.Process(until(lambda: switch_of(fleet, "stamp")))
-        assert "net_af_packet0,iface=p0,qpairs=1" in old.cmdline()
-        status = fleet.ready(check=lambda each: each["status"]["lastGood"]["ports"] == ["p0", "p1"])["status"]
-        assert (traffic.gaps(), status["restartCount"], status["latency"]) == (
-            [],
-            0,
+        until(lambda: fleet.cli("read", "stamp", "-n", fleet.namespace, check=False).returncode == 0)
+        session(address, lambda switch: switch.insert([entry(C, 0)]))
+        assert sorted(session(address, ports)) == [0, 1, 1]
+        assert (switch_of(fleet, "stamp"), fleet.ready()["status"]["latency"]) == (
+            old,
             program["status"]["latency"],
         )
-        shown = json.loads(fleet.cli("status", "-n", fleet.namespace, "-o", "json"))["programs"]
-        assert shown[1]["traffic"]["ports"]["p1"]["sent"] >= 20
 
-        fleet.patch("stamp", spec={"tableEntries": []})  # The least of changes.
-        assert condition(fleet.ready(), "Ready")["reason"] == "Forwarding"
-        assert traffic.stamp() == STAMP and not old.is_running()
-
-    psutil.Process(
-        switch_of(fleet, "other")
-    ).kill()  # Its artifact is the old release's, so it is compiled again.
-    fleet.ready("other", lambda each: each["status"]["restartCount"] == 1)
-    assert fleet.stamp_of(other) == STAMP
+        edit(fleet, f"{text}\n// Edited.")
+        assert fleet.ready()["status"]["restartCount"] == 0 and switch_of(fleet, "stamp") != old
+        assert sorted(session(address, ports)) == [0, 1, 1] and traffic.gaps() == []
 
 
-def test_a_released_switch_is_stopped_with_its_program(fleet, released):
-    with agent_of(fleet, released):
-        fleet.deploy(nodeName="node-1")
-    assert fleet.processes("node-1")
-    fleet.delete("stamp")
-    assert not fleet.processes("node-1")
+def test_a_switch_whose_record_cannot_be_read_is_stopped_and_its_program_deployed_again(fleet, released):
+    with agent_of(fleet, released("197f70c")):
+        program = fleet.deploy(nodeName="node-1")
+        old = fleet.processes("node-1")[0]
+    fleet.ready(
+        check=lambda each: each["status"]["lastGood"]["artifact"] != program["status"]["lastGood"]["artifact"]
+    )
+    assert not old.is_running() and fleet.stamp_of(program) == STAMP

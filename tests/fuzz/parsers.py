@@ -7,12 +7,10 @@ from typing import NamedTuple
 
 import orjson
 
-from p4fleet_agent.control import formats, values
-from p4fleet_agent.control.copies import GROUP, SESSION, resolve_copies
-from p4fleet_agent.control.entries import resolve
-from p4fleet_agent.control.formats import our_yaml
-from p4fleet_agent.control.p4info import Action, Field, Table
 from p4fleet_agent.errors import DeployError, InvalidEntry
+from p4fleet_agent.p4 import formats, values
+from p4fleet_agent.p4.formats import our_yaml
+from p4fleet_agent.p4.p4info import Action, Field, Table
 from p4fleet_agent.targets.swx import spec
 from p4fleet_agent.targets.t4p4s import options
 from p4fleet_api import names
@@ -21,6 +19,7 @@ from p4fleet_api.resources.command import CompilerCommand
 from p4fleet_cli.stf import script
 from p4fleet_cli.terminal import EXAMPLES, Failure
 from p4fleet_controller.parsing.annotations import policy_of
+from tests.agent.entries import resolve
 
 KEYS = [
     Field(name=f"hdr.{match}", bits=bits, match=match)
@@ -106,9 +105,7 @@ def entries(text):
     written = formats.read_entries("file", text)
     if formats.is_our_yaml(text):  # `run` sends these on as JSON.
         orjson.dumps([entry.to_json() for _, entry in our_yaml.items("file", text)])
-    resolve_copies(GROUP, written.groups)
-    resolve_copies(SESSION, written.sessions)
-    resolve(TABLES, written.entries)
+    resolve(TABLES, written)
 
 
 def packet_test(text):

@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from p4fleet_agent.targets import native
+from p4fleet_agent.wire import user_cache
 from p4fleet_api.model import digest
 from p4fleet_cli import prerequisites
 
@@ -37,7 +37,7 @@ chroot . systemctl --quiet enable systemd-networkd
 chroot . systemctl --quiet disable containerd
 chroot . systemctl --quiet mask timers.target getty.target e2scrub_reap systemd-networkd-wait-online
 """
-GUEST = native.user_cache() / "test-vm" / digest(_PACKAGES, _SET_UP)[:12]
+GUEST = user_cache() / "test-vm" / digest(_PACKAGES, _SET_UP)[:12]
 KEY, HOST_KEY = GUEST / "key", GUEST / "ssh_host_ed25519_key.pub"
 
 

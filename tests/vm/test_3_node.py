@@ -1,6 +1,6 @@
 """What happens to a node under systemd. The last test ends the guest."""
 
-from p4fleet_agent.machine.inventory import cpu_list
+from p4fleet_agent.hosts.hardware import cpu_list
 from p4fleet_api.kube import kinds
 from tests.e2e.harness import STAMP, is_ready, stamping
 from tests.e2e.waiting import until

@@ -36,7 +36,7 @@ for key in $(ls -tr); do echo "$key $(head -c 65536 "$key/manifest.json" | tr -d
 
 
 class Manifest(Model):
-    version: Literal[1, 2] = 2  # A switch built for version 1 has no channel, and is never launched.
+    version: Literal[2] = 2
     compiler: str
     options: tuple[str, ...]
     hint: str
@@ -101,8 +101,7 @@ class Cache:
         for line in (await self._host.script(_MANIFESTS, self._root)).splitlines():
             key, _, text = line.partition(" ")
             with suppress(ValidationError):
-                if (manifest := Manifest.model_validate_json(text)).version > 1:
-                    self.note(manifest.hint, key)
+                self.note(Manifest.model_validate_json(text).hint, key)
 
     async def load(self, key: str) -> Artifact | None:
         """None unless it is there and every byte is as it was stored."""
@@ -113,7 +112,7 @@ class Cache:
             manifest = Manifest.model_validate_json(await self._host.read(f"{folder}/manifest.json"))
         except ValidationError:
             return None
-        if manifest.version == 1 or not await self._is_intact(key, folder, manifest):
+        if not await self._is_intact(key, folder, manifest):
             return None
         with suppress(HostError):  # The folder's time says when it was last used.
             await self._host.write(f"{folder}/used", b"")

@@ -12,10 +12,10 @@ from p4fleet_agent.build.diagnosis import diagnosis
 from p4fleet_agent.build.source import Source
 from p4fleet_agent.errors import DeployError, HostError
 from p4fleet_agent.hosts.base import Host
-from p4fleet_agent.sandbox import Sandboxed
+from p4fleet_agent.hosts.logs import heading
+from p4fleet_agent.hosts.processes import Process, Processes, Record, exit_of
+from p4fleet_agent.hosts.sandbox import Sandboxed
 from p4fleet_agent.settings import Settings
-from p4fleet_agent.switches.logs import heading
-from p4fleet_agent.switches.processes import Process, Processes, Record, exit_of
 from p4fleet_agent.targets import native
 from p4fleet_agent.targets.base import OUTPUT, SCRATCH, SOURCES, TOOLS, Compiler, Job
 from p4fleet_agent.targets.verdict import Verdict
@@ -42,10 +42,10 @@ class Request:
 
 
 class Builder:
-    def __init__(self, host: Host, root: str, processes: Processes, cache: Cache, settings: Settings) -> None:
+    def __init__(self, host: Host, root: str, cache: Cache, settings: Settings) -> None:
         self._host = host
         self._root = root
-        self._processes = processes
+        self._processes = Processes(host, root)
         self._cache = cache
         self._settings = settings
         self._jobs = asyncio.Semaphore(settings.compile_jobs)

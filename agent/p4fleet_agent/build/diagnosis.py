@@ -2,19 +2,15 @@
 
 import re
 
+from p4fleet_agent.hosts.logs import plain
 from p4fleet_agent.targets.base import SOURCES
 
-_COLOURS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _DIAGNOSTIC = re.compile(r"error\b|compiler bug|cannot allocate|out of memory", re.IGNORECASE)
 _NOISE = re.compile(
     r"Traceback|The following exception|stage_\w+: |[$#] |compilation terminated|ninja: |\[\d+/\d+\]"
     r'|In file included|\s+from \S+:\d|.* --> |\s+File "|Error: P4 to C compilation failed'
 )
 _MAX_LINES, _MAX_WIDTH = 20, 400
-
-
-def plain(output: str) -> str:
-    return _COLOURS.sub("", output)
 
 
 def diagnosis(log: str) -> str:

@@ -8,10 +8,10 @@ from dataclasses import replace
 from functools import partial
 
 from p4fleet_agent.build.source import Source, includes_of
-from p4fleet_agent.control.formats.file import EntryFile
 from p4fleet_agent.errors import DeployError
 from p4fleet_agent.hosts.base import Host
-from p4fleet_agent.text import text_of
+from p4fleet_agent.p4.formats.file import EntryFile
+from p4fleet_agent.p4.text import text_of
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api
 from p4fleet_api.kube.mirror import Key, Mirror

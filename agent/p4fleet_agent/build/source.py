@@ -6,13 +6,12 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from p4fleet_agent.control.formats.file import EntryFile
 from p4fleet_agent.errors import DeployError
-from p4fleet_agent.text import text_of
+from p4fleet_agent.p4.formats.file import EntryFile
+from p4fleet_agent.p4.text import text_of, without_comments
 from p4fleet_api.model import digest
 from p4fleet_api.resources.conditions import Reason
 
-_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|//[^\n]*", re.DOTALL)
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*(["<])([^">\n]+)[">]', re.MULTILINE)
 _GUARD = re.compile(r"^[ \t]*#[ \t]*(if|pragma[ \t]+once)", re.MULTILINE)
 
@@ -33,10 +32,6 @@ class Source:
         files = {name: text_of(content) for name, content in raw.items()}
         _check(main, files)
         return cls(main, files, digest(main, files))
-
-
-def without_comments(text: str) -> str:
-    return _COMMENT.sub("", text)
 
 
 def includes_of(name: str, text: str) -> Iterator[str]:

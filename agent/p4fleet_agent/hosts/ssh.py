@@ -18,7 +18,7 @@ from paramiko.hostkeys import HostKeyEntry, InvalidHostKey
 
 from p4fleet_agent.errors import HostError
 from p4fleet_agent.hosts.base import ANSWER_SECONDS, MAX_ANSWER, MAX_READ, Host, Result
-from p4fleet_agent.sandbox import SYSTEM_PATH
+from p4fleet_agent.hosts.sandbox import SYSTEM_PATH
 from p4fleet_api.resources.node import Ssh
 
 T = TypeVar("T")

@@ -1,7 +1,7 @@
 """Makes and removes the interfaces of links.
 
-An interface gets its seal last: an alias that names its link and all that it was made from. So the kernel
-holds the only state, and whatever has no seal, or the wrong one, is removed and made again.
+An interface gets its label last: an alias that names its link and all that it was made from. So the kernel
+holds the only state, and whatever has no label, or the wrong one, is removed and made again.
 """
 
 from collections.abc import Iterable, Mapping, Set
@@ -12,7 +12,7 @@ from p4fleet_agent.errors import HostError
 from p4fleet_agent.hosts.base import Host
 from p4fleet_agent.links import pods
 from p4fleet_agent.links.plan import Cable, Piece, PodInterface, Tunnel, is_of_a_link
-from p4fleet_agent.machine.inventory import Link, read_links
+from p4fleet_agent.ports.inventory import Link, read_links
 from p4fleet_api.model import digest
 
 _REMOVE = 'for name; do ip link del dev "$name" 2>/dev/null || true; done'
@@ -40,9 +40,9 @@ class Interfaces:
         }
 
     def is_whole(self, uid: str, piece: Piece, present: Mapping[str, Link]) -> bool:
-        seal = self._seal(uid, piece)
+        label = self._label(uid, piece)
         return all(
-            each and each.alias == seal and each.mtu == piece.mtu and each.takes_all_frames
+            each and each.alias == label and each.mtu == piece.mtu and each.takes_all_frames
             for each in map(present.get, piece.names)
         )
 
@@ -66,16 +66,16 @@ class Interfaces:
                         await pods.configure_again(self._host, pid, piece.end)
         self._carrier_changes = changes
 
-    async def seal(self, uid: str, pieces: Iterable[Piece]) -> None:
+    async def label(self, uid: str, pieces: Iterable[Piece]) -> None:
         await self._host.batch(
             "ip",
-            [f"link set dev {name} alias {self._seal(uid, each)}" for each in pieces for name in each.names],
+            [f"link set dev {name} alias {self._label(uid, each)}" for each in pieces for name in each.names],
         )
 
     async def remove(self, names: Iterable[str]) -> None:
         await self._host.run("sh", "-c", _REMOVE, "p4fleet", *names, network=True)
 
-    def _seal(self, uid: str, piece: Piece) -> str:
+    def _label(self, uid: str, piece: Piece) -> str:
         ends = {"end": piece.end.to_json()} if isinstance(piece, PodInterface) else {}
         return f"{self._owner}/{uid}/{digest(asdict(piece) | ends)[:16]}"
 

@@ -3,6 +3,7 @@
 from p4fleet_agent.errors import HostError
 from p4fleet_agent.hosts.base import Host
 from p4fleet_agent.links.plan import PodInterface
+from p4fleet_agent.wire import STAND_IN
 from p4fleet_api.resources.conditions import Reason
 from p4fleet_api.resources.link import End
 
@@ -20,7 +21,6 @@ done 2>/dev/null | sort -n | sed -n '1s/.* //p'
 _CONTAINERS = r"""
 find /proc/1/root/var/log/containers -lname "*_$1/*" 2>/dev/null | sed -nE 's/.*-([0-9a-f]{64})[.]log$/\1/p'
 """
-_MARK = "P4FLEET_POD"
 # Linux takes turns between two default routes, whichever comes first. The two halves always win.
 _PARTS = {"0.0.0.0/0": ["0.0.0.0/1", "128.0.0.0/1"]}
 
@@ -31,15 +31,10 @@ class NoInterface(Exception):
         self.reason = reason
 
 
-def stand_in_environment(uid: str) -> dict[str, str]:
-    """Marks the process that stands in for a pod where there is no kubelet."""
-    return {_MARK: uid}
-
-
 async def find(host: Host, piece: PodInterface, is_stand_in: bool) -> int:
     """A process of the pod."""
     uid, end = piece.pod_uid, piece.end
-    mark = ("environ", f"^{_MARK}={uid}$") if is_stand_in else ("cgroup", await _cgroups_of(host, uid))
+    mark = ("environ", f"^{STAND_IN}={uid}$") if is_stand_in else ("cgroup", await _cgroups_of(host, uid))
     pid = (await host.run("sh", "-c", _FIND, "p4fleet", *mark, network=True)).strip()
     if not pid:
         raise NoInterface(Reason.END_DOWN, f"{end.owner} has not started")

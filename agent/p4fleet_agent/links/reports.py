@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from p4fleet_agent.links.plan import Side
-from p4fleet_agent.machine.inventory import Link
-from p4fleet_agent.machine.machine import Machine
+from p4fleet_agent.ports.inventory import Link
+from p4fleet_agent.switches.roster import Roster
 from p4fleet_agent.switches.switch import State
 from p4fleet_api.resources.conditions import Reason
 from p4fleet_api.resources.link import EndReport
@@ -13,7 +13,7 @@ _JOINED = EndReport(reason=Reason.JOINED)
 
 
 def report_on(
-    side: Side, machine: Machine, present: Mapping[str, Link], so_far: EndReport | None
+    side: Side, roster: Roster, present: Mapping[str, Link], so_far: EndReport | None
 ) -> EndReport | None:
     """`so_far` stands while a switch is about to take the port, as in a swap or under a new agent."""
     socket = present.get(side.socket)
@@ -22,8 +22,8 @@ def report_on(
     if side.in_pod:
         veth = present.get(side.in_pod.names[0])
         return _JOINED if veth and veth.has_carrier else _down(f"{side.end} is down")
-    switches = machine.switches.of(side.uid)
-    forwarding = machine.switches.forwarding(side.uid)
+    switches = roster.of(side.uid)
+    forwarding = roster.forwarding(side.uid)
     if forwarding is None:
         is_found = any(each.state == State.FOUND for each in switches)
         return so_far if is_found else _down(f"{side.end.owner} does not forward; see its Ready condition")

@@ -10,8 +10,8 @@ from p4fleet_agent.links.interfaces import Interfaces
 from p4fleet_agent.links.plan import Piece, Side, is_of_a_link, sides_of
 from p4fleet_agent.links.pods import NoInterface
 from p4fleet_agent.links.reports import report_on
-from p4fleet_agent.machine.inventory import Link
 from p4fleet_agent.machine.machine import Machine
+from p4fleet_agent.ports.inventory import Link
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api, ApiError, ignoring
 from p4fleet_api.kube.mirror import Key, Mirror
@@ -31,7 +31,7 @@ class Wiring:
         self._links = links
         self._machine = machine
         stand_ins = bool(machine.settings.network_namespace)
-        self._interfaces = Interfaces(machine.host, machine.panel.owner, stand_ins)
+        self._interfaces = Interfaces(machine.host, machine.ports.panel.owner, stand_ins)
         self._changed = asyncio.Event()
         self._lanes = asyncio.Semaphore(_AT_ONCE)
 
@@ -60,7 +60,7 @@ class Wiring:
         while True:
             pause = _FIRST_RETRY if self._changed.is_set() else min(2 * pause, _LAST_RETRY)
             self._changed.clear()
-            looked, is_done = self._machine.looked, False
+            looked, is_done = self._machine.ports.looked, False
             try:
                 is_done = await self._reconcile()
             except (HostError, ApiError) as error:
@@ -73,7 +73,7 @@ class Wiring:
         """Returns whether all could be made."""
         machine = self._machine
         here = [link for _, link in self._links.items() if self._is_here(link)]
-        if not here and not any(map(is_of_a_link, machine.links)):
+        if not here and not any(map(is_of_a_link, machine.ports.links)):
             return True
         # An edit waits until the controller has looked at it.
         left_alone = {each.metadata.uid for each in here if not each.is_resolved}
@@ -98,7 +98,7 @@ class Wiring:
         faults: Faults = {}
         await asyncio.gather(*(self._make(link, sides, missing, faults) for link, sides in wanted))
         if missing - faults.keys():
-            machine.look_soon()  # So that the switches open their new ports.
+            machine.ports.look_soon.set()  # So that the switches open their new ports.
             present = await self._interfaces.read()
         await self._interfaces.keep_configured(whole, missing, present)
         for link, sides in wanted:
@@ -121,8 +121,8 @@ class Wiring:
             try:
                 for side in sides:
                     if side.in_pod and side.carrier and faults.keys().isdisjoint(side.pieces):
-                        await self._machine.panel.splice(side.socket, side.in_pod.names[0])
-                await self._interfaces.seal(link.metadata.uid, made)
+                        await self._machine.ports.panel.splice(side.socket, side.in_pod.names[0])
+                await self._interfaces.label(link.metadata.uid, made)
             except HostError as error:
                 faults |= dict.fromkeys(made, self._host_fault(error))
 
@@ -142,7 +142,7 @@ class Wiring:
         for side in sides:
             so_far = ends[side.index].report if missing.isdisjoint(side.pieces) else None
             fault = next((faults[each] for each in side.pieces if each in faults), None)
-            report = fault or report_on(side, self._machine, present, so_far)
+            report = fault or report_on(side, self._machine.switches, present, so_far)
             ends[side.index] = ends[side.index].but(report=report)
         if ends != link.status.ends:
             with ignoring(HTTPStatus.CONFLICT, HTTPStatus.NOT_FOUND):  # Then the watch brings a change.

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 async def keep_status(api: Api, machine: Machine, current: Callable[[], P4Node | None]) -> None:
-    while await machine.looked.wait():
+    while await machine.ports.looked.wait():
         p4node, status = current(), machine.status()
         if p4node and not machine.opened.is_set():  # What was last known is better than nothing.
             status = p4node.status.but(problems=status.problems)

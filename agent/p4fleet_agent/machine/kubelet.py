@@ -5,7 +5,7 @@ from collections.abc import Collection
 from pydantic import ValidationError
 
 from p4fleet_agent.hosts.base import Host
-from p4fleet_agent.machine.inventory import cpu_list
+from p4fleet_agent.hosts.hardware import cpu_list
 from p4fleet_api.model import Model
 
 _STATE = "/proc/1/root/var/lib/kubelet/cpu_manager_state"

@@ -4,17 +4,12 @@ import time
 from collections.abc import Iterable
 
 from p4fleet_agent.hosts.base import Host
-from p4fleet_agent.switches.processes import Process, stat_fields
+from p4fleet_agent.hosts.hardware import bytes_in
+from p4fleet_agent.hosts.processes import Process, stat_fields
 from p4fleet_api.resources.heartbeat import Reading
 
 _MILLICORES_PER_TICK_A_SECOND = 10  # /proc counts in hundredths of a second, on every architecture.
 _USER, _SYSTEM = 11, 12
-
-
-def bytes_in(text: bytes, name: str) -> int:
-    return next(
-        (int(line.split()[1]) << 10 for line in text.decode().splitlines() if line.startswith(name)), 0
-    )
 
 
 class UsageMeter:

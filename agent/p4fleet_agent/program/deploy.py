@@ -10,7 +10,6 @@ from p4fleet_agent.build import fetch
 from p4fleet_agent.build.cache import Artifact
 from p4fleet_agent.build.compile import ALONE, Request
 from p4fleet_agent.build.source import Source
-from p4fleet_agent.clients.given import given_text
 from p4fleet_agent.errors import DeployError, HostError, only_deploy_errors
 from p4fleet_agent.machine.machine import Machine
 from p4fleet_agent.program.goal import Built
@@ -18,7 +17,7 @@ from p4fleet_agent.program.latency import Stopwatch
 from p4fleet_agent.program.report import Report
 from p4fleet_agent.program.steps import MAX_BACK_OFF
 from p4fleet_agent.program.supervisor import Supervisor
-from p4fleet_agent.program.tables import beside_the_loop, compiled_of, lines_for
+from p4fleet_agent.state.manifests import Manifests
 from p4fleet_agent.targets.base import Compiler
 from p4fleet_agent.targets.verdict import Verdict
 from p4fleet_api import names
@@ -40,6 +39,7 @@ class Deploy:
     program: P4Program
     report: Report
     supervisor: Supervisor
+    manifests: Manifests
     stopwatch: Stopwatch
     failures: Failures
 
@@ -65,7 +65,7 @@ class Deploy:
             command = CompilerCommand.parse(self.program.spec.compiler_command)
         except ValueError as error:
             raise DeployError(Reason.COMMAND_REFUSED, str(error)) from None
-        compiler = self.machine.compiler(command.compiler)
+        compiler = self.machine.compilers[command.compiler]
         example = await compiler.example(command.options, self.machine.host)
         source = self.program.spec.source
         node_path = example or (source.node_path if source else None)
@@ -106,7 +106,7 @@ class Deploy:
 
     async def _build(self, command: CompilerCommand, options: tuple[str, ...], source: Source) -> None:
         spec, machine, generation = self.program.spec, self.machine, self.program.metadata.generation
-        compiler = machine.compiler(command.compiler)
+        compiler = machine.compilers[command.compiler]
         source = await fetch.with_data_files(
             source, compiler.data_files(options), machine.host, compiler.source_root
         )
@@ -117,7 +117,7 @@ class Deploy:
             # Nothing was asked for, so a new agent or a new compiler leaves the switch alone.
             if not self.report.status.holds(COMPILED, generation):
                 self._set(True, Reason.CACHE_HIT, "this is what runs")
-            return self.supervisor.want(Built(good, self.stopwatch))
+            return self.supervisor.goal.want(Built(good, self.stopwatch))
 
         # What has forwarded is not refused later, or an upgrade could keep it from being restarted.
         despite_findings = self._only_warns() or bool(
@@ -125,13 +125,13 @@ class Deploy:
         )
         artifact, cache_hit = await self._artifact(compiler, options, source, despite_findings)
         warning = self._check_verdict(compiler, artifact.manifest.verdict, despite_findings)
-        entries = await self._store_entries(compiler, artifact, source)
+        entries = await self._store_entries(artifact, source)
         self.stopwatch.lap(cache_hit)
         if cache_hit:
             self._set(True, Reason.CACHE_HIT, f"{machine.name} had the artifact{warning}")
         else:
             self._set(True, Reason.COMPILED, f"compiled with {compiler.name} ({compiler.version}){warning}")
-            machine.look_soon()
+            machine.ports.look_soon.set()
         if not spec.suspend:
             release = Release(
                 generation=generation,
@@ -144,7 +144,7 @@ class Deploy:
                 first_port=spec.first_port or 0,
                 virtual_ports=spec.virtual_ports or 0,
             )
-            self.supervisor.want(Built(release, self.stopwatch, artifact))
+            self.supervisor.goal.want(Built(release, self.stopwatch, artifact))
 
     async def _artifact(
         self, compiler: Compiler, options: tuple[str, ...], source: Source, despite_findings: bool
@@ -193,18 +193,15 @@ class Deploy:
                 return f"{ALONE}{metadata.uid}"
         raise DeployError(Reason.COMMAND_REFUSED, f"annotation {names.CACHE} must be bypass or use")
 
-    async def _store_entries(self, compiler: Compiler, artifact: Artifact, source: Source) -> str:
-        driver = compiler.driver
-        compiled = await compiled_of(self.machine.host, driver, artifact)
-        files, good = self.machine.entries(self.program.metadata.uid), self.supervisor.last_good
-        spec = self.program.spec
-        encode = partial(lines_for, driver, compiled, spec, source.entries)
-        name = await files.store(await beside_the_loop(encode, spec, source.entries))
-        await files.store_given(name, artifact.key, given_text(spec, source.entries))
-        await self.supervisor.keeper.reread(name, artifact.key)
-        if good and (good.entries, good.artifact) != (name, artifact.key):
-            in_use = (good, *(each.release for each in self.machine.switches.of(self.program.metadata.uid)))
-            await files.prune((name, artifact.key), *((each.entries, each.artifact) for each in in_use))
+    async def _store_entries(self, artifact: Artifact, source: Source) -> str:
+        encoder, good = (
+            await self.machine.compilers.encoder(self.machine.host, artifact),
+            self.supervisor.last_good,
+        )
+        name = await self.manifests.store(artifact.key, encoder, self.program.spec, source.entries)
+        if good and good.entries != name:
+            running = (each.release.entries for each in self.machine.switches.of(self.program.metadata.uid))
+            await self.manifests.prune([name, good.entries, *running])
         return name
 
     def _on_miss(self) -> None:
@@ -220,7 +217,7 @@ class Deploy:
     def _fail(self, error: DeployError) -> None:
         self._set(False, error.reason, self._with_own_name(str(error)))
         if not self.program.spec.suspend:
-            self.supervisor.want_last_good()
+            self.supervisor.goal.want_instead(None)
 
     def _with_own_name(self, message: str) -> str:
         return message.replace(fetch.INLINE, self.program.metadata.name)

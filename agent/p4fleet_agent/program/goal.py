@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from p4fleet_agent.build.cache import Artifact, Cache, Pin
 from p4fleet_agent.program.latency import Stopwatch
 from p4fleet_agent.program.report import Report
-from p4fleet_agent.program.steps import Halt, History, Wish, chosen
+from p4fleet_agent.program.steps import Desired, Halt, History, can_serve, chosen
+from p4fleet_agent.switches.switch import Switch
 from p4fleet_api.resources.program import Release
 
 
@@ -20,56 +21,58 @@ class Built:
 
 class Goal:
     def __init__(self, cache: Cache, report: Report) -> None:
-        self.wish: Wish = None
+        self.desired: Desired = None
         self.history = History()
-        self.changed = asyncio.Event()  # Set when the wish has.
-        self.checked: Artifact | None = None  # The wish's, until its first launch.
-        self.stopwatch: Stopwatch | None = None  # The wish's, until it forwards.
+        self.changed = asyncio.Event()  # Set when what is desired has.
+        self.checked: Artifact | None = None  # Of what is desired, until its first launch.
+        self.stopwatch: Stopwatch | None = None  # Likewise, until it forwards.
         self._cache = cache
         self._report = report
-        self._pins: list[Pin] = []  # Of the wish's artifact and the last good one's.
+        self._pins: list[Pin] = []  # Of the desired artifact and the last good one.
         self._is_told = False  # Whether a deploy has got as far as to say what it wants.
         status = report.status
         if good := status.last_good:
             rollback = status.rollback.release if status.rollback else None
-            self.remember(History(good.but(ports=good.ports or tuple(status.ports or ())), rollback))
+            self.remember(History(good, rollback))
 
     @property
     def release(self) -> Release | None:
-        return chosen(self.wish, self.history)
+        return chosen(self.desired, self.history)
 
     def want(self, built: Built) -> None:
         release, history = built.release, self.history
-        if self._is_told and release == self.wish and not history.is_retrying(release):
+        if self._is_told and release == self.desired and not history.is_retrying(release):
             return
         if release.id != history.given_up:
             self._report.set(rollback=None)
             history = replace(history, given_up=None, retry_at=history.retry_at and time.monotonic())
         is_new = not history.last_good or history.last_good.id != release.id
         self.checked, self.stopwatch = built.artifact, built.stopwatch if is_new else None
-        self.wish, self._is_told = release, True
+        self.desired, self._is_told = release, True
         self.remember(history)
         self.changed.set()
 
-    def want_instead(self, wish: Halt | None) -> None:
+    def want_instead(self, desired: Halt | None) -> None:
         """None, if the newest spec could not be built, means what last forwarded."""
         self._is_told = True
-        if wish != self.wish:
-            self.wish = wish
+        if desired != self.desired:
+            self.desired = desired
             self.changed.set()
 
-    def resume(self, release: Release) -> None:
-        """Goes on with what an earlier agent launched, until a deploy says otherwise."""
-        status = self._report.status
-        is_current = (release.generation, list(release.ports)) == (self._report.generation, status.ports)
-        if is_current and not self._is_told:
-            self.wish = release
+    def recognise(self, switch: Switch) -> None:
+        """One that an earlier agent left. With a launch that was under way it goes on, until a deploy says otherwise."""
+        good, release = self.history.last_good, switch.release
+        is_current = (release.generation, list(release.ports)) == (
+            self._report.generation,
+            self._report.status.ports,
+        )
+        if good and can_serve(switch, good):
+            switch.release = good  # Its record knows of no later change of entries.
+        elif is_current and not self._is_told:
+            self.desired = release
             self.remember(self.history)
 
     def remember(self, history: History) -> None:
         self.history = history
-        releases = (self.wish, history.last_good)
+        releases = (self.desired, history.last_good)
         self._pins = [self._cache.pin(each.artifact) for each in releases if isinstance(each, Release)]
-
-    def correct_last_good(self, release: Release) -> None:
-        self.remember(replace(self.history, last_good=release))

@@ -1,10 +1,12 @@
 """Says what becomes of a program's switches: in its Ready condition, in events and in the agent's log."""
 
 import logging
+from collections.abc import Sequence
 from contextlib import suppress
 
 from p4fleet_agent.errors import DeployError, HostError
-from p4fleet_agent.machine.machine import Machine
+from p4fleet_agent.hosts.logs import Logs
+from p4fleet_agent.ports.inventory import NodePorts
 from p4fleet_agent.program.report import Report
 from p4fleet_agent.program.steps import Halt, Launch
 from p4fleet_agent.switches.drain import DRAIN_SECONDS
@@ -17,9 +19,9 @@ log = logging.getLogger(__name__)
 
 
 class Readiness:
-    def __init__(self, machine: Machine, uid: str, report: Report) -> None:
-        self._machine = machine
-        self._uid = uid
+    def __init__(self, node: NodePorts, logs: Logs, report: Report) -> None:
+        self._node = node
+        self._logs = logs
         self._report = report
         self._setback: str | None = None  # Why an edit that will be tried again does not forward yet.
         self._shown: str | None = None  # The switch whose log is the program's.
@@ -37,7 +39,7 @@ class Readiness:
             report.event("StoppedFirst", self._with_stop("frames are lost"), warning=True)
         ready = report.status.condition(READY)
         if not step.is_restart or (ready and ready.holds):  # One that keeps failing stays Failed meanwhile.
-            message = self._with_stop(f"launching on {self._machine.name}")
+            message = self._with_stop(f"launching on {self._node.name}")
             report.condition(READY, False, Reason.STARTING, message, generation)
 
     async def say_now(self) -> None:
@@ -54,7 +56,7 @@ class Readiness:
             report.event("Degraded", warning, warning=True)
 
     def runs(self, switch: Switch) -> None:
-        """The wish, or what stands in for it."""
+        """What is desired, or what stands in for it."""
         self._setback, release, before = None, switch.release, self._report.status.last_good
         if before and before.id != release.id and self._report.status.cpus:  # No switch was stopped for it.
             self._report.set(stopped_first=None)
@@ -62,9 +64,9 @@ class Readiness:
 
     def forwards(self, switch: Switch) -> bool:
         """Returns whether all is well."""
-        machine, report, release = self._machine, self._report, switch.release
+        node, report, release = self._node, self._report, switch.release
         rollback, generation = report.status.rollback, release.generation
-        if down := switch.pci_without_carrier + machine.without_carrier(release.ports):
+        if down := switch.pci_without_carrier + node.without_carrier(release.ports):
             message = f"no carrier on {', '.join(down)}; check the cable and the other end"
             report.condition(READY, False, Reason.NO_CARRIER, message, generation)
         elif failure := rollback.message if rollback else self._setback:
@@ -72,7 +74,8 @@ class Readiness:
             report.condition(READY, True, Reason.ROLLED_BACK, message, generation)
         else:
             ports = ", ".join(release.ports + release.virtual_names)
-            message = self._with_stop(f"forwarding on {machine.name}, ports {ports}")
+            message = self._with_stop(f"forwarding on {node.name}, ports {ports}")
+            report.set(failed_generation=None)
             report.condition(READY, True, Reason.FORWARDING, message, generation)
             return True
         return False
@@ -94,6 +97,7 @@ class Readiness:
             report.set(stopped_first=None)
         if another_forwards:
             self._setback = f"generation {release.generation} has not started yet: {error}"
+            report.set(failed_generation=release.generation)
             report.event(error.reason, str(error), warning=True)
         else:
             report.set(cpus=None)
@@ -102,7 +106,9 @@ class Readiness:
     def gave_up(self, release: Release, error: DeployError, good: Release, good_forwards: bool) -> None:
         self.log("rollback", release, f"back to generation {good.generation}")
         message = f"generation {release.generation} did not start: {error}"
-        self._report.set(rollback=Rollback(release=release.id, message=message))
+        self._report.set(
+            rollback=Rollback(release=release.id, message=message), failed_generation=release.generation
+        )
         if not good_forwards:
             message = "going back to what last forwarded"
             self._report.condition(READY, False, Reason.STARTING, message, good.generation)
@@ -124,13 +130,12 @@ class Readiness:
         self._report.set(cpus=None, stopped_first=None)
         self._report.condition(READY, False, halt.reason, halt.message, halt.generation)
 
-    async def show_log(self, switch: Switch) -> None:
+    async def show_log(self, switch: Switch, running: Sequence[Switch]) -> None:
         """Makes its log the one that `p4fleet logs` prints."""
         if self._shown != switch.id:
-            running = [each.id for each in self._machine.switches.of(self._uid)]
             self._shown = None
             with suppress(HostError):  # No switch should wait for that.
-                await self._machine.logs(self._uid).show(switch.id, keep=running)
+                await self._logs.show(switch.id, keep=[each.id for each in running])
                 self._shown = switch.id
 
     def log(self, what: str, release: Release, detail: str) -> None:

@@ -6,9 +6,8 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from p4fleet_agent.errors import DeployError, FilesLost, HostError, InvalidEntry
-from p4fleet_agent.machine.machine import Machine
 from p4fleet_agent.program.goal import Goal
-from p4fleet_agent.program.readiness import Readiness
+from p4fleet_agent.program.switches import Switches
 from p4fleet_agent.switches import launch
 from p4fleet_agent.switches.switch import State, Switch
 from p4fleet_api.resources.conditions import Reason
@@ -27,13 +26,10 @@ async def retrying_host(job: Callable[[], Awaitable[None]]) -> None:
 
 
 class Recovery:
-    def __init__(
-        self, machine: Machine, uid: str, goal: Goal, readiness: Readiness, on_files_lost: Callable[[], None]
-    ) -> None:
-        self._machine = machine
-        self._uid = uid
+    def __init__(self, switches: Switches, goal: Goal, on_files_lost: Callable[[], None]) -> None:
+        self._switches = switches
         self._goal = goal
-        self._readiness = readiness
+        self._readiness = switches.readiness
         self._on_files_lost = on_files_lost
         self._asked_again_for: Release | None = None
         self._in_doubt = False  # After the host failed, a launch may or may not have happened.
@@ -42,7 +38,7 @@ class Recovery:
         """Returns whether it looked for the program's switches."""
         if not self._in_doubt:
             return False
-        await self._machine.find_switches(self._uid)
+        await self._switches.launcher.find(self._switches.cache, self._switches.uid)
         self._in_doubt = False
         return True
 
@@ -56,16 +52,18 @@ class Recovery:
     async def note_unseen_end(self) -> None:
         """Of a switch that ended while no agent ran."""
         if good := self._goal.history.last_good:
-            log = await self._machine.logs(self._uid).shown()
-            self._fail(good, launch.Exited(await launch.last_exit(self._machine, log), forwarded=True))
+            log = await self._switches.logs.shown()
+            self._fail(
+                good, launch.Exited(await launch.last_exit(self._switches.logs.host, log), forwarded=True)
+            )
 
-    async def bury(self, switch: Switch) -> None:
-        record = await launch.last_exit(self._machine, self._machine.logs(self._uid).of(switch.id))
+    async def record_exit(self, switch: Switch) -> None:
+        record = await launch.last_exit(self._switches.logs.host, self._switches.logs.of(switch.id))
         ended = launch.Exited(record, forwarded=switch.forwarding_since is not None)
-        await self._readiness.show_log(switch)
+        await self._switches.show_log(switch)
 
         async def note() -> None:
-            await launch.stop(self._machine, switch)
+            await self._switches.stop(switch)
             self._fail(switch.release, ended, switch.forwarded_for)
 
         await uninterrupted(note())
@@ -82,7 +80,7 @@ class Recovery:
         if isinstance(error, FilesLost) and self._asked_again_for != release:
             self._asked_again_for = release  # Asking twice would cancel the compile that is under way.
             self._on_files_lost()
-        if switch and not (switch.state == State.FORWARDING and isinstance(error, InvalidEntry | FilesLost)):
+        if switch and not (switch.state == State.FORWARDING and _is_about_entries(error)):
             switch.state = State.STOPPING
         self._fail(release, error, switch.forwarded_for if switch and switch.state == State.STOPPING else 0)
 
@@ -91,8 +89,8 @@ class Recovery:
         self._in_doubt = True
         if error.reason == Reason.DISK_FULL:
             with suppress(HostError):
-                await self._machine.cache.trim(0)
-        states = {each.state for each in self._machine.switches.of(self._uid)}
+                await self._switches.cache.trim(0)
+        states = {each.state for each in self._switches.all}
         self._readiness.host_failed(
             error, release, may_forward=bool(states & {State.FORWARDING, State.FOUND})
         )
@@ -104,7 +102,12 @@ class Recovery:
             goal.history.after_failure(release, error.is_transient, forwarded_for, time.monotonic())
         )
         good = goal.history.last_good
-        forwards_on = bool(good and self._machine.switches.forwarding(self._uid))
+        forwards_on = bool(good and self._switches.forwarding)
         self._readiness.failed(release, error, forwards_on)
         if good and goal.history.given_up == release.id:
             self._readiness.gave_up(release, error, good, forwards_on)
+
+
+def _is_about_entries(error: DeployError) -> bool:
+    """A switch that cannot be given other entries forwards on with those that it has."""
+    return isinstance(error, InvalidEntry | FilesLost) or error.reason == Reason.COMPILER_MISSING

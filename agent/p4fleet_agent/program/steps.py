@@ -25,20 +25,18 @@ class Seen(Protocol):
     def release(self) -> Release: ...
     @property
     def entries(self) -> str | None: ...
-    @property
-    def has_channel(self) -> bool: ...
 
 
 @dataclass(frozen=True)
 class Halt:
-    """The wish for no switch: the program is suspended, or being deleted."""
+    """No switch is desired: the program is suspended, or being deleted."""
 
     reason: Reason
     message: str
     generation: int
 
 
-Wish = Release | Halt | None  # None while nothing has been built.
+Desired = Release | Halt | None  # None while nothing has been built.
 
 
 @dataclass(frozen=True)
@@ -130,44 +128,35 @@ class Stop:
 
 
 @dataclass(frozen=True)
-class Bury:
+class RecordExit:
     """Record how it ended, and free its ports and CPUs."""
 
     switch: str
 
 
-Step = Idle | Wait | Measure | Launch | Adopt | Prepare | Write | Open | Watch | Drain | Stop | Bury | Halt
+SwitchStep = Adopt | Prepare | Write | Open | Watch | Drain | Stop | RecordExit
+Step = Idle | Wait | Measure | Launch | Halt | SwitchStep
 
 
-def chosen(wish: Wish, history: History) -> Release | None:
-    if isinstance(wish, Halt):
+def chosen(desired: Desired, history: History) -> Release | None:
+    if isinstance(desired, Halt):
         return None
-    return wish if wish and wish.id != history.given_up else history.last_good
+    return desired if desired and desired.id != history.given_up else history.last_good
 
 
 def can_serve(switch: Seen, release: Release) -> bool:
-    """Whether it needs at most other entries."""
-    own = switch.release
-    if not switch.has_channel:
-        return own == release
-    return (own.artifact, own.resources, own.ports, own.first_port, own.virtual_ports) == (
-        release.artifact,
-        release.resources,
-        release.ports,
-        release.first_port,
-        release.virtual_ports,
-    )
+    return not release.needs_new_switch(switch.release)
 
 
 def next_step(
-    wish: Wish, switches: Sequence[Seen], history: History, now: float, room: Room | None = None
+    desired: Desired, switches: Sequence[Seen], history: History, now: float, room: Room | None = None
 ) -> Step:
     """`room` is known only right after Measure."""
-    if step := _unfinished(switches, halting=isinstance(wish, Halt)):
+    if step := _unfinished(switches, halting=isinstance(desired, Halt)):
         return step
-    if isinstance(wish, Halt):
-        return wish
-    release = chosen(wish, history)
+    if isinstance(desired, Halt):
+        return desired
+    release = chosen(desired, history)
     if release is None:
         return Stop(switches[0].id) if switches else Idle()
     serving = next((each for each in switches if can_serve(each, release)), None)
@@ -177,7 +166,7 @@ def next_step(
     forwarding = [each for each in switches if each.state == State.FORWARDING]
     if len(forwarding) > 1:  # A move was cut short, and each port may be with either.
         good = (each for each in forwarding if history.last_good and can_serve(each, history.last_good))
-        fit = (each for each in forwarding if each is serving and each.entries == release.entries)
+        fit = (each for each in forwarding if each is serving)
         return Open([*fit, *good, *forwarding][0].id)
     if serving and serving.state == State.FORWARDING and serving.entries == release.entries:
         return Watch(serving.id, release)
@@ -196,7 +185,7 @@ def _unfinished(switches: Sequence[Seen], halting: bool) -> Step | None:
     """What is due whatever the release."""
     for switch in switches:
         if switch.state == State.ENDED:
-            return Bury(switch.id)
+            return RecordExit(switch.id)
         if switch.state == State.STOPPING or halting:
             return Stop(switch.id)
         if switch.state == State.DRAINING:
@@ -207,8 +196,6 @@ def _unfinished(switches: Sequence[Seen], halting: bool) -> Step | None:
 
 
 def _replacing(old: Seen, launch: Launch, room: Room | None, now: float) -> Step:
-    if not old.has_channel:
-        return replace(launch, stop_first="an earlier p4fleet had launched it without the patch panel")
     if room is None:
         return Measure()
     if why := room.exclusive_port(old.release, launch.release):

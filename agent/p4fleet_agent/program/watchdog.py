@@ -12,9 +12,9 @@ from dataclasses import dataclass
 
 from p4fleet_agent.errors import DeployError
 from p4fleet_agent.hosts.base import ANSWER_SECONDS
+from p4fleet_agent.hosts.threads import Threads, is_starved, is_stopped, read_threads
 from p4fleet_agent.switches.channel import NoAnswer
 from p4fleet_agent.switches.switch import State, Switch
-from p4fleet_agent.switches.threads import Threads, is_starved, is_stopped, read_threads
 from p4fleet_api.resources.conditions import Reason
 from p4fleet_api.server.tasks import until_first_ends
 
@@ -53,9 +53,7 @@ async def beside(switch: Switch, job: Awaitable[None], asking: bool = True) -> N
 
     async def until_ended() -> None:
         # Our questions notice an end too, so an SSH host need not be asked often.
-        await until_first_ends(
-            switch.process.wait(longest_pause=10), _guard(switch, asking and switch.has_channel)
-        )
+        await until_first_ends(switch.process.wait(longest_pause=10), _guard(switch, asking))
         switch.state = State.ENDED
 
     await until_first_ends(job, until_ended())

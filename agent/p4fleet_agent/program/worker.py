@@ -2,16 +2,21 @@
 
 import asyncio
 from contextlib import suppress
+from functools import partial
 
-from p4fleet_agent.clients.runtime import ProgramRuntime
-from p4fleet_agent.control.runtime import Runtime
 from p4fleet_agent.errors import DeployError, HostError
 from p4fleet_agent.machine.machine import Machine
+from p4fleet_agent.p4.encoder import Encoder
 from p4fleet_agent.program.deploy import Deploy, Failures
 from p4fleet_agent.program.latency import History, Stopwatch
+from p4fleet_agent.program.readiness import Readiness
 from p4fleet_agent.program.report import Report
 from p4fleet_agent.program.steps import Halt
 from p4fleet_agent.program.supervisor import Supervisor
+from p4fleet_agent.program.switches import Switches
+from p4fleet_agent.state.manifests import Manifests
+from p4fleet_agent.state.program_state import ProgramState
+from p4fleet_agent.state.runtime import Runtime
 from p4fleet_api import names
 from p4fleet_api.kube.client import Api
 from p4fleet_api.kube.events import Events
@@ -36,9 +41,18 @@ class Worker:
         self._history = history
         self._uid = program.metadata.uid
         self._program = program
-        self._report = Report(api, events, machine.launches, programs, program)
-        self._supervisor = Supervisor(machine, self._uid, self._report, self._on_deployed, self._start_over)
-        self.runtime: Runtime = ProgramRuntime(self._supervisor.keeper)
+        self._report = Report(api, events, machine.launcher.launches, programs, program)
+        logs = machine.logs(self._uid)
+        manifests = Manifests(machine.host, f"{logs.folder}/control", self._encoder_of)
+        self._state = ProgramState(
+            machine.host, logs.folder, manifests, partial(self._report.event, warning=True)
+        )
+        readiness = Readiness(machine.ports, logs, self._report)
+        switches = Switches(
+            self._uid, machine.launcher, machine.cache, machine.compilers, logs, self._state, readiness
+        )
+        self._supervisor = Supervisor(switches, self._report, self._on_deployed, self._start_over)
+        self.runtime = Runtime(self._state)
         self._failures: Failures = {}
         self._basis: object = None  # What the deploy that is under way was started for.
         self._deploy: Deploy | None = None
@@ -65,7 +79,7 @@ class Worker:
         await self._supervisor.stop()
         with suppress(DeployError):
             if not self._program.metadata.deletion_timestamp:
-                await self._supervisor.keeper.warn_of_leaving()
+                await self._state.warn_of_leaving(self.machine.name)
         with suppress(HostError):
             await self.machine.host.run("rm", "-rf", self.machine.logs(self._uid).folder)
 
@@ -89,7 +103,7 @@ class Worker:
             )
         )
         if program.spec.suspend and not deleting:
-            self._supervisor.halt(
+            self._supervisor.goal.want_instead(
                 Halt(Reason.SUSPENDED, "set spec.suspend to false to launch it", metadata.generation)
             )
         # An edit waits until the controller has found room for it.
@@ -100,10 +114,14 @@ class Worker:
             deployed = status.last_good and status.last_good.generation == metadata.generation
             # If it was deployed before, its binding may be days old.
             stopwatch = Stopwatch() if deployed else Stopwatch.after_binding(status)
-            self._deploy = Deploy(
-                self._api, self.machine, program, self._report, self._supervisor, stopwatch, self._failures
-            )
+            parts = self._report, self._supervisor, self._state.manifests
+            self._deploy = Deploy(self._api, self.machine, program, *parts, stopwatch, self._failures)
         self._superseded.set()
+
+    async def _encoder_of(self, artifact: str) -> Encoder:
+        return await self.machine.compilers.encoder(
+            self.machine.host, await self.machine.cache.load(artifact)
+        )
 
     def _start_over(self) -> None:
         self._basis = None
@@ -119,7 +137,9 @@ class Worker:
 
     def _halt_for_deletion(self) -> None:
         generation = self._program.metadata.generation
-        self._supervisor.halt(Halt(Reason.STOPPED, "the switch is gone and its ports are free", generation))
+        self._supervisor.goal.want_instead(
+            Halt(Reason.STOPPED, "the switch is gone and its ports are free", generation)
+        )
 
     def _on_deployed(self, latency: Latency) -> None:
         self._report.set(latency=latency)

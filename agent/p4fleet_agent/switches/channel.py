@@ -5,9 +5,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from p4fleet_agent.control.entities import Code, Refusal
 from p4fleet_agent.errors import DeployError, InvalidEntry
 from p4fleet_agent.hosts.base import ANSWER_SECONDS, Host
+from p4fleet_agent.p4.entities import Code, Refusal
 from p4fleet_agent.targets.base import CHANNEL
 from p4fleet_api.resources.conditions import Reason
 
@@ -48,7 +48,7 @@ class Channel:
         self, request: str, lines: Sequence[str] = (), seconds: float = ANSWER_SECONDS
     ) -> tuple[list[str], str | None]:
         """The answer's lines, and why the request was refused, if it was."""
-        sent = "".join(f"{line}\n" for line in (request, *lines, "end"))
+        sent = "\n".join([request, *lines, "end\n"])
         answer = await self.host.ask_socket(f"/proc/{self.pid}/root{CHANNEL}", sent.encode(), seconds)
         *said, verdict = answer.decode(errors="replace").splitlines() or [""]
         if verdict != "ok" and not verdict.startswith("refused: "):
@@ -63,10 +63,11 @@ class Channel:
         if refusal := (await self._ask("write", entries, _seconds_for(len(entries))))[1]:
             raise InvalidEntry(f"the switch refused the entries: {refusal}")
 
-    async def change(self, removed: Collection[str], added: Collection[str]) -> str | None:
+    async def change(self, removed: Collection[str], added: Collection[str]) -> Refusal | None:
         """Returns why the switch refused, if it did."""
         lines = [*(f"-{line}" for line in removed), *(f"+{line}" for line in added)]
-        return (await self._ask("change", lines, _seconds_for(len(lines))))[1]
+        why = (await self._ask("change", lines, _seconds_for(len(lines))))[1]
+        return Refusal(Code.RESOURCE_EXHAUSTED, f"the switch refused it: {why}") if why else None
 
     async def get(self, cells: Sequence[str]) -> list[str]:
         return await self._for_client("get", cells)
@@ -86,9 +87,6 @@ class Channel:
             raise Refusal(Code.UNIMPLEMENTED, refusal)
         return said
 
-    async def read(self) -> list[str]:
-        return (await self._ask("read"))[0]
-
     async def open(self, ports: Sequence[Opening]) -> None:
         lines = [
             f"{index} {interface} {mtu} {ring} {bypass:d}" for index, interface, mtu, ring, bypass in ports
@@ -97,7 +95,7 @@ class Channel:
             raise DeployError(Reason.PORT_MISSING, f"the switch {refusal}")
 
     async def without_carrier(self) -> list[str]:
-        """Among its PCI ports. A switch of an earlier release refuses, and so names none."""
+        """Among its PCI ports."""
         return (await self._ask("carrier"))[0]
 
     async def counters(self) -> Counters:

@@ -3,9 +3,9 @@
 import asyncio
 from contextlib import suppress
 
+from p4fleet_agent.hosts.threads import read_threads
 from p4fleet_agent.switches.channel import NoAnswer
 from p4fleet_agent.switches.switch import Switch
-from p4fleet_agent.switches.threads import read_threads
 from p4fleet_api.server.tasks import ends_within
 
 DRAIN_SECONDS = 5

@@ -2,27 +2,31 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from p4fleet_agent.build.cache import Artifact
+from p4fleet_agent.build.cache import Artifact, Cache
 from p4fleet_agent.errors import DeployError
-from p4fleet_agent.machine import hugepages
-from p4fleet_agent.machine.machine import Machine
+from p4fleet_agent.hosts import hugepages
+from p4fleet_agent.hosts.base import Host
+from p4fleet_agent.hosts.logs import Logs, tail_of
+from p4fleet_agent.hosts.processes import Process, Processes, Record, exit_of, new_id
+from p4fleet_agent.ports.inventory import NodePorts
 from p4fleet_agent.ports.pci import is_pci
 from p4fleet_agent.ports.virtual import all_ports
-from p4fleet_agent.switches import entries, joining
+from p4fleet_agent.settings import Settings
+from p4fleet_agent.switches import joining
 from p4fleet_agent.switches.channel import NoAnswer
-from p4fleet_agent.switches.logs import tail_of
-from p4fleet_agent.switches.processes import Record, exit_of, new_id
-from p4fleet_agent.switches.spare import Shape
+from p4fleet_agent.switches.roster import Roster
+from p4fleet_agent.switches.spare import Shape, Spare
+from p4fleet_agent.switches.spares import Spares
 from p4fleet_agent.switches.switch import State, Switch
-from p4fleet_agent.targets.base import Launch
+from p4fleet_agent.targets.base import Driver, Launch
 from p4fleet_api.model import amount, now
 from p4fleet_api.resources.conditions import Reason
 from p4fleet_api.resources.node import Port
 from p4fleet_api.resources.program import Exit, Release
+from p4fleet_api.server.precedence import Precedence
 
 _PRECISION = 0.01  # Of the time so far: how late the first answer may be seen.
 
@@ -38,105 +42,151 @@ class Exited(DeployError):
         self.record = record
 
 
-async def last_exit(machine: Machine, log: str) -> Exit:
-    code, signal = await exit_of(machine.host, log)
+async def last_exit(host: Host, log: str) -> Exit:
+    code, signal = await exit_of(host, log)
     return Exit(
-        at=now().replace(microsecond=0),
-        exit_code=code,
-        signal=signal,
-        log_tail=await tail_of(machine.host, log),
+        at=now().replace(microsecond=0), exit_code=code, signal=signal, log_tail=await tail_of(host, log)
     )
 
 
-async def start(
-    machine: Machine, uid: str, release: Release, artifact: Artifact, cpus: tuple[int, ...]
-) -> list[str]:
-    """Returns what the user should be warned of."""
-    driver, logs = machine.compiler(artifact.manifest.compiler).driver, machine.logs(uid)
-    names = all_ports(uid, release)
-    ports = tuple(machine.ports.get(name, Port(name=name)) for name in names)
-    direct = tuple(name for name in release.ports if is_pci(name) or name in machine.direct_ports)
-    launch = Launch(
-        artifact.files, artifact.manifest.options, ports, cpus, release.resources, release.first_port, direct
-    )
-    launch = replace(launch, pci_capabilities=machine.pci_capabilities(direct))
-    if launch.has_hugepages:
-        size, nodes = amount(release.resources.hugepages), await hugepages.read_nodes(machine.host)
-        launch = replace(launch, numa_hugepages=hugepages.spread(size, cpus, nodes))
-    command = replace(driver.command(launch), network=bool(direct))
-    record = Record(
-        uid=uid,
-        id=new_id(),
-        release=release,
-        ports=names,
-        direct=direct,
-        indexes={name: machine.links[name].number for name in release.ports if name in machine.links},
-        cpus=cpus,
-        polls=driver.polls,
-    )
-    shape = Shape.of(driver, launch, machine.numa_cpus(cpus))
-    process = await machine.spares.launch(shape, artifact, command, record, logs) if shape else None
-    was_spare = process is not None
-    if process is None:
-        await logs.start_switch_log(record.id, str(command))
-        process = await machine.processes.spawn(command, logs.of(record.id), record)
-    switch = Switch(
-        process, release, artifact.pin, State.STARTING, ordered_at=time.monotonic(), was_spare=was_spare
-    )
-    switch.pci_without_carrier = list(filter(is_pci, direct))  # Until it says otherwise.
-    machine.switches.add(switch)
-    warnings = driver.warnings(launch)
-    if machine.panel.lack and not all(map(is_pci, release.ports)):
-        warnings.append(
-            f"no patch panel on {machine.name}, as {machine.panel.lack}; TCP needs senders with offloads off"
+class Launcher:
+    """Of one machine."""
+
+    def __init__(
+        self,
+        host: Host,
+        root: str,
+        ports: NodePorts,
+        roster: Roster,
+        settings: Settings,
+        launches: Precedence,
+    ) -> None:
+        self.host = host
+        self.ports = ports
+        self.roster = roster
+        self.launches = launches
+        self.spares = Spares(self._spawn_spare, ports.panel, settings, launches)
+        self._processes = Processes(host, root)
+        self._root = root
+        self._settings = settings
+
+    async def start(
+        self,
+        uid: str,
+        release: Release,
+        artifact: Artifact,
+        driver: Driver,
+        cpus: tuple[int, ...],
+        logs: Logs,
+    ) -> tuple[Switch, list[str]]:
+        """With what the user should be warned of."""
+        node, names = self.ports, all_ports(uid, release)
+        ports = tuple(node.named.get(name, Port(name=name)) for name in names)
+        direct = tuple(name for name in release.ports if is_pci(name) or name in node.direct)
+        launch = Launch(
+            artifact.files,
+            artifact.manifest.options,
+            ports,
+            cpus,
+            release.resources,
+            release.first_port,
+            direct,
         )
-    return warnings
+        launch = replace(launch, pci_capabilities=node.pci_capabilities(direct))
+        if launch.has_hugepages:
+            size, nodes = amount(release.resources.hugepages), await hugepages.read_nodes(self.host)
+            launch = replace(launch, numa_hugepages=hugepages.spread(size, cpus, nodes))
+        command = replace(driver.command(launch), network=bool(direct))
+        record = Record(
+            uid=uid,
+            id=new_id(),
+            release=release,
+            ports=names,
+            direct=direct,
+            indexes={name: node.links[name].number for name in release.ports if name in node.links},
+            cpus=cpus,
+            polls=driver.polls,
+        )
+        shape = Shape.of(driver, launch, node.hardware.numa_cpus(cpus))
+        process = await self.spares.launch(shape, artifact, command, record, logs) if shape else None
+        was_spare = process is not None
+        if process is None:
+            await logs.start_switch_log(record.id, str(command))
+            process = await self._processes.spawn(command, logs.of(record.id), record)
+        switch = Switch(
+            process, release, artifact.pin, State.STARTING, ordered_at=time.monotonic(), was_spare=was_spare
+        )
+        switch.pci_without_carrier = list(filter(is_pci, direct))  # Until it says otherwise.
+        self.roster.add(switch)
+        warnings = driver.warnings(launch)
+        if node.panel.lack and not all(map(is_pci, release.ports)):
+            warnings.append(
+                f"no patch panel on {node.name}, as {node.panel.lack}; TCP needs senders with offloads off"
+            )
+        return switch, warnings
 
+    async def _spawn_spare(self, shape: Shape) -> Spare:
+        """It starts where it disturbs no switch: on a free one of their CPUs, or else on one that is not theirs."""
+        taken, free = {cpu for switch in self.roster for cpu in switch.cpus}, self.roster.free_cpus()
+        cpu = max(shape.numa_cpus, key=lambda each: (each not in taken, each in free, each))
+        return await Spare.spawn(self.host, self._processes, f"{self._root}/spares", shape, cpu)
 
-async def adopt(switch: Switch) -> None:
-    """Asks a switch that was found how far it has got. Its patches are checked before it is called Ready."""
-    state = State.STARTING
-    with suppress(NoAnswer):
-        channel = await switch.channel()
-        if await channel.is_open():
-            switch.entries, state = entries.name_of(await channel.read()), State.FORWARDING
-    switch.state = state
+    async def find(self, cache: Cache, uid: str | None = None) -> list[Process]:
+        """Adds the switches that run and are not in the roster. Returns the processes that are no switches."""
+        found = [each for each in await self._processes.find() if uid in (None, each.record.uid)]
+        known = {switch.process.pid for switch in self.roster}
+        for process in sorted(found, key=lambda each: int(each.started)):
+            if (release := process.record.release) and process.pid not in known:
+                self.roster.add(switch := Switch(process, release, cache.pin(release.artifact), State.FOUND))
+                self.ports.panel.hold(switch.uid, [each.port for each in switch.patches])
+        return [each for each in found if not each.record.release]
 
-
-async def prepare(machine: Machine, switch: Switch) -> None:
-    """Lays its patches while it starts, and waits for its first answer."""
-    record, started, laid = switch.process.record, time.monotonic(), False
-    while await switch.process.is_alive():
-        if not laid and (pid := await switch.find_pid()):
-            if not switch.was_spare:
-                await machine.panel.lay(switch.patches, pid)
-            await joining.take_ports(machine, switch, [each.port for each in switch.patches])
-            laid = True
+    async def adopt(self, switch: Switch) -> None:
+        """Asks a switch that was found how far it has got. Its patches are checked before it is called Ready."""
+        is_open = False
         with suppress(NoAnswer):
-            if laid:
-                await (await switch.channel()).is_open()
-                switch.state = State.STANDING_BY
-                return
-        waited = time.monotonic() - started
-        if waited > machine.settings.start_seconds:
-            tail = await tail_of(machine.host, machine.logs(record.uid).of(record.id))
-            message = f"the switch did not forward within {machine.settings.start_seconds:g} s: {tail}"
-            raise DeployError(Reason.START_TIMEOUT, message)
-        await asyncio.sleep(max(machine.host.poll_seconds, waited * _PRECISION))
-    switch.state = State.ENDED
+            is_open = await (await switch.channel()).is_open()
+        switch.state = State.FORWARDING if is_open else State.STARTING
 
+    async def prepare(self, switch: Switch, logs: Logs) -> None:
+        """Lays its patches while it starts, and waits for its first answer."""
+        started, laid = time.monotonic(), False
+        while await switch.process.is_alive():
+            if not laid and (pid := await switch.find_pid()):
+                if not switch.was_spare:
+                    await self.ports.panel.lay(switch.patches, pid)
+                await joining.take_ports(self.ports, switch, [each.port for each in switch.patches])
+                laid = True
+            with suppress(NoAnswer):
+                if laid:
+                    await (await switch.channel()).is_open()
+                    switch.state = State.STANDING_BY
+                    return
+            waited, limit = time.monotonic() - started, self._settings.start_seconds
+            if waited > limit:
+                tail = await tail_of(self.host, logs.of(switch.id))
+                raise DeployError(
+                    Reason.START_TIMEOUT, f"the switch did not forward within {limit:g} s: {tail}"
+                )
+            await asyncio.sleep(max(self.host.poll_seconds, waited * _PRECISION))
+        switch.state = State.ENDED
 
-async def write(switch: Switch, name: str, lines: Sequence[str]) -> None:
-    switch.entries = None  # Until it has answered, either set may be in.
-    await (await switch.channel()).write(lines)
-    switch.entries = name
+    async def open(self, switch: Switch) -> None:
+        """Opens its ports, and moves them from the program's other switch. That one can still send on them."""
+        others = [each for each in self.roster.of(switch.uid) if each is not switch]
+        for other in others:
+            other.links = {}  # Should the move fail half way, it must be joined to its ports again.
+        await joining.open_ports(self.ports, switch)
+        for other in others:
+            other.state = State.DRAINING
+        if switch.process.record.polls and self._settings.polling_nice:
+            await self.host.renice(switch.process.pid, self._settings.polling_nice)
 
-
-async def stop(machine: Machine, switch: Switch) -> None:
-    """Returns when its ports and CPUs are free."""
-    if switch.state != State.ENDED:
-        switch.state = State.STOPPING
-    await switch.process.stop()
-    if not switch.is_isolated:
-        await machine.panel.remove(switch.patches)
-    machine.switches.remove(switch)
+    async def stop(self, switch: Switch) -> None:
+        """Returns when its ports and CPUs are free."""
+        if switch.state != State.ENDED:
+            switch.state = State.STOPPING
+        await switch.process.stop()
+        if not switch.is_isolated:
+            await self.ports.panel.remove(switch.patches)
+        self.roster.remove(switch)

@@ -2,23 +2,12 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from p4fleet_agent.machine.machine import Machine
-from p4fleet_agent.machine.usage import bytes_in
+from p4fleet_agent.hosts.hardware import Memory
 from p4fleet_agent.ports.pci import is_pci
+from p4fleet_agent.switches.roster import Roster
 from p4fleet_api.model import MIB, amount
 from p4fleet_api.resources.program import Release
-
-_HUGEPAGES = "/sys/kernel/mm/hugepages/hugepages-2048kB/free_hugepages"
-
-
-class Memory(NamedTuple):
-    """As the kernel has it, in bytes."""
-
-    total: int
-    available: int
-    free_hugepages: int
 
 
 @dataclass(frozen=True)
@@ -52,27 +41,20 @@ class Room:
         return None
 
 
-async def read_memory(machine: Machine) -> Memory:
-    meminfo, pages = await machine.host.read("/proc/meminfo"), await machine.host.read(_HUGEPAGES)
-    return Memory(
-        bytes_in(meminfo, "MemTotal:"), bytes_in(meminfo, "MemAvailable:"), int(pages or 0) * 2 * MIB
-    )
-
-
-def room_for(machine: Machine, uid: str, memory: Memory) -> Room:
+def room_for(roster: Roster, direct_ports: Collection[str], uid: str, memory: Memory) -> Room:
     """A switch may use all the memory that it asked for, and one that starts has yet to take any."""
-    shares = machine.switches.shares()
+    shares = roster.shares()
     starting = [each.resources for each in shares if each.is_starting]
     others = [each for each in shares if each.uid != uid]
-    opened = (port for each in machine.switches.of(uid) for port, outer, _ in each.patches if not outer)
+    opened = (port for each in roster.of(uid) for port, outer, _ in each.patches if not outer)
     return Room(
-        cores=len(machine.switches.free_cpus()),
+        cores=len(roster.free_cpus()),
         memory=min(
             memory.total - sum(amount(each.resources.memory) for each in shares),
             memory.available - sum(amount(each.memory) for each in starting),
         ),
         hugepages=memory.free_hugepages - sum(amount(each.hugepages) for each in starting),
-        direct={*machine.direct_ports, *opened},
+        direct={*direct_ports, *opened},
         held={port for each in others for port in each.ports},
         is_lent=len({each.uid for each in others}) < len(others),
     )

@@ -34,7 +34,7 @@ class Roster:
         return len(self._switches)
 
     def of(self, uid: str) -> list[Switch]:
-        return [each for each in self._switches if each.process.record.uid == uid]
+        return [each for each in self._switches if each.uid == uid]
 
     def forwarding(self, uid: str) -> Switch | None:
         """While the ports move from one switch to the next, it is still the older."""
@@ -43,7 +43,7 @@ class Roster:
     def shares(self) -> list[Share]:
         return self._claims + [
             Share(
-                each.process.record.uid,
+                each.uid,
                 each.process.record.ports,
                 each.cpus,
                 each.release.resources,

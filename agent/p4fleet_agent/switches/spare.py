@@ -13,10 +13,10 @@ from dataclasses import dataclass, field, replace
 from p4fleet_agent.build.cache import Artifact
 from p4fleet_agent.errors import HostError
 from p4fleet_agent.hosts.base import Host
+from p4fleet_agent.hosts.logs import heading, tail_of
+from p4fleet_agent.hosts.processes import Process, Processes, Record, new_id
+from p4fleet_agent.hosts.sandbox import Sandboxed
 from p4fleet_agent.ports.panel import Panel, Patch
-from p4fleet_agent.sandbox import Sandboxed
-from p4fleet_agent.switches.logs import heading, tail_of
-from p4fleet_agent.switches.processes import Process, Processes, Record, new_id
 from p4fleet_agent.targets import native
 from p4fleet_agent.targets.base import KIT, OUTPUT, SPARE, TOOLS, Driver, Launch, SparePlan, fingerprint
 from p4fleet_api.model import digest

@@ -9,11 +9,11 @@ from contextlib import suppress
 
 from p4fleet_agent.build.cache import Artifact
 from p4fleet_agent.errors import HostError
+from p4fleet_agent.hosts.logs import Logs
+from p4fleet_agent.hosts.processes import Process, Record
+from p4fleet_agent.hosts.sandbox import Sandboxed
 from p4fleet_agent.ports.panel import Panel
-from p4fleet_agent.sandbox import Sandboxed
 from p4fleet_agent.settings import Settings
-from p4fleet_agent.switches.logs import Logs
-from p4fleet_agent.switches.processes import Process, Record
 from p4fleet_agent.switches.spare import Shape, Spare
 from p4fleet_agent.targets import native
 from p4fleet_api.server.precedence import Precedence

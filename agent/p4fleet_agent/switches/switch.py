@@ -12,10 +12,10 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from p4fleet_agent.build.cache import Pin
+from p4fleet_agent.hosts.processes import Process
 from p4fleet_agent.ports.panel import Patch
 from p4fleet_agent.ports.pci import is_pci
 from p4fleet_agent.switches.channel import Channel, NoAnswer
-from p4fleet_agent.switches.processes import Process
 from p4fleet_api.resources.program import Release
 
 
@@ -37,7 +37,7 @@ class Switch:
     )
     pin: Pin  # Of its artifact.
     state: State
-    entries: str | None = None  # The hash of those that it is known to hold.
+    entries: str | None = None  # The name of the manifest's, once it is known to hold them.
     forwarding_since: float | None = None
     pid: int | None = None  # Of the switch itself, once that has been seen.
     ordered_at: float | None = None  # When it was given its program, if by this agent.
@@ -56,6 +56,11 @@ class Switch:
         return self.process.record.id
 
     @property
+    def uid(self) -> str:
+        """Its program's."""
+        return self.process.record.uid
+
+    @property
     def cpus(self) -> tuple[int, ...]:
         return self.process.record.cpus
 
@@ -64,15 +69,10 @@ class Switch:
         return time.monotonic() - self.forwarding_since if self.forwarding_since else 0
 
     @property
-    def has_channel(self) -> bool:
-        """One with a record of version 1 can only be left alone or stopped."""
-        return self.process.record.version > 1
-
-    @property
     def patches(self) -> list[Patch]:
         record = self.process.record
         return [
-            Patch.of(record.id, index, port, direct=port in record.direct or not self.has_channel)
+            Patch.of(record.id, index, port, direct=port in record.direct)
             for index, port in enumerate(record.ports)
             if not is_pci(port)
         ]
@@ -80,7 +80,7 @@ class Switch:
     @property
     def is_isolated(self) -> bool:
         """Whether it has a network namespace of its own."""
-        return self.has_channel and not self.process.record.direct
+        return not self.process.record.direct
 
     async def find_pid(self) -> int | None:
         if self.pid is None:

@@ -1,18 +1,16 @@
 """How many frames a switch has received, sent and dropped."""
 
-from p4fleet_agent.machine.machine import Machine
+from p4fleet_agent.ports.panel import Panel
 from p4fleet_agent.ports.virtual import is_virtual
 from p4fleet_agent.switches.switch import Switch
 from p4fleet_api.resources.request import Frames, Traffic
 
 
-async def traffic_of(machine: Machine, switch: Switch) -> Traffic:
+async def traffic_of(panel: Panel, switch: Switch) -> Traffic:
     """Raises DeployError if the host or the switch does not answer."""
-    if not switch.has_channel:
-        return await _from_the_kernel(machine, switch)
     ports, release = switch.process.record.ports, switch.release
     # The panel first: what it has lost by now, the switch has counted as sent.
-    losses = await machine.panel.losses(switch.patches)
+    losses = await panel.losses(switch.patches)
     counted, pci, drops, uncounted = await (await switch.channel()).counters()
     drops["ringFull"] += losses.inward.total()
     drops["portRefused"] += losses.outward.total()
@@ -27,16 +25,3 @@ async def traffic_of(machine: Machine, switch: Switch) -> Traffic:
     }
     is_whole = len(frames) == len(ports) and not uncounted
     return Traffic(ports=frames, dropped=drops.total() if is_whole else None, drops=drops)
-
-
-async def _from_the_kernel(machine: Machine, switch: Switch) -> Traffic:
-    """All that can be told of a switch without a channel: frames in, less frames out."""
-    await machine.refresh_links()
-    links, record = machine.links, switch.process.record
-    ports = {
-        port: Frames(received=links[port].received - received, sent=links[port].sent - sent)
-        for port, (received, sent) in record.frames_before.items()
-        if port in links
-    }
-    lost = sum(each.received - each.sent for each in ports.values())
-    return Traffic(ports=ports, dropped=max(lost, 0) if len(ports) == len(record.ports) else None)

@@ -7,12 +7,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 from typing import NamedTuple, Protocol, Self
 
-from p4fleet_agent.control.encoder import Encoder
-from p4fleet_agent.control.entries import Entry
-from p4fleet_agent.control.p4info import Table
-from p4fleet_agent.control.written import Copies
 from p4fleet_agent.errors import DeployError
-from p4fleet_agent.sandbox import Sandboxed
+from p4fleet_agent.hosts.sandbox import Sandboxed
+from p4fleet_agent.p4.encoder import Encoder
 from p4fleet_agent.targets.verdict import Verdict
 from p4fleet_api.model import amount, digest
 from p4fleet_api.resources.conditions import Reason
@@ -55,7 +52,7 @@ class Job(NamedTuple):
     despite_findings: bool = False  # Or else it may stop as soon as its verdict would refuse.
 
 
-class Plan(NamedTuple):
+class CompilePlan(NamedTuple):
     steps: list[Sandboxed]
     files: Mapping[str, bytes] = {}  # Written into the workdir first.
     keep: Mapping[str, str] = {}  # Source files to put in the artifact, by their name there.
@@ -104,15 +101,6 @@ class Compiled(NamedTuple):
     files: Mapping[str, str]
 
 
-class Contents(NamedTuple):
-    """All that the user wants in a switch, checked against its program."""
-
-    entries: Sequence[Entry]
-    groups: Sequence[Copies] = ()
-    sessions: Sequence[Copies] = ()
-    cpu_port: int | None = None
-
-
 class Driver(ABC):
     """One kind of switch."""
 
@@ -128,16 +116,7 @@ class Driver(ABC):
         return None
 
     @abstractmethod
-    def tables(self, compiled: Compiled) -> list[Table]:
-        """The P4Info, with what this switch calls each thing, and what it cannot do."""
-
-    @abstractmethod
-    def encode(self, contents: Contents, compiled: Compiled) -> list[str]:
-        """The lines for the channel's `write`. Raises InvalidEntry."""
-
-    @abstractmethod
-    def encoder(self, compiled: Compiled) -> Encoder:
-        """For a client's changes. Its `info` raises InvalidEntry for a program that can have no client."""
+    def encoder(self, compiled: Compiled) -> Encoder: ...
 
     def warnings(self, launch: Launch) -> list[str]:
         return []
@@ -180,7 +159,7 @@ class Compiler(ABC):
         """Checks the user's words, and adds what the node needs. Raises DeployError."""
 
     @abstractmethod
-    def plan(self, job: Job) -> Plan: ...
+    def plan(self, job: Job) -> CompilePlan: ...
 
     def judge(self, evidence: Mapping[str, str]) -> Verdict | None:
         """None unless p4c has accepted the program. It runs in a thread. A file that is not there is empty."""

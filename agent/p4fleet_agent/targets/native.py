@@ -1,9 +1,9 @@
 """Each target's native/ folder: source that is built or run on the node, against the node's own tools."""
 
-import os
 from functools import cache
 from pathlib import Path
 
+from p4fleet_agent.wire import user_cache
 from p4fleet_api.model import digest
 
 FOLDER = Path(__file__).parent
@@ -21,10 +21,6 @@ def version(*targets: str) -> str:
     """Of these targets' files; by default, of all."""
     chosen = {name: content.decode() for name, content in files().items() if name.startswith(targets or "")}
     return digest(chosen)[:12]
-
-
-def user_cache() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "p4fleet"
 
 
 def swx_kit() -> Path:

@@ -124,12 +124,6 @@ def schedule(
         typer.Option(help="p4fleet, kube-scheduler, kube-scheduler-default, ceiling. Default: all."),
     ] = None,
     runs: Annotated[int, typer.Option(min=1, help="For each workload and system.")] = 1,
-    local: Annotated[
-        bool,
-        typer.Option(
-            "--local", help="Accepted, and changes nothing: each run gets a local cluster of its own."
-        ),
-    ] = True,
 ) -> None:
     """Time p4fleet and the real kube-scheduler on the same pods."""
     from p4fleet_cli.bench.schedule import SYSTEMS, WORKLOADS, Size, run_schedulers

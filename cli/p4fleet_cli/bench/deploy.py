@@ -16,7 +16,6 @@ from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import ApiError
 from p4fleet_api.kube.mirror import Key, Mirror
 from p4fleet_api.model import Json, now
-from p4fleet_api.resources.conditions import READY
 from p4fleet_api.resources.node import P4Node
 from p4fleet_api.resources.program import P4Program, ProgramStatus
 from p4fleet_api.resources.request import LogsQuestion, RequestSpec
@@ -28,7 +27,7 @@ from p4fleet_cli.bench.probe import Probe
 from p4fleet_cli.bench.results import Row
 from p4fleet_cli.bench.swap import Swaps
 from p4fleet_cli.bench.variants import Mode, Subject
-from p4fleet_cli.cluster import Cluster
+from p4fleet_cli.cluster import Cluster, if_deployed
 from p4fleet_cli.local.state import Folder
 from p4fleet_cli.terminal import Failure, progress
 
@@ -188,9 +187,7 @@ class Experiment:
                 await api.create(kinds.CONFIG_MAP, key.namespace, holder)
             started, created_at = time.monotonic(), now()
             await api.create(kinds.PROGRAM, key.namespace, body, fieldValidation="Strict")
-            while not ((program := self.programs.get(key)) and program.status.holds(READY, 1)):
-                if program and program.status.trouble:
-                    raise Failure(program.status.trouble)
+            while not ((program := self.programs.get(key)) and if_deployed(program)):
                 if (
                     self._probe
                     and not first_frame
@@ -243,9 +240,7 @@ class Experiment:
 
     async def _until(self, deployed: P4Program, check: Callable[[P4Program], bool]) -> P4Program:
         key = Key(self._cluster.namespace, deployed.metadata.name)
-        while not ((program := self.programs.get(key)) and check(program)):
-            if program and program.status.trouble:
-                raise Failure(program.status.trouble)
+        while not ((program := self.programs.get(key)) and if_deployed(program) and check(program)):
             await self._changed.wait()
         return program
 

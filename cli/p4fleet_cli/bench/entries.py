@@ -80,7 +80,7 @@ class Filling:
 
         def has_them(new: P4Program) -> bool:
             is_later = new.metadata.generation > 1 or new.status.source_hash != program.status.source_hash
-            return is_later and new.is_deployed
+            return is_later
 
         started = time.monotonic()
         first_frame = asyncio.create_task(

@@ -6,9 +6,9 @@ import subprocess
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from p4fleet_agent.control.formats import runtime_json
-from p4fleet_agent.control.written import WrittenEntry
-from p4fleet_agent.sandbox import SYSTEM_PATH
+from p4fleet_agent.hosts.sandbox import SYSTEM_PATH
+from p4fleet_agent.p4.drafts import EntryDraft
+from p4fleet_agent.p4.formats import runtime_json
 from p4fleet_agent.targets.bmv2.compiler import P4cBm2
 from p4fleet_api.model import Json
 from p4fleet_cli.terminal import Failure
@@ -93,12 +93,12 @@ def _commands_for(switch: Switch, program: Json) -> str:
     if not text.lstrip().startswith("{"):
         return text
     written = runtime_json.read(str(switch.entries), text)
-    for copies in (*written.groups, *written.sessions):
-        raise _needs_commands(copies.place)
+    for place, _ in written.copies:
+        raise _needs_commands(place)
     return "".join(f"{_command(entry, program)}\n" for entry in written.entries)
 
 
-def _command(entry: WrittenEntry, program: Json) -> str:
+def _command(entry: EntryDraft, program: Json) -> str:
     """simple_switch_CLI goes by position, where the runtime JSON goes by name."""
     assert isinstance(entry.match, Mapping) and isinstance(entry.params, Mapping)
     tables = {each["name"]: each for pipeline in program["pipelines"] for each in pipeline["tables"]}

@@ -14,11 +14,11 @@ from subprocess import DEVNULL, STDOUT
 import psutil
 
 from p4fleet_agent.build.diagnosis import diagnosis
-from p4fleet_agent.control.entries import Entry, resolve
-from p4fleet_agent.control.p4info_json import read_p4info
-from p4fleet_agent.control.written import MAX_PRIORITY, WrittenEntry
 from p4fleet_agent.hosts.local import renice
-from p4fleet_agent.sandbox import SYSTEM_PATH, Sandboxed, in_place
+from p4fleet_agent.hosts.sandbox import SYSTEM_PATH, Sandboxed, in_place
+from p4fleet_agent.p4.entities import MAX_PRIORITY, Entry
+from p4fleet_agent.p4.manifest import drafts_in, entities_of
+from p4fleet_agent.p4.p4info_json import read_p4info
 from p4fleet_agent.targets import native
 from p4fleet_agent.targets.base import Compiler, Launch
 from p4fleet_agent.targets.bmv2.compiler import P4cBm2
@@ -181,8 +181,8 @@ class Peers:
         ]
         async with running(argv, self._folder / "p4info.log") as process:
             await process.wait()
-        listed = [WrittenEntry.of("", each) for each in self._subject.spec.table_entries or ()]
-        entries = resolve(read_p4info(p4info.read_text()).tables, listed)
+        placed = entities_of(read_p4info(p4info.read_text()), drafts_in(self._subject.spec))
+        entries = [each for _, each in placed if isinstance(each, Entry)]
         self._commands.write_text("".join(f"{_command_for(each)}\n" for each in entries))
 
     def _stock(self, mode: Mode, files: dict[str, str], number: int, place: Place) -> list[Sequence[str]]:
@@ -229,7 +229,7 @@ class Peers:
 
 
 def _command_for(entry: Entry) -> str:
-    call, params = f"{entry.table.name} {entry.action.name}", list(map(str, entry.params))
+    call, params = f"{entry.table.name} {entry.call.action.name}", list(map(str, entry.call.params))
     if entry.match is None:
         return " ".join(["table_set_default", call, *params])
     forms = {"exact": "{0}", "lpm": "{0}/{2}", "range": "{0}->{1}"}

@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from p4fleet_agent.machine.survey import find_compilers, local_host
+from p4fleet_agent.build.compilers import find_compilers, local_host
 from p4fleet_agent.settings import Settings
 from p4fleet_agent.targets.base import Compiler
 from p4fleet_api.resources.node import NodeSpec

@@ -35,7 +35,7 @@ class Swaps:
         async with self._probe.stream(str(old.node), old.ports or (), self._rate) as stream:
             started = time.monotonic()
             await self._api.patch(kind, namespace, name, change)
-            new = await until(lambda each: each.is_deployed and each.status.source_hash != old.source_hash)
+            new = await until(lambda each: each.status.source_hash != old.source_hash)
             row: Row = {"ready_ms": round((time.monotonic() - started) * 1000, 1), "node": old.node}
             return row | (await stream.tally())._asdict() | {"stopped_first": new.status.stopped_first}
 

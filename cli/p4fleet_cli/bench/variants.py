@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
-from p4fleet_agent.text import text_of
+from p4fleet_agent.p4.text import text_of
 from p4fleet_api.model import Json
 from p4fleet_api.resources.command import CompilerCommand
 from p4fleet_api.resources.program import ProgramSpec

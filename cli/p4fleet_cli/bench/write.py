@@ -14,8 +14,6 @@ from tempfile import TemporaryDirectory
 
 from p4fleet_agent.targets.bmv2.compiler import P4cBm2
 from p4fleet_api.kube import kinds
-from p4fleet_api.model import Json
-from p4fleet_api.resources.program import P4Program
 from p4fleet_api.server.tasks import ends_within, uninterrupted
 from p4fleet_cli import frames
 from p4fleet_cli.bench import report
@@ -24,7 +22,7 @@ from p4fleet_cli.bench.probe import Probe
 from p4fleet_cli.bench.results import Results, Row
 from p4fleet_cli.bench.session import own_compiler
 from p4fleet_cli.bench.writers import PREFIX_BITS, Load, P4RuntimeWriter, run_cli
-from p4fleet_cli.cluster import Cluster, Target, open_cluster, read_program
+from p4fleet_cli.cluster import Cluster, Target, once_deployed, open_cluster
 from p4fleet_cli.local import lifecycle, network
 from p4fleet_cli.local.state import Folder
 from p4fleet_cli.terminal import Failure, progress
@@ -104,7 +102,7 @@ class _Experiment:
             kinds.PROGRAM, cluster.namespace, {"metadata": {"name": name}, "spec": spec}
         )
         try:
-            await cluster.follow(kinds.PROGRAM, made, _if_deployed)
+            await cluster.follow(kinds.PROGRAM, made, once_deployed)
             kubeconfig = str(self._folder.kubeconfig)
             async with P4RuntimeWriter.prepared(name, kubeconfig, load, self._design.batch) as writer:
                 yield writer.write
@@ -151,13 +149,6 @@ class _Experiment:
                     return max(await run_cli(cli, commands) - idle, 0.001)
 
                 yield write
-
-
-def _if_deployed(raw: Json) -> P4Program | None:
-    program = read_program(raw)
-    if program.status.trouble:
-        raise Failure(program.status.trouble)
-    return program if program.is_deployed else None
 
 
 async def run_writes(design: Design, out: Path, own_cluster: bool) -> Results:

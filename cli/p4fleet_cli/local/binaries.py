@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from p4fleet_agent.targets import native
+from p4fleet_agent.wire import user_cache
 from p4fleet_cli.prerequisites import cache_lock
 from p4fleet_cli.terminal import Failure, progress
 
@@ -12,7 +12,7 @@ _SPECS = ["etcd==3.4.16", *(f"kubernetes-{part}=={VERSION}" for part in ("server
 
 
 def folder() -> Path:
-    return native.user_cache() / f"kubernetes-{VERSION}" / "bin"
+    return user_cache() / f"kubernetes-{VERSION}" / "bin"
 
 
 def is_installed() -> bool:

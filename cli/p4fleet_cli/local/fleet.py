@@ -8,7 +8,7 @@ from pathlib import Path
 
 import yaml
 
-from p4fleet_agent.targets.t4p4s.install import VARIABLES
+from p4fleet_agent.wire import T4P4S_VARIABLES
 from p4fleet_api import crd, names
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api
@@ -83,7 +83,7 @@ def _ours(package: str, prefix: list[str], port: int, flags: dict[str, object]) 
     env = {
         key: value
         for key, value in os.environ.items()
-        if key in ("PATH", *VARIABLES) or key.startswith("P4FLEET_")
+        if key in ("PATH", *T4P4S_VARIABLES) or key.startswith("P4FLEET_")
     }
     return Daemon(argv=argv, env=env, url=f"http://{LOOPBACK}:{port}", health="/readyz")
 

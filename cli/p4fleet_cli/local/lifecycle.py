@@ -11,9 +11,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import aiohttp
+import psutil
 
-from p4fleet_agent.hosts.local import LocalHost
-from p4fleet_agent.switches.processes import Processes
+from p4fleet_agent.wire import OWNER
 from p4fleet_api import names
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api, ApiError, connect
@@ -197,10 +197,7 @@ async def down(folder: Folder) -> None:
         daemon.stop(gently=False)
     pods.end_all(folder)
     for name, wiring in state.nodes.items():
-        for process in await Processes(
-            LocalHost(prerequisites.search_path()), str(folder.agent_state(name))
-        ).find():
-            await process.stop()
+        _end_switches(str(folder.agent_state(name)))
         wiring.cables.stop(gently=False)
         wiring.ports.stop(gently=False)
     for program in binaries.PROGRAMS:
@@ -221,3 +218,14 @@ async def temporary(nodes: int) -> AsyncIterator[Folder]:
             yield folder
         finally:
             await down(folder)
+
+
+def _end_switches(agent_state: str) -> None:
+    """They outlive their agent. Each has a shell above it that carries the agent's mark."""
+    doomed = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if process.environ().get(OWNER) == agent_state:
+                doomed += [process, *process.children(recursive=True)]
+    for process in doomed:
+        Daemon.of(process.pid).stop(gently=False)

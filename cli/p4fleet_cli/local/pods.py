@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from p4fleet_agent.links.pods import stand_in_environment
+from p4fleet_agent.wire import STAND_IN
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import connect
 from p4fleet_api.kube.mirror import Key, Mirror
@@ -51,9 +51,7 @@ def end_all(folder: Folder) -> None:
 
 
 def _begin(folder: Folder, pod: Key, uid: str, beside: Daemon) -> None:
-    holder = network.hold_namespace(
-        network.as_node_root(beside), folder.log("pods"), stand_in_environment(uid)
-    )
+    holder = network.hold_namespace(network.as_node_root(beside), folder.log("pods"), {STAND_IN: uid})
     fresh, file = folder.data / "pod.new", _file(folder, pod)
     file.parent.mkdir(parents=True, exist_ok=True)
     fresh.write_text(StandIn(uid=uid, holder=holder).model_dump_json())

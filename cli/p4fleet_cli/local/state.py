@@ -33,6 +33,10 @@ class Daemon(BaseModel):
     pid: int | None = None
     started: str | None = None
 
+    @classmethod
+    def of(cls, pid: int) -> "Daemon":
+        return cls(argv=[], pid=pid, started=_start_ticks(pid))
+
     @property
     def running(self) -> bool:
         return self.pid is not None and self.started is not None and _start_ticks(self.pid) == self.started

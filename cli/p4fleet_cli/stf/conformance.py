@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from p4fleet_agent.build.source import without_comments
+from p4fleet_agent.p4.text import without_comments
 from p4fleet_cli import manifests
 from p4fleet_cli.local.commands import DEFAULT_DIR, Dir
 from p4fleet_cli.stf import runner, script

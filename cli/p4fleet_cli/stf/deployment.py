@@ -9,21 +9,14 @@ from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import ignoring
 from p4fleet_api.kube.mirror import Key
 from p4fleet_api.model import Json, digest
-from p4fleet_api.resources.conditions import COMPILED, READY, SCHEDULED, Condition
 from p4fleet_api.resources.program import P4Program
 from p4fleet_api.resources.request import RequestSpec, Traffic
 from p4fleet_api.server.tasks import ends_within, uninterrupted
-from p4fleet_cli.cluster import Cluster
+from p4fleet_cli.cluster import Cluster, once_deployed
 from p4fleet_cli.manifests import Manifests
 from p4fleet_cli.terminal import Failure
 
 _DELETE_SECONDS = 30
-
-
-class NotReady(Exception):
-    def __init__(self, condition: Condition) -> None:
-        super().__init__(f"{condition.reason}: {condition.message}")
-        self.condition = condition
 
 
 class Deployment:
@@ -36,7 +29,7 @@ class Deployment:
         self._program: Json | None = None
 
     async def apply(self, entries: str) -> P4Program:
-        """Returns once the switch forwards with these entries. Raises NotReady."""
+        """Returns once the switch forwards with these entries. Raises NotDeployed."""
         cluster, fields = self._cluster, {}
         if entries:
             name = f"{self.name}-{digest(entries)[:8]}"
@@ -51,7 +44,7 @@ class Deployment:
                 await self._create(kinds.CONFIG_MAP, holder)
             program = self._made.program
             self._program = await self._create(kinds.PROGRAM, program | {"spec": program["spec"] | fields})
-        return await cluster.follow(kinds.PROGRAM, self._program, _once_ready)
+        return await cluster.follow(kinds.PROGRAM, self._program, once_deployed)
 
     async def traffic(self, agent: str) -> Traffic | None:
         answer = await self._cluster.ask(RequestSpec(agent=agent, traffic=True))
@@ -76,14 +69,6 @@ class Deployment:
         with suppress(Failure), ignoring(HTTPStatus.NOT_FOUND):  # `follow` fails on what is deleted.
             raw = await cluster.api.get(kinds.PROGRAM, cluster.namespace, self.name)
             await cluster.follow(kinds.PROGRAM, raw, lambda _: None)
-
-
-def _once_ready(raw: Json) -> P4Program | None:
-    program = P4Program.model_validate(raw)
-    for condition in filter(None, map(program.status.condition, (SCHEDULED, COMPILED, READY))):
-        if condition.is_trouble and condition.observed_generation == program.metadata.generation:
-            raise NotReady(condition)
-    return program if program.is_deployed else None
 
 
 @asynccontextmanager

@@ -13,13 +13,13 @@ from p4fleet_api.resources.conditions import READY, Reason
 from p4fleet_api.resources.node import NodeStatus, P4Node
 from p4fleet_api.resources.program import P4Program
 from p4fleet_cli import manifests
-from p4fleet_cli.cluster import Cluster, Target, open_cluster
+from p4fleet_cli.cluster import Cluster, NotDeployed, Target, open_cluster
 from p4fleet_cli.local import lifecycle, network
 from p4fleet_cli.local.state import Folder
 from p4fleet_cli.stf import fit
 from p4fleet_cli.stf.cables import Cables, Unsettled
 from p4fleet_cli.stf.compare import differences
-from p4fleet_cli.stf.deployment import Deployment, NotReady, deployed
+from p4fleet_cli.stf.deployment import Deployment, deployed
 from p4fleet_cli.stf.script import Script
 from p4fleet_cli.terminal import progress
 
@@ -98,10 +98,10 @@ async def _run_once(local: LocalCluster, test: Test, command: str | None) -> Out
     async with deployed(local.cluster, made, test.script.name) as deployment:
         try:
             return await _play(local.folder, deployment, test)
-        except NotReady as error:
-            if error.condition.reason == Reason.UNSUPPORTED:
-                return Outcome(Result.REFUSED, error.condition.message)
-            return Outcome(Result.WRONG if error.condition.type == READY else Result.NOT_RUN, str(error))
+        except NotDeployed as error:
+            if error.cause.reason == Reason.UNSUPPORTED:
+                return Outcome(Result.REFUSED, error.cause.message)
+            return Outcome(Result.WRONG if error.cause.type == READY else Result.NOT_RUN, str(error))
         except Unsettled as error:
             return Outcome(Result.WRONG, _crash_of(await deployment.current()) or str(error))
 

@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from p4fleet_agent.control.formats import cli_commands
 from p4fleet_agent.errors import InvalidEntry
-from p4fleet_agent.text import text_of
+from p4fleet_agent.p4.formats import cli_commands
+from p4fleet_agent.p4.text import text_of
 from p4fleet_cli.terminal import Failure
 
 _ENTRIES = (

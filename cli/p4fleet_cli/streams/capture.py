@@ -12,7 +12,7 @@ from typing import BinaryIO
 from anyio import IncompleteRead
 from anyio.streams.buffered import BufferedByteReceiveStream
 
-from p4fleet_agent.streams.sniffer import BATCH, FILE_HEADER, RECORD
+from p4fleet_agent.wire.sniffer import BATCH, FILE_HEADER, RECORD
 from p4fleet_api.resources.request import Purpose
 from p4fleet_api.server import tunnel
 from p4fleet_api.server.tasks import until_first_ends

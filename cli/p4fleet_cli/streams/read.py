@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from anyio import IncompleteRead
 from anyio.streams.buffered import BufferedByteReceiveStream
 
-from p4fleet_agent.streams.readout import Held, HeldCell, HeldEntry, Readout
+from p4fleet_agent.wire.readout import Held, HeldCell, HeldEntry, Readout
 from p4fleet_api.model import MIB
 from p4fleet_api.resources.request import Purpose
 from p4fleet_api.server import tunnel

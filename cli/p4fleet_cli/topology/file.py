@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel, Field
 
-from p4fleet_agent.control.formats.checked import checked
 from p4fleet_agent.errors import InvalidEntry
-from p4fleet_agent.text import text_of
+from p4fleet_agent.p4.formats.checked import checked
+from p4fleet_agent.p4.text import text_of
 from p4fleet_api.model import MIB
 from p4fleet_api.resources.link import Neighbour, Route
 from p4fleet_api.resources.program import MAX_FIRST_PORT, MAX_PORTS

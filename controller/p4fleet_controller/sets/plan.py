@@ -12,7 +12,7 @@ from p4fleet_controller.sets.members import SET_LABEL, revision_of
 
 
 @dataclass(frozen=True)
-class Plan:
+class Rollout:
     create: list[str]
     update: list[P4Program]  # In place, so that a switch forwards on while the new one compiles.
     unnoted: list[P4Program]  # Made by an earlier release, which did not note the template's keys.
@@ -21,7 +21,7 @@ class Plan:
 
 
 def _is_settled(program: P4Program) -> bool:
-    return program.is_deployed and is_placed_as_written(program)
+    return program.outcome.state == "deployed" and is_placed_as_written(program)
 
 
 def plan(
@@ -29,7 +29,7 @@ def plan(
     wanted: Collection[str],
     members: Mapping[str, P4Program],
     cut_off: Collection[str] = (),
-) -> Plan:
+) -> Rollout:
     """`wanted` is in the order of a rollout. Members that are `cut_off` wait for their node to return."""
     revision = revision_of(program_set)
     present = [
@@ -65,7 +65,7 @@ def plan(
     if later and not stuck:
         message += f"; waiting for the node of {', '.join(sorted(later))}"
     generation = program_set.metadata.generation
-    return Plan(
+    return Rollout(
         create=[name for name in wanted if name not in members],
         update=due,
         unnoted=[

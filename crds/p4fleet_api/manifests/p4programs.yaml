@@ -968,6 +968,9 @@ spec:
                 - message
                 type: object
                 description: The edit that did not start, so that it is not tried again. Internal.
+              failedGeneration:
+                type: integer
+                description: The generation that did not start, while an earlier one forwards in its place.
               stoppedFirst:
                 type: string
                 description: Why the latest change stopped the old switch before it launched the new one, and so

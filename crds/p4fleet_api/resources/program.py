@@ -1,7 +1,7 @@
 """P4Program: a network function, and what became of it."""
 
 from datetime import datetime
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import ConfigDict, Field, WithJsonSchema
 
@@ -14,6 +14,7 @@ from p4fleet_api.resources.conditions import (
     SCHEDULED,
     Condition,
     Phase,
+    Reason,
     phase_of,
     with_condition,
 )
@@ -204,6 +205,12 @@ class ProgramSpec(Model):
     clone_sessions: list[Replicated] | None = Field(None, max_length=1024)
     """For clone, likewise."""
 
+    # An edit of one of these places the program again, as does one of the compiler's name.
+    PLACEMENT: ClassVar[set[str]] = {
+        *("port_count", "ports", "resources", "node_name", "node_selector", "affinity", "tolerations"),
+        *("priority_class_name", "scheduler_name"),
+    }
+
     @property
     def ports_wanted(self) -> int:
         """Of the node's."""
@@ -261,6 +268,11 @@ class Release(Model):
     """The P4 number of the first of them."""
     virtual_ports: int = 0
     """How many ports for links follow them."""
+
+    def needs_new_switch(self, running: "Release") -> bool:
+        """Or else at most other entries."""
+        fields = ("artifact", "resources", "ports", "first_port", "virtual_ports")
+        return any(getattr(self, each) != getattr(running, each) for each in fields)
 
     @property
     def virtual_numbers(self) -> range:
@@ -320,6 +332,8 @@ class ProgramStatus(Model):
     """What last forwarded on this node, and runs again if an edit fails. Internal."""
     rollback: Rollback | None = None
     """The edit that did not start, so that it is not tried again. Internal."""
+    failed_generation: int | None = None
+    """The generation that did not start, while an earlier one forwards in its place."""
     stopped_first: str | None = None
     """Why the latest change stopped the old switch before it launched the new one, and so lost frames."""
     restart_count: int = 0
@@ -358,6 +372,11 @@ class ProgramStatus(Model):
         return next((f"{each.reason}: {each.message}" for each in conditions if each.is_trouble), None)
 
 
+class Outcome(NamedTuple):
+    state: Literal["deployed", "failed", "waiting"]
+    cause: Condition | None = None  # Why it failed, or why it waits for a node.
+
+
 class P4Program(Model):
     """A P4 program that p4fleet places on a node, compiles there and keeps forwarding."""
 
@@ -368,9 +387,17 @@ class P4Program(Model):
     """Where it runs, whether it forwards, and how long the deploy took."""
 
     @property
-    def is_deployed(self) -> bool:
-        """Whether the newest spec forwards or, if it is suspended, is compiled."""
-        return self.status.holds(COMPILED if self.spec.suspend else READY, self.metadata.generation)
+    def outcome(self) -> Outcome:
+        """Of the newest spec. It is deployed once it forwards or, if it is suspended, is compiled."""
+        status, generation = self.status, self.metadata.generation
+        for each in filter(None, map(status.condition, (SCHEDULED, COMPILED, READY))):
+            stands_in = each.reason == Reason.ROLLED_BACK and status.failed_generation == generation
+            if each.is_trouble and (each.observed_generation == generation or stands_in):
+                has_no_room = each.reason in (Reason.UNSCHEDULABLE, Reason.WAITING_FOR_SCHEDULER)
+                return Outcome("waiting" if has_no_room else "failed", each)
+        return Outcome(
+            "deployed" if status.holds(COMPILED if self.spec.suspend else READY, generation) else "waiting"
+        )
 
     @property
     def cache_hint(self) -> str:

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from p4fleet_agent.sandbox import Sandboxed, in_place
+from p4fleet_agent.hosts.sandbox import Sandboxed, in_place
 from p4fleet_agent.targets import base
-from p4fleet_agent.targets.base import OUTPUT, P4INFO, SOURCES, TOOLS, Compiler, Job, Plan, Shell, Site
+from p4fleet_agent.targets.base import OUTPUT, P4INFO, SOURCES, TOOLS, CompilePlan, Compiler, Job, Shell, Site
 from p4fleet_agent.targets.bmv2 import findings, options
 from p4fleet_agent.targets.bmv2.driver import PRELOAD, PROGRAM, Bmv2Driver
 from p4fleet_agent.targets.bmv2.install import Install
@@ -58,10 +58,10 @@ class P4cBm2(Compiler):
     def options(self, words: Sequence[str], node_path: str | None, ports: Sequence[str]) -> tuple[str, ...]:
         return options.checked(self.name, words, self.extra_options)
 
-    def plan(self, job: Job) -> Plan:
+    def plan(self, job: Job) -> CompilePlan:
         words = [*job.options, *(("--std", "p4-14") if job.main.endswith(".p4_14") else ())]
         argv = ("sh", f"{TOOLS}/bmv2/native/compile.sh", OUTPUT, self.path, *words, f"{SOURCES}/{job.main}")
-        return Plan(
+        return CompilePlan(
             [Sandboxed(argv, cwd=SOURCES, readable=in_place(*base.p4c_files(self.path)), on_node=True)],
             tools=("bmv2",),
         )

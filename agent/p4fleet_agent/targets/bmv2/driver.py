@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from p4fleet_agent.control.p4info import Table
 from p4fleet_agent.errors import DeployError
-from p4fleet_agent.sandbox import Sandboxed, in_place
+from p4fleet_agent.hosts.sandbox import Sandboxed, in_place
 from p4fleet_agent.targets.base import (
     ARTIFACT,
     KIT,
@@ -13,12 +12,10 @@ from p4fleet_agent.targets.base import (
     SPARE,
     TOOLS,
     Compiled,
-    Contents,
     Driver,
     Launch,
     SparePlan,
 )
-from p4fleet_agent.targets.bmv2 import lines
 from p4fleet_agent.targets.bmv2.encoder import Bmv2Encoder
 from p4fleet_agent.targets.bmv2.install import Install
 from p4fleet_api.resources.conditions import Reason
@@ -65,12 +62,6 @@ class Bmv2Driver(Driver):
 
     def encoder(self, compiled: Compiled) -> Bmv2Encoder:
         return Bmv2Encoder(compiled.files[PROGRAM], compiled.files[P4INFO], self.install.notifies)
-
-    def tables(self, compiled: Compiled) -> list[Table]:
-        return list(self.encoder(compiled).info.tables)
-
-    def encode(self, contents: Contents, compiled: Compiled) -> list[str]:
-        return lines.encode(contents)
 
 
 def _check_ports(launch: Launch) -> None:

@@ -2,24 +2,26 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, assert_never
 
 import orjson
 
-from p4fleet_agent.control.entities import (
+from p4fleet_agent.p4.entities import (
+    Call,
     Code,
+    CpuPort,
+    DigestConfig,
+    Entry,
     EntryKey,
     EntryMeter,
     Group,
-    Lasting,
     MeterCell,
     Refusal,
     Session,
+    Stored,
 )
-from p4fleet_agent.control.entries import Entry
-from p4fleet_agent.control.p4info import Array, Digest, Field, P4Info, Table
-from p4fleet_agent.control.p4info_json import read_p4info
-from p4fleet_agent.errors import InvalidEntry
+from p4fleet_agent.p4.p4info import UNDESCRIBED, Array, Digest, Field, P4Info, Table
+from p4fleet_agent.p4.p4info_json import read_p4info
 from p4fleet_agent.targets.bmv2 import lines, tables
 
 _Node = dict[str, Any]
@@ -47,7 +49,7 @@ class Bmv2Encoder:
     @cached_property
     def info(self) -> P4Info:
         if not self.p4info:
-            raise InvalidEntry("p4c could not describe the program's tables; `p4fleet logs` says why")
+            return P4Info(text="", unsupported=UNDESCRIBED)
         info = read_p4info(self.p4info)
         return replace(
             info,
@@ -85,7 +87,7 @@ class Bmv2Encoder:
             params = tuple(int(next(data), 0) if each.symbol else 0 for each in action.params)
             match = tuple(map(_key, table.keys, keys)) if keys else None
             ours = lines.reversed_priority(priority) if keys and table.has_priorities else 0
-            return Entry("the program", table, match, ours, action, params)
+            return Entry(table, match, ours, Call(action, params))
 
         entries = []
         for table in self.info.tables:
@@ -95,7 +97,10 @@ class Bmv2Encoder:
                 entries.append(entry(table, each["action_entry"], each["match_key"], each["priority"]))
         return entries
 
-    def lines(self, entity: Lasting | EntryKey) -> list[str]:
+    def own_lines(self) -> list[str]:
+        return []
+
+    def lines(self, entity: Stored | EntryKey) -> list[str]:
         match entity:
             case Entry(idle_timeout_ns=0):
                 return [lines.entry(entity)]
@@ -109,7 +114,12 @@ class Bmv2Encoder:
                 return [lines.group(entity.id, entity.replicas)]
             case Session():
                 return lines.session(entity)
-        return []  # BMv2 knows the program's default, and reports every digest.
+            case CpuPort():
+                return [lines.cpu_port(entity.number)]
+            case EntryKey() | DigestConfig():  # BMv2 knows the program's default, and reports every digest.
+                return []
+            case _:
+                assert_never(entity)
 
 
 def _key(key: Field, held: _Node) -> tuple[int, int]:

@@ -14,26 +14,25 @@ from collections.abc import Sequence
 
 import orjson
 
-from p4fleet_agent.control.entities import Code, EntryKey, EntryMeter, MeterCell, Refusal, Session
-from p4fleet_agent.control.entries import Entry
-from p4fleet_agent.control.p4info import Field
-from p4fleet_agent.control.written import MAX_PRIORITY
-from p4fleet_agent.errors import InvalidEntry
-from p4fleet_agent.targets.base import Contents
+from p4fleet_agent.p4.entities import (
+    MAX_PRIORITY,
+    Code,
+    Entry,
+    EntryKey,
+    EntryMeter,
+    MeterCell,
+    Refusal,
+    Replica,
+    Session,
+)
+from p4fleet_agent.p4.p4info import Field
 
 _SESSION_GROUPS = 1 << 16  # Ids from here on are beyond what a program's mcast_grp can name.
 _MAX_I32 = 2**31 - 1
 
 
-def encode(contents: Contents) -> list[str]:
-    lines = [group(each.id, each.replicas) for each in contents.groups]
-    for each in contents.sessions:
-        try:
-            lines += session(Session(each.id, each.replicas, each.max_bytes))
-        except Refusal as refusal:
-            raise InvalidEntry(f"{each.place}: {refusal}") from None
-    lines += [] if contents.cpu_port is None else [_line(["cpu", "port"], contents.cpu_port)]
-    return lines + [entry(each) for each in contents.entries]
+def cpu_port(number: int) -> str:
+    return _line(["cpu", "port"], number)
 
 
 def _line(key: list[object], *values: object) -> str:
@@ -49,23 +48,23 @@ def reversed_priority(priority: int) -> int:
     return MAX_PRIORITY - 1 - priority
 
 
-def entry(given: Entry, table_id: int | None = None) -> str:
+def entry(held: Entry, table_id: int | None = None) -> str:
     """Only an entry with an idle timeout needs its table's id."""
-    params = zip(given.params, given.action.params, strict=True)
-    call = [given.action.symbol, *(_hex(value, param) for value, param in params if param.symbol)]
-    if given.match is None:
-        return _line(["default", given.table.symbol], call)
+    params = zip(held.call.params, held.call.action.params, strict=True)
+    call = [held.call.action.symbol, *(_hex(value, param) for value, param in params if param.symbol)]
+    if held.match is None:
+        return _line(["default", held.table.symbol], call)
     if table_id is None:
-        return _line(_entry_key("entry", given), call)
+        return _line(_entry_key("entry", held), call)
     return _line(
-        _entry_key("entry", given), call, [table_id, min(-(-given.idle_timeout_ns // 10**6), _MAX_I32)]
+        _entry_key("entry", held), call, [table_id, min(-(-held.idle_timeout_ns // 10**6), _MAX_I32)]
     )
 
 
-def _entry_key(kind: str, given: Entry | EntryKey) -> list[object]:
-    table = given.table
-    match = [_key(key, *values) for key, values in zip(table.keys, given.match or (), strict=True)]
-    return [kind, table.symbol, reversed_priority(given.priority) if table.has_priorities else 0, *match]
+def _entry_key(kind: str, held: Entry | EntryKey) -> list[object]:
+    table = held.table
+    match = [_key(key, *values) for key, values in zip(table.keys, held.match or (), strict=True)]
+    return [kind, table.symbol, reversed_priority(held.priority) if table.has_priorities else 0, *match]
 
 
 def meter(cell: MeterCell | EntryMeter) -> str:
@@ -86,19 +85,19 @@ def _key(key: Field, value: int, other: int) -> list[object]:
     return ["range" if key.match == "range" else "ternary", _hex(value, key), _hex(other, key)]
 
 
-def group(number: int, replicas: Sequence[tuple[int, int]]) -> str:
+def group(number: int, replicas: Sequence[Replica]) -> str:
     ports: dict[int, list[int]] = {}
-    for port, instance in replicas:
-        ports.setdefault(instance, []).append(port)
+    for each in replicas:
+        ports.setdefault(each.instance, []).append(each.port)
     return _line(["group", number], list(ports.items()))
 
 
-def session(given: Session) -> list[str]:
-    if given.max_bytes:
+def session(clones: Session) -> list[str]:
+    if clones.max_bytes:
         message = "BMv2 cannot cut a clone short; remove packet_length_bytes, and call truncate() in egress"
         raise Refusal(Code.UNIMPLEMENTED, message)
-    match given.replicas:
-        case [(port, 0)]:
-            return [_line(["session", given.id], [port, None])]
-    number = _SESSION_GROUPS + given.id
-    return [group(number, given.replicas), _line(["session", given.id], [None, number])]
+    match clones.replicas:
+        case [Replica(port, 0)]:
+            return [_line(["session", clones.id], [port, None])]
+    number = _SESSION_GROUPS + clones.id
+    return [group(number, clones.replicas), _line(["session", clones.id], [None, number])]

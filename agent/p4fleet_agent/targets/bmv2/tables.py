@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from p4fleet_agent.control.p4info import Action, Table
 from p4fleet_agent.errors import InvalidEntry
+from p4fleet_agent.p4.p4info import Action, Table
 
 _Node = dict[str, Any]
 

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from p4fleet_agent.hosts.sandbox import Sandboxed, in_place
 from p4fleet_agent.ports.options import KernelOptions
 from p4fleet_agent.ports.pci import is_pci
-from p4fleet_agent.sandbox import Sandboxed, in_place
 from p4fleet_agent.targets.base import ARTIFACT, SPARE, Launch
 from p4fleet_api.model import MIB, amount
 
@@ -85,6 +85,6 @@ def as_spare(command: Sandboxed, launch: Launch, executable: str) -> Sandboxed:
     )
 
 
-def cpu_port_lines(port: int | None) -> list[str]:
-    """For the channel; native/cpu_port.h reads them."""
-    return [] if port is None else [f"@cpu {port}"]
+def cpu_port_line(port: int) -> str:
+    """For the channel; native/cpu_port.h reads it."""
+    return f"@cpu {port}"

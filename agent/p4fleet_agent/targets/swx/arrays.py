@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from p4fleet_agent.control.p4info import Array, Field, P4Info
+from p4fleet_agent.p4.p4info import Array, Field, P4Info
 from p4fleet_agent.targets.swx import spec
 
 _NO_METERS = "p4c-dpdk's meters do not mark frames as the PSA's do; p4c-bm2-ss has meters"

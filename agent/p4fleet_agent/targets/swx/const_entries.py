@@ -3,8 +3,8 @@
 import base64
 from collections.abc import Sequence
 
-from p4fleet_agent.control.entries import Entry
-from p4fleet_agent.control.p4info import Field, Table
+from p4fleet_agent.p4.entities import Call, Entry
+from p4fleet_agent.p4.p4info import Field, Table
 from p4fleet_api.model import Model
 
 FILE = "entries.json"
@@ -87,9 +87,7 @@ def read(text: str, p4info: str, tables: Sequence[Table]) -> list[Entry]:
             raise ValueError(f"the .spec has other fields for {table}")
         params = tuple(_number(each.value) for each in call.params)
         # Of two with the same key, only the first can ever match.
-        by_key.setdefault(
-            (table.name, match), Entry("const entries", table, match, given.priority, action, params)
-        )
+        by_key.setdefault((table.name, match), Entry(table, match, given.priority, Call(action, params)))
     return list(by_key.values())
 
 

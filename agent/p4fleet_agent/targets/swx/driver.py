@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-from p4fleet_agent.control.p4info import Table
-from p4fleet_agent.sandbox import Sandboxed, in_place
-from p4fleet_agent.targets.base import ARTIFACT, P4INFO, Compiled, Contents, Driver, Launch, SparePlan
+from p4fleet_agent.hosts.sandbox import Sandboxed, in_place
+from p4fleet_agent.targets.base import ARTIFACT, P4INFO, Compiled, Driver, Launch, SparePlan
 from p4fleet_agent.targets.dpdk import eal
 from p4fleet_agent.targets.swx import const_entries
 from p4fleet_agent.targets.swx.encoder import SwxEncoder
@@ -30,9 +29,3 @@ class SwxDriver(Driver):
     def encoder(self, compiled: Compiled) -> SwxEncoder:
         files = compiled.files
         return SwxEncoder(files[SPEC], files[P4INFO], files.get(const_entries.FILE, ""))
-
-    def tables(self, compiled: Compiled) -> list[Table]:
-        return self.encoder(compiled).tables
-
-    def encode(self, contents: Contents, compiled: Compiled) -> list[str]:
-        return self.encoder(compiled).encode(contents)

@@ -3,19 +3,30 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import assert_never
 
-from p4fleet_agent.control.entities import Code, EntryKey, Lasting, MeterCell, Rates, Refusal
-from p4fleet_agent.control.entries import Entry
-from p4fleet_agent.control.p4info import P4Info, Table
-from p4fleet_agent.control.p4info_json import read_p4info, with_ids_and_text
-from p4fleet_agent.control.written import MAX_PRIORITY
-from p4fleet_agent.errors import InvalidEntry
-from p4fleet_agent.targets.base import Contents
+from p4fleet_agent.p4.entities import (
+    MAX_PRIORITY,
+    Call,
+    Code,
+    CpuPort,
+    DigestConfig,
+    Entry,
+    EntryKey,
+    EntryMeter,
+    Group,
+    MeterCell,
+    Rates,
+    Refusal,
+    Session,
+    Stored,
+)
+from p4fleet_agent.p4.p4info import P4Info, Table
+from p4fleet_agent.p4.p4info_json import read_p4info, with_ids_and_text
 from p4fleet_agent.targets.dpdk import eal
 from p4fleet_agent.targets.swx import arrays, const_entries, spec
 
 _MAX_RATE = 10**14  # Four of them name a profile, in 63 characters.
-_NO_COPIES = "the SWX pipeline copies no frames; p4c-bm2-ss does"
 
 
 @dataclass(frozen=True)
@@ -57,10 +68,10 @@ class SwxEncoder:
                 name, *words = self._defaults[table.symbol].split()
                 action = {each.symbol: each for each in table.actions}[name]
                 params = tuple(int(word, 0) for word in words[1::2])
-                entries.append(Entry("the program", table, None, 0, action, params))
+                entries.append(Entry(table, None, 0, Call(action, params)))
         return entries
 
-    def lines(self, entity: Lasting | EntryKey) -> list[str]:
+    def lines(self, entity: Stored | EntryKey) -> list[str]:
         match entity:
             case Entry(idle_timeout_ns=0):
                 return [_line(entity)]
@@ -72,18 +83,21 @@ class SwxEncoder:
                 return [f"@meter {meter.symbol} {index} {','.join(map(str, rates))}"]
             case EntryKey():
                 return [f"{entity.table.symbol} action {self._defaults[entity.table.symbol]}"]
-        raise Refusal(Code.UNIMPLEMENTED, _NO_COPIES)
+            case CpuPort():
+                return [eal.cpu_port_line(entity.number)]
+            case Group() | Session():
+                raise Refusal(Code.UNIMPLEMENTED, "the SWX pipeline copies no frames; p4c-bm2-ss does")
+            case MeterCell() | EntryMeter() | DigestConfig():
+                raise Refusal(Code.UNIMPLEMENTED, "the SWX pipeline has no such thing")
+            case _:
+                assert_never(entity)
 
-    def encode(self, contents: Contents) -> list[str]:
-        """With each default that is not given, so that removing a given one brings the program's back."""
-        for copies in (*contents.groups, *contents.sessions):
-            raise InvalidEntry(f"{copies.place}: {_NO_COPIES}")
-        given = {entry.table.symbol for entry in contents.entries if entry.match is None}
+    def own_lines(self) -> list[str]:
+        """With each default that can change, so that it comes back when another is removed."""
         defaults = spec.defaults(self.spec, changeable=True).items()
         return [
-            *(f"{table} action {call}" for table, call in defaults if table not in given),
-            *map(_line, (*contents.entries, *self._usable_const_entries())),
-            *eal.cpu_port_lines(contents.cpu_port),
+            *(f"{table} action {call}" for table, call in defaults),
+            *map(_line, self._usable_const_entries()),
         ]
 
 
@@ -99,7 +113,7 @@ def _line(entry: Entry) -> str:
             words.append(_hex(value, key.bits) + ("" if key.match == "exact" else f"/{_hex(mask, key.bits)}"))
         if entry.table.has_priorities:
             words += ["priority", str(MAX_PRIORITY - entry.priority)]  # For DPDK the lowest wins.
-    words += ["action", entry.action.symbol]
-    for field, value in zip(entry.action.params, entry.params, strict=True):
+    words += ["action", entry.call.action.symbol]
+    for field, value in zip(entry.call.action.params, entry.call.params, strict=True):
         words += [field.symbol, _hex(value, field.bits)]
     return " ".join(words)

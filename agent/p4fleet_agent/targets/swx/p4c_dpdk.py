@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from p4fleet_agent.sandbox import Sandboxed, in_place
+from p4fleet_agent.hosts.sandbox import Sandboxed, in_place
 from p4fleet_agent.targets import base
-from p4fleet_agent.targets.base import OUTPUT, SOURCES, TOOLS, Compiler, Job, Plan, Shell, Site
+from p4fleet_agent.targets.base import OUTPUT, SOURCES, TOOLS, CompilePlan, Compiler, Job, Shell, Site
 from p4fleet_agent.targets.swx import judge
 from p4fleet_agent.targets.swx.driver import SPEC, SwxDriver
 from p4fleet_agent.targets.swx.swxc import Swxc
@@ -76,11 +76,13 @@ class P4cDpdk(Compiler):
                 raise base.refused(f'"{word}" may have only letters, digits and - _ . , =')
         return tuple(words) if any(word.startswith("--arch") for word in words) else ("--arch", "psa", *words)
 
-    def plan(self, job: Job) -> Plan:
+    def plan(self, job: Job) -> CompilePlan:
         argv = (f"{_NATIVE}/translate.sh", self.path, *job.options, f"{SOURCES}/{job.main}")
         translate = Sandboxed(argv, cwd=SOURCES, readable=in_place(*base.p4c_files(self.path)), on_node=True)
         build = self.swx.step(("-include", f"{_NATIVE}/repairs.h"), f"{OUTPUT}/{SPEC}")
-        return Plan([translate, replace(build, argv=(f"{_NATIVE}/repair.sh", *build.argv))], tools=("swx",))
+        return CompilePlan(
+            [translate, replace(build, argv=(f"{_NATIVE}/repair.sh", *build.argv))], tools=("swx",)
+        )
 
     def judge(self, evidence: Mapping[str, str]) -> Verdict | None:
         return judge.judge(evidence, self.driver)

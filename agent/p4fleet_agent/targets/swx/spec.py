@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from p4fleet_agent.control.entries import means
-from p4fleet_agent.control.p4info import CONST_ENTRIES, Action, Field, Named, Table
+from p4fleet_agent.p4.names import means
+from p4fleet_agent.p4.p4info import Action, Field, Named, Table
 
 N = TypeVar("N", bound=Named)
 _MAX_OFFSET = 255  # An instruction has one byte for an offset, or for the size of a header.
@@ -142,7 +142,6 @@ def with_source_names(derived: Sequence[Table], p4info: Sequence[Table]) -> list
             return own
         keys = tuple(map(_renamed, own.keys, _originals(own.keys, source.keys, source)))
         actions = tuple(map(action, own.actions, _originals(own.actions, source.actions, source)))
-        const = source.unsupported if source.unsupported == CONST_ENTRIES else None
         counter, meter = (
             each and replace(each, unsupported=_NO_DIRECT) for each in (source.counter, source.meter)
         )
@@ -150,7 +149,7 @@ def with_source_names(derived: Sequence[Table], p4info: Sequence[Table]) -> list
             _renamed(own, source),
             keys=keys,
             actions=actions,
-            unsupported=const,
+            fixed_entries=source.fixed_entries,
             counter=counter,
             meter=meter,
             has_idle_timeout=source.has_idle_timeout,
@@ -166,7 +165,7 @@ def with_source_names(derived: Sequence[Table], p4info: Sequence[Table]) -> list
 
 def _originals(derived: Sequence[Named], choices: Sequence[N], table: Table) -> list[N | None]:
     """By position, as p4c renumbers names such as set_1. A table with an action profile is rebuilt, though."""
-    if len(derived) == len(choices) and table.unsupported in (None, CONST_ENTRIES):
+    if len(derived) == len(choices) and not table.unsupported:
         return list(choices)
     return [original_of(each, choices) for each in derived]
 

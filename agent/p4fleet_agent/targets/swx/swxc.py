@@ -7,9 +7,9 @@ from pathlib import PurePosixPath
 from typing import Self
 
 from p4fleet_agent.errors import HostError
-from p4fleet_agent.sandbox import Sandboxed, in_place
+from p4fleet_agent.hosts.sandbox import Sandboxed, in_place
 from p4fleet_agent.targets import base
-from p4fleet_agent.targets.base import OUTPUT, SOURCES, Compiler, Job, Plan, Shell, Site
+from p4fleet_agent.targets.base import OUTPUT, SOURCES, CompilePlan, Compiler, Job, Shell, Site
 from p4fleet_agent.targets.swx.driver import LIBRARY, SPEC, SwxDriver
 
 _PROBE = """
@@ -17,7 +17,6 @@ path=$(command -v "$1") || exit 0
 realpath "$path"; "$path" --version; command -v cc
 kit=$(dirname "$(realpath "$path")")
 ldd "$kit/p4fleet-swx" | awk '/librte_pipeline/ { print $3 }'
-[ -e "$kit/takes-changes" ] && echo current || echo outdated
 """
 
 
@@ -36,15 +35,11 @@ class Swxc(Compiler):
     @classmethod
     async def detect(cls, name: str, site: Site, shell: Shell) -> Self:
         try:
-            path, version, cc, library, age = (await shell.script(_PROBE, name)).splitlines()
+            path, version, cc, library = (await shell.script(_PROBE, name)).splitlines()
         except ValueError:
             raise base.missing(f"{name} is not built; run `p4fleet doctor --fix` on the node") from None
         if not library.startswith("/"):
             raise HostError(f"{name} was built for another DPDK; build it again")
-        if age == "outdated":
-            raise base.missing(
-                f"{path} is from an earlier p4fleet; run this release's install-swx.sh on the node"
-            )
         return cls(name, version, path, cc, library, site.extra_options)
 
     @property
@@ -71,6 +66,6 @@ class Swxc(Compiler):
         argv = (self.path, *options, spec, "-o", f"{OUTPUT}/{LIBRARY}")
         return Sandboxed(argv, cwd=SOURCES, readable=in_place(self.kit))
 
-    def plan(self, job: Job) -> Plan:
+    def plan(self, job: Job) -> CompilePlan:
         spec = f"{SOURCES}/{job.main}"
-        return Plan([self.step(job.options, spec)], keep={SPEC: job.main})
+        return CompilePlan([self.step(job.options, spec)], keep={SPEC: job.main})

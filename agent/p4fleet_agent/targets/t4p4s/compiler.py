@@ -6,10 +6,10 @@ from pathlib import PurePosixPath
 from typing import Self
 
 from p4fleet_agent.errors import DeployError
+from p4fleet_agent.hosts.sandbox import SYSTEM_PATH, Sandboxed, in_place
 from p4fleet_agent.ports.pci import is_pci
-from p4fleet_agent.sandbox import SYSTEM_PATH, Sandboxed, in_place
 from p4fleet_agent.targets import base
-from p4fleet_agent.targets.base import SCRATCH, SOURCES, TOOLS, Compiler, Job, Plan, Shell, Site
+from p4fleet_agent.targets.base import SCRATCH, SOURCES, TOOLS, CompilePlan, Compiler, Job, Shell, Site
 from p4fleet_agent.targets.t4p4s import install
 from p4fleet_agent.targets.t4p4s import options as t4p4s_options
 from p4fleet_agent.targets.t4p4s.driver import T4p4sDriver
@@ -107,7 +107,7 @@ class T4p4s(Compiler):
     def data_files(self, options: Sequence[str]) -> list[str]:
         return t4p4s_options.controller_files_in(options)
 
-    def plan(self, job: Job) -> Plan:
+    def plan(self, job: Job) -> CompilePlan:
         # One name and path for every program lets ccache hit, and keeps examples.cfg from applying by chance.
         program = "program.p4_14" if job.main.endswith(".p4_14") else "program.p4"
         files = {
@@ -154,7 +154,7 @@ class T4p4s(Compiler):
             step(f"./{self.name}", program, *job.options, "p4", "c"),
             step(f"{_NATIVE}/collect.sh", *extras),
         ]
-        return Plan(
+        return CompilePlan(
             steps,
             {name: text.encode() for name, text in files.items()},
             tools=("t4p4s", "dpdk"),

@@ -2,17 +2,15 @@
 
 from dataclasses import dataclass, replace
 
-from p4fleet_agent.control.p4info import Table
 from p4fleet_agent.errors import DeployError
+from p4fleet_agent.hosts.sandbox import Sandboxed, in_place
 from p4fleet_agent.ports.pci import is_pci, probe_order
-from p4fleet_agent.sandbox import Sandboxed, in_place
 from p4fleet_agent.targets.base import (
     ARTIFACT,
     KIT,
     P4INFO,
     TOOLS,
     Compiled,
-    Contents,
     Driver,
     Launch,
     SparePlan,
@@ -60,13 +58,6 @@ class T4p4sDriver(Driver):
     def encoder(self, compiled: Compiled) -> T4p4sEncoder:
         layout = Layout.model_validate_json(compiled.files[_LAYOUT])
         return T4p4sEncoder(layout, compiled.files[P4INFO], controller_in(compiled.options))
-
-    def tables(self, compiled: Compiled) -> list[Table]:
-        return list(self.encoder(compiled).info.tables)
-
-    def encode(self, contents: Contents, compiled: Compiled) -> list[str]:
-        layout = Layout.model_validate_json(compiled.files[_LAYOUT])
-        return layout.encode(contents, has_controller=bool(controller_in(compiled.options)))
 
     def warnings(self, launch: Launch) -> list[str]:
         has_pci = any(is_pci(port.name) for port in launch.ports)

@@ -2,13 +2,28 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import assert_never
 
-from p4fleet_agent.control.entities import Code, EntryKey, Group, Lasting, Refusal
-from p4fleet_agent.control.entries import Entry
-from p4fleet_agent.control.p4info import Array, P4Info
-from p4fleet_agent.control.p4info_json import read_p4info
 from p4fleet_agent.errors import InvalidEntry
-from p4fleet_agent.targets.t4p4s.tables import NO_SESSIONS, WRITTEN_FOR_T4P4S, Layout
+from p4fleet_agent.p4.entities import (
+    Code,
+    CpuPort,
+    DigestConfig,
+    Entry,
+    EntryKey,
+    EntryMeter,
+    Group,
+    MeterCell,
+    Refusal,
+    Session,
+    Stored,
+)
+from p4fleet_agent.p4.p4info import UNDESCRIBED, Array, P4Info
+from p4fleet_agent.p4.p4info_json import read_p4info
+from p4fleet_agent.targets.dpdk import eal
+from p4fleet_agent.targets.t4p4s.tables import WRITTEN_FOR_T4P4S, Layout
+
+_FLOOD_AND_DROP = (100, 200)
 
 
 @dataclass(frozen=True)
@@ -20,11 +35,10 @@ class T4p4sEncoder:
     @cached_property
     def info(self) -> P4Info:
         if self.controller:
-            raise InvalidEntry(
-                f"a switch has one controller, so entries cannot go with ctr={self.controller}; remove one of them"
-            )
+            why = f"a switch has one controller, so entries cannot go with ctr={self.controller}; remove one of them"
+            return P4Info(text="", unsupported=why)
         if not self.p4info:
-            raise InvalidEntry("p4c could not describe the program's tables; `p4fleet logs` says why")
+            return P4Info(text="", unsupported=UNDESCRIBED)
         info = read_p4info(self.p4info)
         return replace(
             info,
@@ -54,17 +68,41 @@ class T4p4sEncoder:
     def own_entries(self) -> list[Entry]:
         return [each for table in self.info.tables for each in self.layout.of(table).own_entries(table)]
 
-    def lines(self, entity: Lasting | EntryKey) -> list[str]:
+    def own_lines(self) -> list[str]:
+        """A controller of t4p4s's has every table to itself, but for those with const entries."""
+        tables = (each for each in self.layout.tables if each.entries or not self.controller)
         try:
-            match entity:
-                case Entry(idle_timeout_ns=0):
-                    return self.layout.of(entity.table).entry_lines(entity)
-                case Entry():
-                    raise Refusal(Code.UNIMPLEMENTED, "t4p4s reports no idle entries; p4c-bm2-ss does")
-                case EntryKey():
-                    return [self.layout.of(entity.table).default_line()]
-                case Group():
-                    return [self.layout.group_line(entity.id, entity.replicas)]
+            return [line for table in tables for line in table.own_lines()]
         except ValueError as error:
-            raise Refusal(Code.UNIMPLEMENTED, str(error)) from None
-        raise Refusal(Code.UNIMPLEMENTED, NO_SESSIONS)
+            raise InvalidEntry(f"the program's entries: {error}") from None
+
+    def lines(self, entity: Stored | EntryKey) -> list[str]:
+        match entity:
+            case Entry(idle_timeout_ns=0):
+                try:
+                    return self.layout.of(entity.table).entry_lines(entity)
+                except ValueError as error:
+                    raise Refusal(Code.RESOURCE_EXHAUSTED, str(error)) from None
+            case Entry():
+                why = "t4p4s reports no idle entries; p4c-bm2-ss does"
+            case EntryKey():
+                return [self.layout.of(entity.table).default_line()]
+            case Group() if self.layout.repaired:
+                return [
+                    " ".join(
+                        [f"+ {entity.id}", *(f"{each.port}:{each.instance}" for each in entity.replicas)]
+                    )
+                ]
+            case Group():
+                why = f"t4p4s has no multicast groups {WRITTEN_FOR_T4P4S}"
+            case CpuPort() if self.layout.repaired or entity.number not in _FLOOD_AND_DROP:
+                return [eal.cpu_port_line(entity.number)]
+            case CpuPort():
+                why = f"port 100 floods and port 200 drops {WRITTEN_FOR_T4P4S}; choose another"
+            case Session():
+                why = "t4p4s has no clone sessions; p4c-bm2-ss does"
+            case MeterCell() | EntryMeter() | DigestConfig():
+                why = "t4p4s has no such thing"
+            case _:
+                assert_never(entity)
+        raise Refusal(Code.UNIMPLEMENTED, why)

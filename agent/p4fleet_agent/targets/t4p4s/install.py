@@ -7,9 +7,9 @@ from pathlib import PurePosixPath
 from p4fleet_agent.errors import HostError
 from p4fleet_agent.targets.base import Shell, Site, locate, missing, p4c_files
 from p4fleet_agent.targets.t4p4s import internals
+from p4fleet_agent.wire import T4P4S_VARIABLES
 from p4fleet_api.resources.node import T4p4sPaths
 
-VARIABLES = ("T4P4S_DIR", "T4P4S", "P4C", "PYTHON3", "RTE_SDK", "T4P4S_CC", "T4P4S_LD", "MESON_BUILDTYPE")
 _COMMANDS = (
     "bwrap",
     "bash",
@@ -144,4 +144,4 @@ async def _variables(site: Site, shell: Shell) -> dict[str, str]:
             raise missing(f"cannot read {paths.env_file}: {error}") from None
         variables |= dict(line.split("=", 1) for line in lines.splitlines() if "=" in line)
     variables |= {name: value for name, value in (("T4P4S_DIR", paths.dir), ("P4C", paths.p4c)) if value}
-    return {name: variables[name] for name in VARIABLES if variables.get(name)}
+    return {name: variables[name] for name in T4P4S_VARIABLES if variables.get(name)}

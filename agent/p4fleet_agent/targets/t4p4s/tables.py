@@ -9,23 +9,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Literal
 
-from p4fleet_agent.control.entries import Entry
-from p4fleet_agent.control.p4info import Action, Table
-from p4fleet_agent.control.written import MAX_PRIORITY
-from p4fleet_agent.errors import InvalidEntry
-from p4fleet_agent.targets.base import Contents
-from p4fleet_agent.targets.dpdk import eal
+from p4fleet_agent.p4.entities import MAX_PRIORITY, Call, Entry
+from p4fleet_agent.p4.p4info import Action, Table
 from p4fleet_api.model import Model, digest
 
 _MAX_KEY = 128  # Bytes.
 _MAX_ENTRY = 255  # Bytes. t4p4s keeps the size of an entry in one byte.
 _MAX_ENTRIES = 100_000
 _MAX_TERNARY_ROWS = 65_536
-_LPM_GROUPS = 256  # How many /24 networks may hold longer prefixes.
 _ROOM_FOR_ROWS = f"{_MAX_TERNARY_ROWS} rows, and a range takes up to two for each of its bits"
-_FLOOD_AND_DROP = (100, 200)
-_OWN = "the program's entries"
-NO_SESSIONS = "t4p4s has no clone sessions; p4c-bm2-ss does"
 WRITTEN_FOR_T4P4S = "in a program that assigns egress_port"
 
 _Match = tuple[tuple[int, int], ...]
@@ -117,7 +109,7 @@ class _TableLayout(Model):
         for rank, call in enumerate([*self.entries, self.default]):
             calls.setdefault(call.pairs, (len(self.entries) - rank if table.has_priorities else 0, call))
         return [
-            Entry(_OWN, table, match or None, priority, actions[call.action], call.values)
+            Entry(table, match or None, priority, Call(actions[call.action], call.values))
             for match, (priority, call) in calls.items()
             if call.action in actions
         ]
@@ -128,41 +120,19 @@ class _TableLayout(Model):
 
     def entry_lines(self, entry: Entry) -> list[str]:
         """Raises ValueError."""
-        call = self._call(entry.action.name, entry.params)
+        call = self._call(entry.call.action.name, entry.call.params)
         return (
             self._lines(entry.match, entry.priority, call) if entry.match else [f"{self.symbol} 0 - {call}"]
         )
 
-    def lines(self, given: Sequence[Entry]) -> list[str]:
-        """With the program's entries, and with its default unless one is given."""
-        lines = [] if any(each.match is None for each in given) else [self.default_line()]
+    def own_lines(self) -> list[str]:
+        """Raises ValueError."""
         has_priorities = any(kind not in ("exact", "lpm") for _, kind in self.keys)
-        own = {
-            call.pairs: (len(self.entries) - rank, call)
-            for rank, call in reversed(list(enumerate(self.entries)))
-        }
-        networks: set[int] = set()
-        place = _OWN
-        try:
-            for match, (priority, call) in own.items():
-                lines += self._lines(match, priority * has_priorities, self._call(call.action, call.values))
-                self._check_room(match, len(lines), networks)
-            for entry in given:
-                place = entry.place
-                lines += self.entry_lines(entry)
-                self._check_room(entry.match, len(lines), networks)
-        except ValueError as error:
-            raise InvalidEntry(f"{place}: {error}") from None
+        ranked = reversed([(len(self.entries) - rank, call) for rank, call in enumerate(self.entries)])
+        lines = [self.default_line()]
+        for priority, call in {call.pairs: (priority, call) for priority, call in ranked}.values():
+            lines += self._lines(call.pairs, priority * has_priorities, self._call(call.action, call.values))
         return lines
-
-    def _check_room(self, match: _Match | None, rows: int, networks: set[int]) -> None:
-        if self.lookup == "ternary" and rows > _MAX_TERNARY_ROWS + 1:
-            raise ValueError(f"in table {self.name}, t4p4s has room for {_ROOM_FOR_ROWS}")
-        if self.lookup == "lpm" and match and self.keys[0][0] <= 32 and match[0][1] & 0xFF:
-            networks.add(match[0][0] >> 8)
-            if len(networks) > _LPM_GROUPS:
-                room = f"prefixes over /24 in only {_LPM_GROUPS} networks"
-                raise ValueError(f"in table {self.name}, t4p4s has room for {room}")
 
     def _lines(self, match: _Match, priority: int, call: str) -> list[str]:
         if self.lookup == "ternary":
@@ -202,31 +172,6 @@ class Layout(Model):
     def fitted(self, p4info: Sequence[Table]) -> list[Table]:
         layouts = {each.name: each for each in self.tables}
         return [layouts[table.name].fitted(table, self.repaired) for table in p4info if table.name in layouts]
-
-    def group_line(self, number: int, replicas: Sequence[tuple[int, int]]) -> str:
-        """Raises ValueError."""
-        if not self.repaired:
-            raise ValueError(f"t4p4s has no multicast groups {WRITTEN_FOR_T4P4S}")
-        return " ".join(["+", str(number), *(f"{port}:{instance}" for port, instance in replicas)])
-
-    def encode(self, contents: Contents, has_controller: bool) -> list[str]:
-        """A controller of t4p4s's has every table to itself, but for those with const entries."""
-        for session in contents.sessions:
-            raise InvalidEntry(f"{session.place}: {NO_SESSIONS}")
-        if contents.cpu_port in _FLOOD_AND_DROP and not self.repaired:
-            raise InvalidEntry(
-                f"cpuPort: port 100 floods and port 200 drops {WRITTEN_FOR_T4P4S}; choose another"
-            )
-        lines = eal.cpu_port_lines(contents.cpu_port)
-        for group in contents.groups:
-            try:
-                lines.append(self.group_line(group.id, group.replicas))
-            except ValueError as error:
-                raise InvalidEntry(f"{group.place}: {error}") from None
-        for table in self.tables:
-            if table.entries or not has_controller:
-                lines += table.lines([each for each in contents.entries if each.table.symbol == table.symbol])
-        return lines
 
 
 def _bytes_of(bits: int) -> int:

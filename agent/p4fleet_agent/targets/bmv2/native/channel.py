@@ -24,7 +24,7 @@ from thrift_api import Refused
 _QUEUE_FRAMES = 4096
 
 
-class Channel:
+class Server:
     """A long write must not look like a stuck switch, so only requests about the same thing take turns."""
 
     def __init__(self) -> None:
@@ -123,7 +123,7 @@ def start(job: Callable[..., None], *arguments: object) -> None:
 
 
 def serve() -> None:
-    channel, listener = Channel(), socket.socket(socket.AF_UNIX)
+    channel, listener = Server(), socket.socket(socket.AF_UNIX)
     listener.bind(os.environ["P4FLEET_CHANNEL"])
     listener.listen()
     while True:

@@ -1,1 +1,0 @@
-"""P4Info, and entries in each format that people write them in."""

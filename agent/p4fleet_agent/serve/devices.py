@@ -1,0 +1,33 @@
+"""Each program's P4Runtime device. An agent that never sees a client never pays for loading gRPC."""
+
+import asyncio
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from anyio.abc import ByteStream
+
+from p4fleet_agent.state.runtime import Runtime
+
+if TYPE_CHECKING:
+    from p4fleet_agent.serve.p4runtime.device import Device
+
+
+class Devices:
+    def __init__(self) -> None:
+        self._by_uid: dict[str, Device] = {}
+
+    async def serve(self, uid: str, runtime: Runtime, may_write: bool, stream: ByteStream) -> None:
+        os.environ["GRPC_ENABLE_FORK_SUPPORT"] = (
+            "0"  # Or gRPC would stop its threads for each command that we run.
+        )
+        await asyncio.to_thread(import_module, "p4fleet_agent.serve.p4runtime.server")
+        from p4fleet_agent.serve.p4runtime import server
+        from p4fleet_agent.serve.p4runtime.device import Device
+
+        if uid not in self._by_uid or self._by_uid[uid].runtime is not runtime:
+            self._by_uid[uid] = Device(runtime)
+        await server.serve(self._by_uid[uid], may_write, stream)
+
+    def forget(self, uid: str) -> None:
+        self._by_uid.pop(uid, None)

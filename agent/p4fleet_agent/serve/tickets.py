@@ -1,0 +1,127 @@
+"""Grants streams to those whom admission has let ask, and serves each for as long as its program is here."""
+
+import asyncio
+import logging
+import secrets
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from ipaddress import ip_address
+
+from anyio.abc import ByteStream
+
+from p4fleet_agent.agent import Agent
+from p4fleet_agent.serve import read
+from p4fleet_agent.serve.capture import Capture
+from p4fleet_agent.serve.devices import Devices
+from p4fleet_agent.settings import Settings
+from p4fleet_api.kube.mirror import Key
+from p4fleet_api.resources.program import P4Program
+from p4fleet_api.resources.request import Purpose, RequestStatus, StreamAnswer, StreamQuestion
+from p4fleet_api.server import tunnel
+from p4fleet_api.server.tasks import until_first_ends
+
+log = logging.getLogger(__name__)
+# For each program. They are counted apart, so that readers cannot keep a controller out.
+MAX_STREAMS = {Purpose.CONTROL: 16, Purpose.INSPECT: 16, Purpose.READ: 4, Purpose.CAPTURE: 4}
+_OPEN_SECONDS = 20
+
+
+@dataclass(eq=False)
+class _Ticket:
+    program: Key
+    purpose: Purpose
+    identity: tunnel.Identity
+    serve: Callable[[ByteStream], Awaitable[None]]
+    holds_for: Callable[[P4Program], bool]
+    expires: float = field(default_factory=lambda: time.monotonic() + _OPEN_SECONDS)
+    revoked: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class Streams:
+    def __init__(self, agent: Agent, settings: Settings) -> None:
+        self._agent = agent
+        self._settings = settings
+        self._devices = Devices()
+        self._granted: dict[str, _Ticket] = {}
+        self._open: set[_Ticket] = set()
+        agent.programs.listeners.append(self._on_program)
+
+    def grant(self, namespace: str, question: StreamQuestion) -> RequestStatus:
+        self._granted = {name: each for name, each in self._granted.items() if self.expects(name)}
+        try:
+            ticket = self._ticket(Key(namespace, question.program), question)  # Never another namespace's.
+        except ValueError as error:
+            return RequestStatus(error=str(error))
+        self._granted[name := secrets.token_hex(16)] = ticket
+        settings = self._settings
+        answer = StreamAnswer(
+            certificate=ticket.identity.certificate,
+            host=_address(settings),
+            port=settings.http_port,
+            path=f"/streams/{name}",
+            pod=settings.pod_name and f"{settings.namespace}/{settings.pod_name}",
+        )
+        return RequestStatus(stream=answer)
+
+    def _ticket(self, key: Key, question: StreamQuestion) -> _Ticket:
+        program, purpose = self._agent.programs.get(key), question.purpose
+        machine = self._agent.machines.get(program.status.node or "") if program else None
+        if not program or not machine:
+            raise ValueError(f"this agent has no P4Program {key.name} in namespace {key.namespace}")
+        if sum(each.purpose == purpose for each in self._tickets_of(key)) >= MAX_STREAMS[purpose]:
+            raise ValueError(
+                f"{key} has {MAX_STREAMS[purpose]} {purpose} streams, which is the most; close one"
+            )
+        identity = tunnel.Identity(is_agent=True)
+        identity.trust(question.certificate)
+        switch, runtime = self._agent.forwarding_switch(program), self._agent.runtime(program)
+        if purpose == Purpose.CAPTURE and switch:
+            capture = Capture(machine, switch, question.port or 0)
+            return _Ticket(key, purpose, identity, capture.serve, capture.holds_for)
+        if purpose == Purpose.CAPTURE or runtime is None:
+            raise ValueError(f"no switch of {key} forwards now. {program.status.trouble or ''}")
+        if purpose == Purpose.READ:
+            serve = partial(read.serve, runtime, question.name)
+        else:
+            serve = partial(self._devices.serve, program.metadata.uid, runtime, purpose == Purpose.CONTROL)
+        return _Ticket(key, purpose, identity, serve, lambda newer: self._agent.runtime(newer) is runtime)
+
+    def _tickets_of(self, key: Key) -> list[_Ticket]:
+        return [each for each in (*self._granted.values(), *self._open) if each.program == key]
+
+    def _on_program(self, key: Key, old: P4Program | None, new: P4Program | None) -> None:
+        stays = new is not None and (old is None or old.status.node == new.status.node)
+        if old and not stays:
+            self._devices.forget(old.metadata.uid)
+        for ticket in self._tickets_of(key):
+            if not (new and stays and ticket.holds_for(new)):
+                ticket.revoked.set()
+
+    def expects(self, name: str) -> bool:
+        ticket = self._granted.get(name)
+        return ticket is not None and time.monotonic() < ticket.expires and not ticket.revoked.is_set()
+
+    async def serve(self, name: str, carrier: tunnel.Carrier) -> None:
+        if (ticket := self._granted.get(name)) is None:
+            return
+        with suppress(*tunnel.GONE):
+            async with asyncio.timeout(ticket.expires - time.monotonic()):
+                stream = await ticket.identity.secure(carrier)
+            # Only now is it spent, as others in the namespace can read its name in the P4Request.
+            if self._granted.pop(name, None):
+                log.info("%s: a client opened a %s stream", ticket.program, ticket.purpose)
+                self._open.add(ticket)
+                try:
+                    await until_first_ends(ticket.serve(stream), ticket.revoked.wait())
+                finally:
+                    self._open.remove(ticket)
+
+
+def _address(settings: Settings) -> str:
+    with suppress(ValueError):
+        if ip_address(settings.http_host).is_unspecified:
+            return next(iter(settings.node_addresses), settings.node_name)
+    return settings.http_host

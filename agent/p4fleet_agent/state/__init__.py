@@ -1,0 +1,1 @@
+"""All that a program holds: the manifest's entries, the clients', and the cells of its switch."""

@@ -1,1 +1,0 @@
-"""The agent's end of `p4fleet connect`, `read` and `capture`."""

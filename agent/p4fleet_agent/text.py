@@ -1,6 +1,0 @@
-"""A user's file in one form, however it was saved."""
-
-
-def text_of(content: bytes) -> str:
-    text = content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").replace("\r", "\n")
-    return text.rstrip("\n") + "\n"
