@@ -192,11 +192,29 @@ class Agent:
         filed = (await machine.host.script(script, machine.root)).split()
         unreadable = {each.uid for each in self.programs.unreadable.values()}  # Their switches forward on.
         for uid in {*(switch.uid for switch in machine.switches), *filed} - unreadable:
-            if (machine.name, uid) not in self._workers:
+            if (machine.name, uid) not in self._workers and not await self._is_still_there(machine.name, uid):
                 for switch in machine.switches.of(uid):
                     await machine.launcher.stop(switch)
                 await machine.ports.panel.give_back(uid)
                 await machine.host.run("rm", "-rf", machine.logs(uid).folder)
+
+    async def _is_still_there(self, node: str, uid: str) -> bool:
+        """Whether a program that our watch lacks is on this SSH host all the same, as its `via` is changing.
+
+        The watches of programs and of P4Nodes tell of that in either order, so only the API server can say.
+        """
+        while node != self._settings.node_name:
+            try:
+                listed = await self._api.list(kinds.PROGRAM)
+            except ApiError as error:
+                log.warning("looking for the programs of %s: %s", node, error)
+                await asyncio.sleep(1)
+                continue
+            return any(
+                (each["metadata"]["uid"], each.get("status", {}).get("node")) == (uid, node)
+                for each in listed
+            )
+        return False
 
     def _on_unreadable(self, key: Key, old: Unreadable | None, new: Unreadable | None) -> None:
         """One that goes without ever being read has no worker to stop its switch."""
@@ -221,7 +239,7 @@ class Agent:
 
     async def _run_worker(self, slot: tuple[str, str], key: Key) -> None:
         try:
-            await self._workers[slot].run()
+            await self._workers[slot].run(partial(self._is_still_there, *slot))
         except Exception:  # One program's trouble is not the others'.
             log.exception("working on %s", key)
             await asyncio.sleep(1)

@@ -30,10 +30,10 @@ class Disk(LocalHost):
     def __init__(self):
         super().__init__(os.environ["PATH"])
 
-    async def write(self, path, data, append=False):
+    async def write(self, path, data, append=False, sync=False):
         if self.is_full:
             raise HostError("No space left on device")
-        await super().write(path, data, append)
+        await super().write(path, data, append, sync)
 
 
 class Lines:

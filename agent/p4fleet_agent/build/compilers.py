@@ -16,6 +16,8 @@ from p4fleet_agent.targets.base import Compiled, Compiler, Site
 from p4fleet_api.resources.conditions import Reason
 from p4fleet_api.resources.node import NodeSpec
 
+_MAX_FILE = 64 << 20
+
 
 def local_host(settings: Settings) -> LocalHost:
     path = ":".join([os.environ.get("PATH", ""), SYSTEM_PATH, *OWN_COMMANDS])
@@ -40,7 +42,7 @@ class Compilers:
         if artifact is None:
             raise FilesLost
         driver = self[artifact.manifest.compiler].driver
-        files = {name: await host.read(f"{artifact.files}/{name}") for name in driver.reads}
+        files = {name: await host.read(f"{artifact.files}/{name}", limit=_MAX_FILE) for name in driver.reads}
         texts = {name: content.decode(errors="replace") for name, content in files.items()}
         return driver.encoder(Compiled(artifact.manifest.options, texts))
 

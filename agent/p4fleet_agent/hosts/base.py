@@ -43,8 +43,11 @@ class Host(ABC):
         """A negative offset counts from the end. A file that is not there is empty."""
 
     @abstractmethod
-    async def write(self, path: str, data: bytes, append: bool = False) -> None:
-        """Makes the folders above it. Unless appending, replaces the file in one step."""
+    async def write(self, path: str, data: bytes, append: bool = False, sync: bool = False) -> None:
+        """Makes the folders above it. Unless appending, replaces the file in one step.
+
+        With `sync`, it returns only once a loss of power could not undo it.
+        """
 
     @abstractmethod
     async def move(self, path: str, target: str) -> None:

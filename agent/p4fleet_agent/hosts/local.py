@@ -7,6 +7,7 @@ import socket
 import stat
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 
@@ -43,6 +44,24 @@ def _stamps_under(path: str, above: tuple[tuple[int, int], ...] = ()) -> Iterato
                     yield from _stamps_under(f"{path}/{name}", (*above, folder))
 
 
+def _write(path: Path, data: bytes, append: bool, sync: bool) -> None:
+    target = path if append else path.with_name(f"{path.name}.new")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with target.open("ab" if append else "wb") as file:
+        file.write(data)
+        if sync:
+            file.flush()
+            os.fdatasync(file.fileno())
+    if not append:
+        target.replace(path)
+        for folder in path.parents[:2] if sync else ():  # Its own folder may be new too.
+            handle = os.open(folder, os.O_RDONLY)
+            try:
+                os.fsync(handle)
+            finally:
+                os.close(handle)
+
+
 class LocalHost(Host):
     poll_seconds = 0.002
 
@@ -63,9 +82,9 @@ class LocalHost(Host):
         namespaces += [f"--net={self._network_namespace}"] if network and self._network_namespace else []
         return ["nsenter", *namespaces, *argv] if namespaces else list(argv)
 
-    async def execute(self, argv: Sequence[str], stdin: bytes = b"") -> Result:
+    async def _spawn(self, argv: Sequence[str], stdin: bytes) -> asyncio.subprocess.Process:
         try:
-            process = await asyncio.create_subprocess_exec(
+            return await asyncio.create_subprocess_exec(
                 *argv,
                 stdin=PIPE if stdin else DEVNULL,
                 stdout=PIPE,
@@ -76,6 +95,16 @@ class LocalHost(Host):
             )
         except OSError as error:
             raise HostError(f"cannot run {argv[0]}: {error.strerror}") from None
+
+    async def execute(self, argv: Sequence[str], stdin: bytes = b"") -> Result:
+        spawn = asyncio.create_task(self._spawn(argv, stdin))
+        try:
+            process = await uninterrupted(spawn)  # Cancelled, asyncio would wait for the command's children.
+        except asyncio.CancelledError:
+            if not spawn.exception():
+                with suppress(ProcessLookupError):
+                    os.killpg(spawn.result().pid, signal.SIGKILL)
+            raise
         exchange = asyncio.create_task(process.communicate(stdin or None))
         try:
             if not (await asyncio.wait([exchange], timeout=_COMMAND_SECONDS))[0]:
@@ -98,14 +127,10 @@ class LocalHost(Host):
         except OSError as error:
             raise HostError(str(error)) from None
 
-    async def write(self, path: str, data: bytes, append: bool = False) -> None:
-        target = Path(path if append else f"{path}.new")
+    async def write(self, path: str, data: bytes, append: bool = False, sync: bool = False) -> None:
+        job = partial(_write, Path(path), data, append, sync)
         try:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            with target.open("ab" if append else "wb") as file:
-                file.write(data)
-            if not append:
-                target.replace(path)
+            await uninterrupted(asyncio.to_thread(job)) if sync else job()
         except OSError as error:
             raise HostError(str(error)) from None
 

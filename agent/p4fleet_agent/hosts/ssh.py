@@ -149,9 +149,11 @@ class SshHost(Host):
         script = 'tail -c "$2" "$1" 2>/dev/null | head -c "$3"'
         return self._checked(await self.execute(["sh", "-c", script, "p4fleet", path, start, str(limit)]))
 
-    async def write(self, path: str, data: bytes, append: bool = False) -> None:
-        replace = 'cat >"$1.new" && [ "$(wc -c <"$1.new")" = "$2" ] && mv "$1.new" "$1"'
-        script = 'mkdir -p "${1%/*}" && ' + ('cat >>"$1"' if append else replace)
+    async def write(self, path: str, data: bytes, append: bool = False, sync: bool = False) -> None:
+        appending = 'cat >>"$1" && $sync "$1"'
+        replacing = 'cat >"$1.new" && [ "$(wc -c <"$1.new")" = "$2" ] && $sync "$1.new" && mv "$1.new" "$1"'
+        script = f'sync={"sync" if sync else "true"}; mkdir -p "${{1%/*}}" && '
+        script += appending if append else replacing + ' && $sync "${1%/*}" "${1%/*/*}/"'
         self._checked(await self.execute(["sh", "-c", script, "p4fleet", path, str(len(data))], data))
 
     async def move(self, path: str, target: str) -> None:

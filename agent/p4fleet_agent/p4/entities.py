@@ -13,6 +13,7 @@ Match = tuple[tuple[int, int], ...]  # For each key a value and a mask, or the e
 class Code(Enum):
     """By gRPC's names."""
 
+    UNKNOWN = auto()
     INVALID_ARGUMENT = auto()
     NOT_FOUND = auto()
     ALREADY_EXISTS = auto()
@@ -55,6 +56,7 @@ class Entry(NamedTuple):
     idle_timeout_ns: int = 0
     metadata: bytes = b""  # A client's own, which it gets back unchanged.
     controller_metadata: int = 0  # The same, in P4Runtime's older form.
+    is_const: bool = False  # Only one of the program's own can be.
 
     @property
     def key(self) -> EntryKey:

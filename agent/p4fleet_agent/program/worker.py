@@ -1,6 +1,7 @@
 """One worker per program. It sees only the newest spec, and cancels what that makes pointless."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 
@@ -71,10 +72,12 @@ class Worker:
         """The program is gone, or no longer on this machine."""
         self._released.set()
 
-    async def run(self) -> None:
+    async def run(self, is_still_there: Callable[[], Awaitable[bool]]) -> None:
         """Returns once the program is released and nothing of it is left. Cancelling leaves its switch."""
         await until_first_ends(self._work(), self._released.wait())
         if not self.machine.opened.is_set():  # Its switches are yet to be found, and then go as strays.
+            return
+        if not self._program.metadata.deletion_timestamp and await is_still_there():
             return
         await self._supervisor.stop()
         with suppress(DeployError):

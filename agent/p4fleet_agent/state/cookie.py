@@ -29,7 +29,7 @@ class Cookie:
 
     async def set(self, running: Json, cookie: int | None) -> None:
         await self._host.write(
-            self._path, _Stored(p4info=digest(running), cookie=cookie).model_dump_json().encode()
+            self._path, _Stored(p4info=digest(running), cookie=cookie).model_dump_json().encode(), sync=True
         )
 
     async def forget(self) -> None:

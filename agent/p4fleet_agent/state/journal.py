@@ -40,7 +40,7 @@ class Journal:
         if is_bloated or not self._is_clean:
             return await self.replace(all_records)
         text, self._is_clean = b"".join(batches(records)), False
-        await self._host.write(self._path, text, append=True)
+        await self._host.write(self._path, text, append=True, sync=True)
         self._size, self._checksum, self._is_clean = (
             self._size + len(text),
             zlib.crc32(text, self._checksum),
@@ -49,7 +49,7 @@ class Journal:
 
     async def replace(self, records: Mapping[str, str]) -> None:
         text, self._is_clean = await asyncio.to_thread(file_of, records.items()), False
-        await self._host.write(self._path, text)
+        await self._host.write(self._path, text, sync=True)
         self._note(text, is_clean=True)
 
     def _note(self, text: bytes, is_clean: bool) -> None:

@@ -14,7 +14,14 @@ from p4fleet_controller.placement.workload import Policy
 T = TypeVar("T")
 MAX_LENGTH = 4096
 MAX_WEIGHT = 1000
-_KNOWN = {*names.PLACEMENT_ANNOTATIONS, names.CACHE, names.UNSUPPORTED, names.REVISION, names.TEMPLATE_KEYS}
+_KNOWN = {
+    *names.PLACEMENT_ANNOTATIONS,
+    names.CACHE,
+    names.UNSUPPORTED,
+    names.METRICS,
+    names.REVISION,
+    names.TEMPLATE_KEYS,
+}
 _LOAD_MODES: dict[str, Literal["usage", "mixed"]] = {"usage": "usage", "mixed": "mixed"}
 _LOAD_RESOURCES = {"cpu": ("cpu",), "memory": ("memory",), "both": ("cpu", "memory")}
 

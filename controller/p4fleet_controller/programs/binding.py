@@ -95,6 +95,8 @@ class ProgramBinder:
             self._ledger.forget(subject.uid)
             self._reservations.forget(subject.uid)
             return await self._release(program) if program else None
+        if (status := statuses.migrated(program)) is not program.status:
+            return await self._write(program, status)
         spec_hash, driven_out = statuses.spec_hash(program), self._reservations.was_driven_out(program)
         if driven_out or not is_well_placed(program, spec_hash, self._watches):
             await self._place(program, spec_hash, driven_out)

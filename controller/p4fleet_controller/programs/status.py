@@ -8,22 +8,12 @@ from p4fleet_api.resources.conditions import READY, RESERVED, SCHEDULED, Reason
 from p4fleet_api.resources.program import Grant, P4Program, ProgramStatus
 from p4fleet_controller.parsing import annotations
 
-_NOT_ABOUT_PLACEMENT = {
-    "source",
-    "compiler_command",
-    "suspend",
-    "first_port",
-    "virtual_ports",
-    "entries_from",
-    "table_entries",
-    "multicast_groups",
-    "clone_sessions",
-}
 
-
-def spec_hash(program: P4Program) -> str:
+def spec_hash(program: P4Program, *also: str) -> str:
     """Changes when the program must be placed again."""
-    spec = program.spec.model_dump(mode="json", exclude_defaults=True, exclude=_NOT_ABOUT_PLACEMENT)
+    spec = program.spec.model_dump(
+        mode="json", exclude_defaults=True, include={*program.spec.PLACEMENT, *also}
+    )
     with suppress(ValueError):
         spec["compiler"] = CompilerCommand.parse(program.spec.compiler_command).compiler
     return digest(spec, annotations.ours(program.metadata.annotations))[:16]
@@ -32,6 +22,18 @@ def spec_hash(program: P4Program) -> str:
 def is_placed_as_written(program: P4Program) -> bool:
     """An edit of an annotation raises no generation, so the conditions alone cannot tell."""
     return program.status.grant is not None and program.status.grant.spec_hash == spec_hash(program)
+
+
+def migrated(program: P4Program) -> ProgramStatus:
+    """A stored grant's hash may cover cpuPort, which has no bearing on placement."""
+    status = program.status
+    if (
+        program.spec.cpu_port is not None
+        and status.grant
+        and status.grant.spec_hash == spec_hash(program, "cpu_port")
+    ):
+        return status.but(grant=status.grant.but(spec_hash=spec_hash(program)))
+    return status
 
 
 def unbound(program: P4Program) -> ProgramStatus:

@@ -112,7 +112,7 @@ class Reader:
                 for position, entry in enumerate(entries):
                     entity = p4r.Entity()
                     put_entry(entity.table_entry, entry)
-                    entity.table_entry.is_const = is_const
+                    entity.table_entry.is_const = is_const or entry.is_const
                     if counts:
                         entity.table_entry.counter_data.CopyFrom(_data(counts[position]))
                     if meters and (config := _config(meters[position].rates)):
