@@ -23,7 +23,8 @@ spec:
       authorizer.group('p4fleet.io').resource('p4programs').namespace(request.namespace).name(object.spec.stream.program)
   validations:
   - expression: >-
-      variables.purpose == 'control' ? variables.program.subresource('runtime').check('update').allowed() ||
+      variables.purpose == 'deploy' ? variables.program.check('update').allowed()
+      : variables.purpose == 'control' ? variables.program.subresource('runtime').check('update').allowed() ||
         variables.program.check('update').allowed()
       : variables.purpose == 'capture' ? variables.program.subresource('capture').check('get').allowed() ||
         variables.program.check('update').allowed()
@@ -31,7 +32,8 @@ spec:
     reason: Forbidden
     messageExpression: >-
       request.userInfo.username + ' needs the right to ' +
-      (variables.purpose == 'control' ? 'update p4programs/runtime'
+      (variables.purpose == 'deploy' ? 'update p4programs'
+        : variables.purpose == 'control' ? 'update p4programs/runtime'
         : variables.purpose == 'capture' ? 'get p4programs/capture' : 'get p4programs') +
       ' for the P4Program ' + object.spec.stream.program
 ---

@@ -17,7 +17,6 @@ from p4fleet_agent.machine.machine import Machine
 from p4fleet_agent.program.latency import History
 from p4fleet_agent.program.worker import Worker
 from p4fleet_agent.settings import Settings
-from p4fleet_agent.state.runtime import Runtime
 from p4fleet_agent.switches.switch import Switch
 from p4fleet_agent.switches.traffic import traffic_of
 from p4fleet_api.kube import kinds
@@ -74,9 +73,8 @@ class Agent:
         machine = self.machines.get(program.status.node or "")
         return machine.switches.forwarding(program.metadata.uid) if machine else None
 
-    def runtime(self, program: P4Program) -> Runtime | None:
-        worker = self._workers.get((program.status.node or "", program.metadata.uid))
-        return worker.runtime if worker else None
+    def worker(self, program: P4Program) -> Worker | None:
+        return self._workers.get((program.status.node or "", program.metadata.uid))
 
     async def traffic(self) -> dict[Key, Traffic]:
         """Of the switches that answer in time."""

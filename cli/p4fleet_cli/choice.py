@@ -6,7 +6,7 @@ from pathlib import Path
 
 from p4fleet_agent.p4.text import without_comments
 from p4fleet_api.resources.command import CompilerCommand
-from p4fleet_api.resources.program import DEFAULT_COMMAND
+from p4fleet_api.resources.program import COMPILED_JSON, DEFAULT_COMMAND
 
 BMV2_COMMAND = "p4c-bm2-ss"
 _ARCHITECTURE = re.compile(
@@ -22,6 +22,8 @@ def commands_for(main: Path, files: dict[str, str], given: str | None) -> list[s
     text = without_comments("\n".join(files.values()))
     if main.suffix == ".spec":
         return [given or "p4fleet-swxc"]
+    if main.suffix == ".json":
+        return [given or COMPILED_JSON]
     if arch := _ARCHITECTURE.search(text):
         return [given or f"p4c-dpdk --arch {arch[1]}"]
     commands = [given] if given else [DEFAULT_COMMAND, BMV2_COMMAND]

@@ -86,7 +86,9 @@ def status(
 
 @app.command()
 def run(
-    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A .p4, .p4_14 or .spec file.")],
+    file: Annotated[
+        Path, typer.Argument(exists=True, dir_okay=False, help="A .p4, .p4_14, .spec or .json file.")
+    ],
     name: Annotated[
         str | None, typer.Option(help="Of the program or the topology. Default: after the file.")
     ] = None,
@@ -162,7 +164,9 @@ def run(
 
 @app.command()
 def test(
-    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A .p4, .p4_14 or .spec file.")],
+    file: Annotated[
+        Path, typer.Argument(exists=True, dir_okay=False, help="A .p4, .p4_14, .spec or .json file.")
+    ],
     stf: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="Frames in, and frames expected.")],
     command: Annotated[str | None, typer.Option(help="The compilerCommand. Default: as for run.")] = None,
     path: local.Dir = local.DEFAULT_DIR,

@@ -14,6 +14,9 @@ LEADER_LEASE = "p4fleet-controller"
 UNSUPPORTED = f"{GROUP}/unsupported"  # On a program: "warn" runs it even where it may go wrong.
 CACHE = f"{GROUP}/cache"  # On a program: "bypass" compiles it from nothing.
 METRICS = f"{GROUP}/metrics"  # On a program: those of its counters that /metrics shows.
+PUSHED_CONFIG = (
+    f"{GROUP}/pushed-config"  # On a program: "ignore" takes a device config that its switch cannot run.
+)
 REVISION = f"{GROUP}/revision"  # On a set's member: the template that it was made from.
 TEMPLATE_KEYS = f"{GROUP}/template-keys"  # Likewise: the labels and annotations that the template set.
 

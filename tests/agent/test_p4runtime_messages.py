@@ -7,7 +7,8 @@ from p4fleet_agent.p4.entities import Code, Refusal
 from p4fleet_agent.p4.p4info import Field
 from p4fleet_agent.p4.p4info_json import read_p4info
 from p4fleet_agent.serve.p4runtime import table_entries
-from p4fleet_agent.serve.p4runtime.pipeline import differences, outline
+from p4fleet_agent.serve.p4runtime.actions import choice_in
+from p4fleet_agent.serve.p4runtime.outlines import differences, outline
 from p4fleet_agent.serve.p4runtime.schema import Schema
 
 P4INFO = """
@@ -44,7 +45,7 @@ def message(text):
 def decoded(text):
     schema, given = Schema(read_p4info(json_format.MessageToJson(p4info()))), message(text)
     key = table_entries.key_in(given, schema)
-    return table_entries.entry_in(given, key, table_entries.action_in(given, key, schema))
+    return table_entries.entry_in(given, key, choice_in(given.action, key.table, schema))
 
 
 def encoded(entry):

@@ -37,6 +37,12 @@ def session(address, job, **options):
     return asyncio.run(run())
 
 
+def push(address, p4info, p4blob=b"", action=finsy.P4ConfigAction.VERIFY_AND_COMMIT):
+    """Both are as finsy takes them."""
+    config = finsy.P4Schema(p4info, p4blob).get_pipeline_config()
+    session(address, lambda switch: switch._set_pipeline_config_request(action=action, config=config))
+
+
 async def listed(switch, wanted):
     return [each async for each in switch.read(wanted)]
 
@@ -109,12 +115,11 @@ def test_a_pushed_pipeline_is_compared_and_its_cookie_outlives_the_agent(fleet):
     async def count(switch):
         return len(await listed(switch, P4TableEntry("dmac")))
 
-    async def push(action, p4info, switch):
-        config = p4r.ForwardingPipelineConfig(p4info=p4info)
-        await switch._set_pipeline_config_request(action=action, config=config)
-
     with connected(fleet, "stamp") as address, fleet.cables(program) as cables:
         p4info = session(address, write)
+        with pytest.raises(finsy.P4ClientError, match="only BMv2 runs a pushed device config"):
+            push(address, p4info, b"any")
+        fleet.patch("stamp", metadata={"annotations": {"p4fleet.io/pushed-config": "ignore"}})
         assert (
             session(address, count, p4info=p4info, p4blob=b"any") == 0
         )  # finsy pushes it, as it finds no cookie.
@@ -124,12 +129,12 @@ def test_a_pushed_pipeline_is_compared_and_its_cookie_outlives_the_agent(fleet):
         fleet.local("start", "agent/node-1")
         until(lambda: fleet.cli("read", "stamp", "-n", fleet.namespace, check=False).returncode == 0)
         assert session(address, count, p4info=p4info, p4blob=b"any") == 1 and exit_of(cables, A) == [1]
-        session(address, lambda switch: push(finsy.P4ConfigAction.RECONCILE_AND_COMMIT, p4info, switch))
+        push(address, p4info, action=finsy.P4ConfigAction.RECONCILE_AND_COMMIT)
 
         other = p4i.P4Info.FromString(p4info.SerializeToString())
         other.tables[0].match_fields[0].bitwidth = 32
         with pytest.raises(finsy.P4ClientError, match="dstAddr > bitwidth is 32, and in the running one 48"):
-            session(address, lambda switch: push(finsy.P4ConfigAction.VERIFY_AND_COMMIT, other, switch))
+            push(address, other)
         assert session(address, count) == 1
 
 

@@ -83,7 +83,11 @@ class Builder:
             f"tools/{name}": text for name, text in native.files().items() if name.startswith(plan.tools)
         }
         files |= plan.files
-        files |= {f"built/files/{kept}": files[f"source/{name}"] for kept, name in plan.keep.items()}
+        files |= {
+            f"built/files/{kept}": files[f"source/{name}"]
+            for kept, name in plan.keep.items()
+            if name in request.source.files
+        }
         readable = {SOURCES: f"{workdir}/source", TOOLS: f"{workdir}/tools"}
         writable = {OUTPUT: f"{workdir}/built/files", SCRATCH: scratch, "/tmp": f"{workdir}/tmp"}
         pins = [self._cache.pin(key), self._cache.pin(request.scope)]
@@ -144,9 +148,16 @@ class Builder:
             for name in compiler.evidence
         }
         # What stays in the artifact is checksummed before every launch.
-        if spent := set(evidence) - {*compiler.artifact, *compiler.driver.reads}:
-            await self._host.run("rm", "-f", *(f"{output}/{name}" for name in spent))
-        return await asyncio.to_thread(compiler.judge, evidence) if evidence else None
+        if not evidence:
+            return None
+        spent = set(evidence) - {*compiler.artifact, *compiler.driver.reads}
+        # The compiler could have left a link where a repair is first written.
+        await self._host.run(
+            "rm", "-f", *(f"{output}/{name}" for name in (*spent, *(f"{each}.new" for each in evidence)))
+        )
+        for name, text in (repaired := await asyncio.to_thread(compiler.repaired, evidence)).items():
+            await self._host.write(f"{output}/{name}", text.encode())
+        return await asyncio.to_thread(compiler.judge, {**evidence, **repaired})
 
     async def _failure(self, request: Request, verdict: Verdict | None) -> DeployError:
         compiler = request.compiler

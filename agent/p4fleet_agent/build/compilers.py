@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from p4fleet_agent.build.cache import Artifact
 from p4fleet_agent.errors import DeployError, FilesLost
@@ -53,13 +53,13 @@ async def find_compilers(
     """Those that work, and for each of the others what it lacks."""
     environment: Mapping[str, str] = {} if spec.ssh else os.environ
     extra = (pair.partition("=") for pair in settings.extra_compilers)
-    found, lacking = {}, {}
+    found, lacking, site = {}, {}, Site(environment, spec)
     for name, family in (FAMILIES | {name: FAMILIES[family] for name, _, family in extra}).items():
         options = frozenset(
             each.partition(":")[2] for each in settings.extra_options if each.startswith(f"{name}:")
         )
         try:
-            found[name] = await family.detect(name, Site(environment, spec, options), host)
+            found[name] = await family.detect(name, replace(site, extra_options=options), host)
         except DeployError as error:
             lacking[name] = str(error)
     return found, lacking

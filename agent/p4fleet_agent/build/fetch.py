@@ -28,7 +28,7 @@ MAX_NODE_BYTES = 4 * MIB
 MAX_NODE_FILES = 200
 _SMALL_BYTES = 16 * 1024
 _NODE_POLL_SECONDS = 5
-_SUFFIXES = (".p4", ".p4_14", ".spec")
+_SUFFIXES = (".p4", ".p4_14", ".spec", ".json")
 # A file outside the root, through a link or not, is as good as missing. So is a hidden one.
 _READ = """
 root=$(realpath -e "$1") && file=$(realpath -e "$root/$2") && [ -f "$file" ] || exit 1
@@ -54,6 +54,11 @@ async def _source_of(main: str, files: dict[str, bytes]) -> Source:
 async def inline(suffix: str, text: str) -> Versions:
     """One name for all, as it ends up in generated code, where another would make every cache miss."""
     yield await _attempt(partial(_source_of, INLINE + suffix, {INLINE + suffix: text.encode()}))
+
+
+async def nothing() -> Versions:
+    """For a program that a client will push."""
+    yield Source("", {}, digest("nothing"))
 
 
 async def _config_map_files(

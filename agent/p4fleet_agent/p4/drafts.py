@@ -2,33 +2,54 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from p4fleet_agent.p4.entities import Group, Session
+from p4fleet_agent.p4.entities import Group, GroupId, MemberId, Session
 from p4fleet_api.resources.program import TableEntry
 
 Values = Mapping[str, object] | Sequence[object]  # By name, or in the program's order.
+
+
+class CallDraft(NamedTuple):
+    action: str
+    params: Values
+    weight: int = 1
 
 
 @dataclass(frozen=True)
 class EntryDraft:
     place: str  # Such as "routes.txt:12" or "tableEntries[3]".
     table: str
-    action: str
+    action: str | Sequence[CallDraft] | MemberId | GroupId
     match: Values = ()
     params: Values = ()
     priority: int | None = None  # The highest wins.
     default: bool = False
     # In simple_switch_CLI's, the priority follows the parameters. A packet test spells keys in its own way.
-    dialect: Literal["ours", "cli", "stf"] = "ours"
+    # Runtime JSON may have a negative number, for an int<N>.
+    dialect: Literal["ours", "json", "cli", "stf"] = "ours"
 
     @classmethod
     def of(cls, place: str, entry: TableEntry) -> "EntryDraft":
         match, params = entry.match or {}, entry.params or {}
-        return cls(place, entry.table, entry.action, match, params, entry.priority, bool(entry.default))
+        action = entry.action or [
+            CallDraft(each.action, each.params or {}, each.weight) for each in entry.actions or ()
+        ]
+        return cls(place, entry.table, action, match, params, entry.priority, bool(entry.default))
+
+
+@dataclass(frozen=True)
+class ProfileDraft:
+    """A member of an action profile, or a group with the ids of its members."""
+
+    place: str
+    profile: str
+    id: int
+    content: CallDraft | list[int]
 
 
 @dataclass(frozen=True)
 class Drafts:
     entries: list[EntryDraft] = field(default_factory=list)
     copies: list[tuple[str, Group | Session]] = field(default_factory=list)  # Each after its place.
+    in_profiles: list[ProfileDraft] = field(default_factory=list)

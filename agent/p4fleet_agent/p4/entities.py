@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
-from p4fleet_agent.p4.p4info import Action, Array, Digest, Table
+from p4fleet_agent.p4.p4info import Action, Array, Digest, Profile, Table
 
 MAX_PRIORITY = 2**31 - 1
 Match = tuple[tuple[int, int], ...]  # For each key a value and a mask, or the ends of a range.
@@ -48,11 +48,31 @@ class Call(NamedTuple):
     params: tuple[int, ...] = ()
 
 
+@dataclass(frozen=True)
+class MemberId:
+    id: int
+
+
+@dataclass(frozen=True)
+class GroupId:
+    id: int
+
+
+@dataclass(frozen=True)
+class OneShot:
+    """A group of a selector that belongs to one entry."""
+
+    calls: tuple[tuple[Call, int], ...]  # Each with its weight.
+
+
+Choice = Call | MemberId | GroupId | OneShot  # All but the first are for a table with an action profile.
+
+
 class Entry(NamedTuple):
     table: Table
     match: Match | None  # None for the table's default.
     priority: int  # The highest wins.
-    call: Call
+    call: Choice
     idle_timeout_ns: int = 0
     metadata: bytes = b""  # A client's own, which it gets back unchanged.
     controller_metadata: int = 0  # The same, in P4Runtime's older form.
@@ -61,6 +81,21 @@ class Entry(NamedTuple):
     @property
     def key(self) -> EntryKey:
         return EntryKey(self.table, self.match, self.priority)
+
+
+@dataclass(frozen=True)
+class Member:
+    profile: Profile
+    id: int
+    call: Call | None = None  # To delete it, none is needed.
+
+
+@dataclass(frozen=True)
+class ActionGroup:
+    profile: Profile
+    id: int
+    members: tuple[tuple[int, int], ...] = ()  # Each is an id and a weight.
+    max_size: int = 0
 
 
 class Rates(NamedTuple):
@@ -114,6 +149,9 @@ class EntryMeter:
 class Replica(NamedTuple):
     port: int
     instance: int = 0
+    in_bytes: bool = (
+        False  # P4Runtime has two forms of a port, and a client reads back the one that it wrote.
+    )
 
 
 @dataclass(frozen=True)
@@ -144,7 +182,8 @@ class DigestConfig:
     ack_timeout_ns: int = 0
 
 
-Stored = Entry | EntryMeter | MeterCell | Group | Session | CpuPort | DigestConfig  # Each has a record.
+# Each of these has a record.
+Stored = Entry | Member | ActionGroup | EntryMeter | MeterCell | Group | Session | CpuPort | DigestConfig
 Cell = EntryCounts | CounterCell | RegisterCell  # Frames change these too.
 Entity = Stored | Cell | EntryKey
 

@@ -14,6 +14,7 @@ from typing import NamedTuple, Self, TypeVar, assert_never
 from p4fleet_agent.p4 import records, rules
 from p4fleet_agent.p4.encoder import Encoder
 from p4fleet_agent.p4.entities import (
+    ActionGroup,
     Change,
     Code,
     CpuPort,
@@ -22,17 +23,22 @@ from p4fleet_agent.p4.entities import (
     EntryKey,
     EntryMeter,
     Group,
+    Member,
     MeterCell,
     Refusal,
     Session,
     Stored,
+    invalid,
 )
 from p4fleet_agent.p4.p4info import Named
-from p4fleet_agent.p4.records import Fitter, Record
+from p4fleet_agent.p4.records import DELETED, Fitter, Record
+from p4fleet_agent.p4.references import References, Uses, referred_by, uses_of
 
 S = TypeVar("S", bound=Stored)
 N = TypeVar("N", bound=Named)
-_Shelf = tuple[type, str]  # What is read and counted together: a kind of entity, and the name of its table.
+_Shelf = tuple[
+    type, str
+]  # What is read and counted together: a kind of entity, and the name of its table or profile.
 
 
 class _Slot(NamedTuple):
@@ -48,7 +54,7 @@ class Edit:
     removed: set[str] = field(default_factory=set)  # Lines.
     added: set[str] = field(default_factory=set)
     records: list[Record] = field(default_factory=list)
-    before: list[tuple[_Slot, str | None, str]] = field(default_factory=list)
+    before: list[tuple[_Slot, str | None, str, Uses]] = field(default_factory=list)
 
     def replace_lines(self, old: Iterable[str], new: Iterable[str]) -> None:
         for line in old:
@@ -64,6 +70,7 @@ class Holdings:
         self.clients: dict[str, str] = {}
         self._own = {records.key_of(each): each for each in encoder.own_entries}
         self._own_lines = set(encoder.own_lines())  # But for those that have been replaced.
+        self._references = References()
         # The lines of every entity, by its key. One of the program's own has none here.
         self._lines: defaultdict[_Shelf, dict[str, str]] = defaultdict(dict)
         for key, entry in self._own.items():
@@ -74,6 +81,7 @@ class Holdings:
         other = copy(self)
         other.clients, other._own_lines = self.clients.copy(), self._own_lines.copy()
         other._lines = defaultdict(dict, {shelf: lines.copy() for shelf, lines in self._lines.items()})
+        other._references = self._references.copy()
         return other
 
     def __getstate__(self) -> dict[str, object]:
@@ -116,7 +124,7 @@ class Holdings:
 
     def _at(self, key: str) -> Stored | None:
         value = self.clients.get(key) or self.manifest.get(key)
-        return self._decoded(key, value) if value or key in self._own else None
+        return self._decoded(key, value) if value != DELETED and (value or key in self._own) else None
 
     def _decoded(self, key: str, value: str | None) -> Stored:
         return self._fitter.entity(key, value) if value else self._own[key]
@@ -127,13 +135,18 @@ class Holdings:
 
     def restore(self, key: str, value: str, edit: Edit | None) -> str:
         """A client's record, maybe of another program. Returns its key in this one. Raises Refusal or ValueError."""
-        entity = self._fitter.entity(key, value)
-        return self._upsert(self.clients, entity, edit, like=(key, value))
+        if value != DELETED:
+            return self._upsert(self.clients, self._fitter.entity(key, value), edit, like=(key, value))
+        entry = self._fitter.entry_key(key)
+        if (key := records.key_of(entry)) in self._own and key not in self.manifest:
+            self._check_owner(key, Change.DELETE, entry)
+            self._set(self.clients, self._slot(key, entry), None, edit, DELETED)
+        return key
 
     def forget(self, key: str, edit: Edit | None) -> None:
-        """A client's record."""
-        if key in self.clients and (entity := self._at(key)):
-            self._set(self.clients, self._slot(key, entity), None, edit)
+        """A client's record. What the program has there comes back."""
+        if key in self.clients:
+            self._set(self.clients, self._slot(key, self._at(key) or self._own[key]), None, edit)
 
     def update(self, change: Change, entity: Stored | EntryKey, edit: Edit) -> None:
         """A client's. Raises Refusal, and then nothing has changed."""
@@ -155,16 +168,25 @@ class Holdings:
                         edit,
                     )
             case EntryMeter():
-                self._check_references(entity)
+                self._check_fit(slot, entity)
                 self._set(self.clients, slot, entity if entity.rates else None, edit)
-            case Entry() | EntryKey() | Group() | Session() | DigestConfig() | CpuPort():
+            case (
+                Entry()
+                | EntryKey()
+                | Member()
+                | ActionGroup()
+                | Group()
+                | Session()
+                | DigestConfig()
+                | CpuPort()
+            ):
                 self._update_keyed(slot, change, entity, edit)
             case _:
                 assert_never(entity)
 
     def undo(self, edit: Edit) -> None:
-        for slot, value, lines in reversed(edit.before):
-            self._put(self.clients, slot, value, lines)
+        for before in reversed(edit.before):
+            self._put(self.clients, *before)
 
     def _update_keyed(self, slot: _Slot, change: Change, entity: Stored | EntryKey, edit: Edit) -> None:
         exists = slot.key in self._lines[slot.shelf]
@@ -173,11 +195,14 @@ class Holdings:
         if not exists and change != Change.INSERT:
             raise Refusal(Code.NOT_FOUND, f"the switch does not hold {rules.describe(entity)}")
         if change == Change.DELETE or isinstance(entity, EntryKey):
+            self._references.check_unused(slot.key)
             if isinstance(entity, Entry | EntryKey) and entity.table.meter:
                 self.forget(records.key_of(EntryMeter(EntryKey(*entity[:3]), None)), edit)
-            self._set(self.clients, slot, None, edit)
+            self._set(self.clients, slot, None, edit, DELETED if slot.key in self._own else None)
         else:
-            self._check_room(slot, entity)
+            if isinstance(entity, ActionGroup) and (self.find(entity) or entity).max_size != entity.max_size:
+                raise invalid(f"the max_size of {rules.describe(entity)} cannot change")
+            self._check_fit(slot, entity)
             self._set(self.clients, slot, entity, edit)
 
     def _upsert(
@@ -188,8 +213,7 @@ class Holdings:
         key = records.key_of(entity)
         slot = self._slot(like[0] if key == like[0] else key, entity)
         self._check_owner(key, Change.MODIFY, entity)
-        self._check_references(entity)
-        self._check_room(slot, entity)
+        self._check_fit(slot, entity)
         self._set(owner, slot, entity, edit, like[1])
         return slot.key
 
@@ -197,27 +221,29 @@ class Holdings:
         if key in self.manifest:
             code = Code.ALREADY_EXISTS if change == Change.INSERT else Code.PERMISSION_DENIED
             raise Refusal(code, f"the manifest gives {rules.describe(entity)}; change it there")
+        if isinstance(entity, Entry | EntryKey) and key in self._own and self._own[key].is_const:
+            code = Code.ALREADY_EXISTS if change == Change.INSERT else Code.PERMISSION_DENIED
+            raise Refusal(code, f"the program gives {rules.describe(entity)} as const")
 
-    def _check_references(self, entity: Stored) -> None:
-        if isinstance(entity, EntryMeter) and not self.entry(entity.entry):
-            raise Refusal(Code.NOT_FOUND, f"the switch does not hold {rules.describe(entity.entry)}")
-
-    def _check_room(self, slot: _Slot, entity: Stored) -> None:
-        shelf = self._lines[slot.shelf]
-        if (
-            isinstance(entity, Entry)
-            and entity.match
-            and len(shelf) >= entity.table.size
-            and slot.key not in shelf
+    def _check_fit(self, slot: _Slot, entity: Stored) -> None:
+        """That there is room for it, and that what it refers to is there."""
+        profile = entity.profile if isinstance(entity, Member | ActionGroup) else None
+        if isinstance(entity, Entry) and entity.match:
+            table, profile, shelf = entity.table, entity.table.profile, self._lines[slot.shelf]
+            if len(shelf) >= table.size and slot.key not in shelf:
+                message = f"table {table} has room for {table.size} entries, and is full; raise its size"
+                raise Refusal(Code.RESOURCE_EXHAUSTED, message)
+        for needed in (
+            [entity.entry] if isinstance(entity, EntryMeter) else referred_by(entity) if profile else ()
         ):
-            message = (
-                f"table {entity.table} has room for {entity.table.size} entries, and is full; raise its size"
-            )
-            raise Refusal(Code.RESOURCE_EXHAUSTED, message)
+            if records.key_of(needed) not in self._lines[_shelf_of(needed)]:
+                raise Refusal(Code.NOT_FOUND, f"the switch does not hold {rules.describe(needed)}")
+        if profile:
+            self._references.check_room(slot.key, entity, profile)
 
     def _slot(self, key: str, entity: Stored | EntryKey) -> _Slot:
         is_default = isinstance(entity, Entry | EntryKey) and entity.match is None
-        own = EntryKey(entity.table, None) if is_default else None  # type: ignore[union-attr]
+        own = EntryKey(entity.table, None) if is_default else self._own.get(key)  # type: ignore[union-attr]
         return _Slot(key, _shelf_of(entity), self.encoder.lines(own) if own else [])
 
     def _set(
@@ -226,32 +252,34 @@ class Holdings:
         slot: _Slot,
         entity: Stored | None,
         edit: Edit | None,
-        like: str | None = None,
+        text: str | None = None,
     ) -> None:
-        lines, value = (self.encoder.lines(entity), records.value_of(entity)) if entity else ([], None)
+        """`text` is the value with no entity. With one, it is kept if it is equal, so as to share its memory."""
+        lines, value = (self.encoder.lines(entity), records.value_of(entity)) if entity else ([], text)
         old_value, old_lines = owner.get(slot.key), self._lines[slot.shelf].get(slot.key, "")
         if edit and value != old_value:
-            edit.before.append((slot, old_value, old_lines))
+            edit.before.append((slot, old_value, old_lines, self._references.by_user.get(slot.key, {})))
             edit.records.append((slot.key, value))
             edit.replace_lines(
                 old_lines.splitlines() if old_value else slot.own_lines, lines if value else slot.own_lines
             )
-        self._put(owner, slot, like if value == like else value, "\n".join(lines))
+        self._put(owner, slot, text if value == text else value, "\n".join(lines), uses_of(entity))
 
-    def _put(self, owner: dict[str, str], slot: _Slot, value: str | None, lines: str) -> None:
+    def _put(self, owner: dict[str, str], slot: _Slot, value: str | None, lines: str, uses: Uses) -> None:
         shelf = self._lines[slot.shelf]
         shelf[slot.key] = lines
+        self._references.put(slot.key, uses)
         if value:
             owner[slot.key] = value
             self._own_lines.difference_update(slot.own_lines)
         else:
             owner.pop(slot.key, None)
             self._own_lines.update(slot.own_lines)
-            if slot.key not in self._own:
-                del shelf[slot.key]
+        if value == DELETED or not (value or slot.key in self._own):
+            del shelf[slot.key]
 
 
 def _shelf_of(entity: Stored | EntryKey) -> _Shelf:
     if isinstance(entity, Entry | EntryKey):
         return Entry if entity.match else EntryKey, entity.table.name
-    return type(entity), ""
+    return type(entity), entity.profile.name if isinstance(entity, Member | ActionGroup) else ""

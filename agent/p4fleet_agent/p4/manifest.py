@@ -1,28 +1,47 @@
 """The entities that a P4Program gives its switch, in its own fields and in its file of entries."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from p4fleet_agent.errors import InvalidEntry
 from p4fleet_agent.p4 import records
-from p4fleet_agent.p4.drafts import Drafts, EntryDraft
+from p4fleet_agent.p4.drafts import Drafts, EntryDraft, ProfileDraft
 from p4fleet_agent.p4.encoder import Encoder
-from p4fleet_agent.p4.entities import CpuPort, Entry, Group, Refusal, Replica, Session, Stored
+from p4fleet_agent.p4.entities import (
+    MAX_PRIORITY,
+    Call,
+    CpuPort,
+    Entry,
+    Group,
+    Member,
+    MemberId,
+    OneShot,
+    Refusal,
+    Replica,
+    Session,
+    Stored,
+)
 from p4fleet_agent.p4.formats import read_entries
 from p4fleet_agent.p4.formats.file import EntryFile
 from p4fleet_agent.p4.holdings import Holdings
 from p4fleet_agent.p4.names import Names
 from p4fleet_agent.p4.p4info import P4Info
-from p4fleet_agent.p4.resolve import entry_of
+from p4fleet_agent.p4.resolve import entry_of, member_or_group_of
 from p4fleet_api.resources.program import ProgramSpec, Replicated
 
 Placed = tuple[str, Stored]  # After where it was written.
+_LAST_MEMBER = 2**32 - 1  # Clients count from the other end.
 
 
-def holdings_of(encoder: Encoder, spec: ProgramSpec, file: EntryFile | None) -> Holdings:
-    """Raises InvalidEntry, with the place."""
+def holdings_of(
+    encoder: Encoder, spec: ProgramSpec, file: EntryFile | None, near_the_top: bool = False
+) -> Holdings:
+    """Raises InvalidEntry, with the place. For `near_the_top`, see `entities_of`."""
     filed = read_entries(file.name, file.text()) if file else Drafts()
     cpu_port = [] if spec.cpu_port is None else [("cpuPort", CpuPort(spec.cpu_port))]
-    return holdings_with(encoder, [*entities_of(encoder.info, filed, drafts_in(spec)), *cpu_port])
+    return holdings_with(
+        encoder, [*entities_of(encoder.info, filed, drafts_in(spec), near_the_top=near_the_top), *cpu_port]
+    )
 
 
 def holdings_with(encoder: Encoder, placed: Sequence[Placed]) -> Holdings:
@@ -51,22 +70,32 @@ def _replicas(copies: Replicated) -> tuple[Replica, ...]:
     return listed or tuple(map(Replica, copies.ports or ()))
 
 
-def entities_of(info: P4Info, *layers: Drafts) -> list[Placed]:
-    """One of a later layer replaces those with the same key, whatever their priorities."""
+def entities_of(info: P4Info, *layers: Drafts, near_the_top: bool = False) -> list[Placed]:
+    """One of a later layer replaces those with the same key, whatever their priorities.
+
+    The priorities of simple_switch_CLI's commands are turned round within their own range, or `near_the_top`.
+    """
     placed: list[Placed] = []
     for layer in layers:
-        own = _without_repeats([*_entries(info, layer.entries), *layer.copies])
+        resolved = list(_resolved(info, layer))
+        is_cli = {each.place for each in layer.entries if each.dialect == "cli" and not near_the_top}
+        own = _without_repeats([*(_lowered(resolved, is_cli) if is_cli else resolved), *layer.copies])
         replaced = {_identity(entity) for _, entity in own} if placed else ()
         placed = [each for each in placed if not replaced or _identity(each[1]) not in replaced] + own
-    return placed
+    return list(_through_profiles(placed)) if info.profiles else placed
 
 
-def _entries(info: P4Info, drafts: Sequence[EntryDraft]) -> Iterator[Placed]:
+def _resolved(info: P4Info, layer: Drafts) -> Iterator[Placed]:
     names, defaults = Names(), dict[str, Placed]()
+    members_first = sorted(layer.in_profiles, key=lambda each: isinstance(each.content, list))
+    drafts: list[ProfileDraft | EntryDraft] = [*members_first, *layer.entries]
     for draft in drafts:
         if info.unsupported:
             raise InvalidEntry(info.unsupported)
         try:
+            if isinstance(draft, ProfileDraft):
+                yield draft.place, member_or_group_of(draft, info.profiles, names)
+                continue
             entry = entry_of(draft, info.tables, names)
         except ValueError as error:
             raise InvalidEntry(f"{draft.place}: {error}") from None
@@ -75,6 +104,39 @@ def _entries(info: P4Info, drafts: Sequence[EntryDraft]) -> Iterator[Placed]:
         else:
             yield draft.place, entry
     yield from defaults.values()
+
+
+def _lowered(placed: list[Placed], places: set[str]) -> list[Placed]:
+    """Of 10 and 20, the winner gets 20 and the other 10, so that a client can outrank both."""
+    by_table = defaultdict[str, dict[int, Entry]](dict)
+    for position, (place, entity) in enumerate(placed):
+        if isinstance(entity, Entry) and entity.match and entity.table.has_priorities and place in places:
+            by_table[entity.table.name][position] = entity
+    for entries in by_table.values():
+        written = [MAX_PRIORITY - each.priority for each in entries.values()]
+        turn = max(min(written), 1) + min(max(written), MAX_PRIORITY - 1)
+        for (position, entry), priority in zip(entries.items(), written, strict=True):
+            placed[position] = placed[position][0], entry._replace(priority=turn - priority)
+    return placed
+
+
+def _through_profiles(placed: list[Placed]) -> Iterator[Placed]:
+    """A plain action, in a table with an action profile, stands for a set of one or for a member."""
+    members: dict[tuple[str, Call], int] = {}
+    for place, entity in placed:
+        if (
+            isinstance(entity, Entry)
+            and isinstance(call := entity.call, Call)
+            and (profile := entity.table.profile)
+        ):
+            if profile.has_selector or profile.unsupported:
+                entity = entity._replace(call=OneShot(((call, 1),)))
+            else:
+                if (profile.name, call) not in members:
+                    members[profile.name, call] = _LAST_MEMBER - len(members)
+                    yield place, Member(profile, members[profile.name, call], call)
+                entity = entity._replace(call=MemberId(members[profile.name, call]))
+        yield place, entity
 
 
 def _identity(entity: Stored) -> object:

@@ -37,7 +37,13 @@ def value_of(value: int, field: Field) -> Written:
     return _address(value, field.bits) if is_address else value
 
 
+def signed(value: int, bits: int) -> int:
+    return value - (value >> bits - 1 << bits)
+
+
 def cell_of(value: int, register: Array) -> Written:
+    if register.type == "int":
+        return signed(value, register.bits)
     is_address = _is_address(register.name, register.bits, False, needs_hint=True)
     return _address(value, register.bits) if is_address else value
 

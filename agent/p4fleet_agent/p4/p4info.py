@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
+CellType = Literal["bit", "int", "bool"]
 UNDESCRIBED = "p4c could not describe the program's tables; `p4fleet logs` says why"
 
 
@@ -22,6 +24,10 @@ class Named:
 @dataclass(frozen=True, kw_only=True)
 class Field(Named):
     bits: int
+    type: CellType = "bit"  # Known only of a digest's.
+    is_translated: bool = (
+        False  # Then the P4Info has the width that a controller sees, and not the program's.
+    )
     match: str = "exact"  # A parameter has no other.
 
     @property
@@ -41,7 +47,8 @@ class Array(Named):
     """A counter, a register or a meter. A direct one has a cell for each entry of its table, and no size."""
 
     size: int = 0
-    bits: int = 0  # Of a register.
+    bits: int = 0  # This and the next are a register's.
+    type: CellType = "bit"
     unit: str = "both"  # Of a counter or a meter: "packets", "bytes" or "both".
     unsupported: str | None = None  # Why this switch does not keep it.
 
@@ -54,6 +61,20 @@ class Digest(Named):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Profile(Named):
+    """An action profile, or an action selector."""
+
+    actions: tuple[Action, ...]  # Those of its tables.
+    size: int
+    has_selector: bool = False
+    max_group_size: int = 0
+    counts_members: bool = (
+        False  # Whether a group's size is the number of its members, and not their weights' sum.
+    )
+    unsupported: str | None = "only BMv2 has action profiles and selectors; use p4c-bm2-ss"
+
+
+@dataclass(frozen=True, kw_only=True)
 class Table(Named):
     keys: tuple[Field, ...]
     actions: tuple[Action, ...]
@@ -63,6 +84,7 @@ class Table(Named):
     unsupported: str | None = None  # Why it takes no entries.
     counter: Array | None = None
     meter: Array | None = None
+    profile: Profile | None = None
     has_idle_timeout: bool = False
 
     @cached_property
@@ -77,6 +99,7 @@ class P4Info:
     counters: tuple[Array, ...] = ()
     registers: tuple[Array, ...] = ()
     meters: tuple[Array, ...] = ()
+    profiles: tuple[Profile, ...] = ()
     digests: tuple[Digest, ...] = ()
     packet_in: tuple[Field, ...] = ()
     packet_out: tuple[Field, ...] = ()
@@ -86,5 +109,5 @@ class P4Info:
     def parts(self) -> dict[tuple[type, int], Named]:
         return {
             (type(each), each.id): each
-            for each in (*self.tables, *self.counters, *self.registers, *self.meters)
+            for each in (*self.tables, *self.counters, *self.registers, *self.meters, *self.profiles)
         }

@@ -4,39 +4,52 @@ A record is a key and its value, each the text of a JSON list:
 
     ["entry", TABLE, PRIORITY, [FIELD, KIND, BITS, VALUE, MASK or END]...]
                                        [ACTION, {PARAMETER: VALUE}, IDLE-NS, METADATA, CONTROLLER-METADATA]
+    ["member", PROFILE, ID]                       [ACTION, {PARAMETER: VALUE}]
+    ["actionGroup", PROFILE, ID]                  [[[MEMBER, WEIGHT]...], MAX-SIZE]
     ["entryMeter", TABLE, PRIORITY, ...]          [CIR, CBURST, PIR, PBURST]
     ["meter", NAME, INDEX]                        likewise
-    ["group", ID], ["session", ID]                [[[PORT, INSTANCE]...], MAX-BYTES]
+    ["group", ID], ["session", ID]                [[[PORT, INSTANCE, IN-BYTES]...], MAX-BYTES]
     ["digest", NAME]                              [TIMEOUT-NS, LIST-SIZE, ACK-TIMEOUT-NS]
     ["cpuPort", 0]                                [NUMBER]
 
-A default is an entry with no field. As text, an entry takes a third of the memory that it does as objects.
+A default is an entry with no field. In the place of an entry's action and its parameters may stand null and
+{"member": ID}, {"group": ID} or {"set": [[ACTION, {PARAMETER: VALUE}, WEIGHT]...]}. The value `false` says that a
+client has deleted one of the program's own entries.
+
+As text, an entry takes a third of the memory that it does as objects.
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, assert_never
 
 from p4fleet_agent.p4.entities import (
+    ActionGroup,
     Call,
+    Choice,
     CpuPort,
     DigestConfig,
     Entry,
     EntryKey,
     EntryMeter,
     Group,
+    GroupId,
+    Member,
+    MemberId,
     MeterCell,
+    OneShot,
     Rates,
     Replica,
     Session,
     Stored,
 )
 from p4fleet_agent.p4.names import Names
-from p4fleet_agent.p4.p4info import Field, P4Info, Table
+from p4fleet_agent.p4.p4info import Field, P4Info, Profile, Table
 
 Record = tuple[str, str | None]  # With no value, it removes its key.
 text_of = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode  # orjson stops at 64 bits.
-_KINDS = {"group": "multicast group", "session": "clone session"}
+DELETED = "false"
+_KINDS = {"actionGroup": "action group", "group": "multicast group", "session": "clone session"}
 _parse = json.JSONDecoder().decode
 
 
@@ -44,6 +57,10 @@ def key_of(entity: Stored | EntryKey) -> str:
     match entity:
         case Entry() | EntryKey():
             return _entry_key("entry", entity)
+        case Member():
+            return text_of(("member", str(entity.profile), entity.id))
+        case ActionGroup():
+            return text_of(("actionGroup", str(entity.profile), entity.id))
         case EntryMeter():
             return _entry_key("entryMeter", entity.entry)
         case MeterCell():
@@ -71,6 +88,10 @@ def value_of(entity: Stored) -> str:
         case Entry():
             extras = entity.idle_timeout_ns, entity.metadata.hex(), entity.controller_metadata
             return text_of((*_call(entity.call), *extras))
+        case Member():
+            return text_of(entity.call and _call(entity.call))
+        case ActionGroup():
+            return text_of((entity.members, entity.max_size))
         case EntryMeter() | MeterCell():
             return text_of(entity.rates)
         case Group():
@@ -85,8 +106,27 @@ def value_of(entity: Stored) -> str:
             assert_never(entity)
 
 
-def _call(call: Call) -> tuple[str, dict[str, int]]:
-    return str(call.action), dict(zip(map(str, call.action.params), call.params, strict=True))
+def _call(call: Choice) -> tuple[str | None, dict[str, Any]]:
+    match call:
+        case Call(action, params):
+            return str(action), dict(zip(map(str, action.params), params, strict=True))
+        case MemberId():
+            return None, {"member": call.id}
+        case GroupId():
+            return None, {"group": call.id}
+        case OneShot():
+            return None, {"set": [(*_call(each), weight) for each, weight in call.calls]}
+        case _:
+            assert_never(call)
+
+
+def referred_first(stored: Mapping[str, str]) -> Iterator[Record]:
+    """In an order in which each comes after those that it refers to, and after those that make room for it."""
+    first = ('["member"', '["actionGroup"')
+    for kind in first:
+        yield from (each for each in stored.items() if each[0].startswith(kind))
+    yield from (each for each in stored.items() if each[1] == DELETED)
+    yield from (each for each in stored.items() if each[1] != DELETED and not each[0].startswith(first))
 
 
 def describe(key: str) -> str:
@@ -116,8 +156,14 @@ class Fitter:
             case "entry":
                 table, match, priority = self._key(name, *rest)
                 action, params, idle_ns, metadata, older_metadata = value
-                call = self._call(table, action, params)
+                call = self._choice(table, params) if action is None else self._call(table, action, params)
                 return Entry(table, match, priority, call, idle_ns, bytes.fromhex(metadata), older_metadata)
+            case "member":
+                profile = self._find(name, info.profiles, "action profile", "the program")
+                return Member(profile, rest[0], self._call(profile, *value))
+            case "actionGroup":
+                profile = self._find(name, info.profiles, "action profile", "the program")
+                return ActionGroup(profile, rest[0], tuple(map(tuple, value[0])), value[1])
             case "entryMeter":
                 return EntryMeter(self._key(name, *rest), Rates(*value))
             case "meter":
@@ -134,6 +180,9 @@ class Fitter:
                 return CpuPort(*value)
         raise ValueError(f"this p4fleet knows no {kind}")
 
+    def entry_key(self, key: str) -> EntryKey:
+        return self._key(*_parse(key)[1:])
+
     def _key(self, name: str, priority: int, *fields: Sequence[Any]) -> EntryKey:
         table = self._find(name, self._info.tables, "table", "the program")
         if not fields:
@@ -146,7 +195,12 @@ class Fitter:
             priority = 1 + sum(mask.bit_count() for _, kind, _, _, mask in fields if kind == "lpm")
         return EntryKey(table, match, priority)
 
-    def _call(self, table: Table, name: str, params: dict[str, int]) -> Call:
+    def _choice(self, table: Table, stored: dict[str, Any]) -> Choice:
+        if "set" in stored:
+            return OneShot(tuple((self._call(table, *call), weight) for *call, weight in stored["set"]))
+        return MemberId(stored["member"]) if "member" in stored else GroupId(stored["group"])
+
+    def _call(self, table: Table | Profile, name: str, params: dict[str, int]) -> Call:
         action = self._find(name, table.actions, "action", f"table {table}")
         owner = f"action {action}"
         stored = {

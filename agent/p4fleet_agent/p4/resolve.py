@@ -6,10 +6,20 @@ from functools import partial
 from typing import TypeVar
 
 from p4fleet_agent.p4 import stf_entries, values
-from p4fleet_agent.p4.drafts import EntryDraft, Values
-from p4fleet_agent.p4.entities import MAX_PRIORITY, Call, Entry
+from p4fleet_agent.p4.drafts import CallDraft, EntryDraft, ProfileDraft, Values
+from p4fleet_agent.p4.entities import (
+    MAX_PRIORITY,
+    ActionGroup,
+    Call,
+    Choice,
+    Entry,
+    GroupId,
+    Member,
+    MemberId,
+    OneShot,
+)
 from p4fleet_agent.p4.names import Names, find, means
-from p4fleet_agent.p4.p4info import Action, Field, Table
+from p4fleet_agent.p4.p4info import Field, Profile, Table
 
 T = TypeVar("T")
 
@@ -17,29 +27,57 @@ T = TypeVar("T")
 def entry_of(draft: EntryDraft, tables: Sequence[Table], names: Names) -> Entry:
     table = names.find(draft.table, tables, "table", "the program")
     owner = f"table {table}"
-    action = names.find(draft.action, table.actions, "action", owner)
     if draft.dialect == "cli" and table.has_priorities and not draft.default:
-        draft = _with_cli_priority(draft, action)
-    call = Call(
-        action, _by_field(names, draft.params, action.params, "parameter", f"action {action}", _parameter)
-    )
+        draft = _with_cli_priority(draft, table, names)
+    call = _choice(draft, table, names)
     if draft.default:
         if draft.match:
             raise ValueError("a default entry has no match")
         return Entry(table, None, 0, call)
     if draft.dialect == "stf":
         draft = _with_stf_keys(draft, table)
-    read_key = partial(values.key, masking=draft.dialect != "ours")
+    read_key = partial(values.key, masking=draft.dialect in ("cli", "stf"), signed=draft.dialect == "json")
     match = _by_field(names, draft.match, table.keys, "field", owner, read_key)
     if table.has_priorities and draft.priority is None:
         raise ValueError(f"{owner} is ternary, so give a priority")
     return Entry(table, match, draft.priority or 0, call)
 
 
-def _with_cli_priority(draft: EntryDraft, action: Action) -> EntryDraft:
+def _choice(draft: EntryDraft, table: Table, names: Names) -> Choice:
+    if isinstance(draft.action, str):
+        return _call(CallDraft(draft.action, draft.params), table, names, signed=draft.dialect == "json")
+    if draft.params:
+        raise ValueError("only an entry with one action has parameters of its own")
+    if isinstance(draft.action, MemberId | GroupId):
+        return draft.action
+    return OneShot(tuple((_call(each, table, names), each.weight) for each in draft.action))
+
+
+def _call(draft: CallDraft, table: Table | Profile, names: Names, signed: bool = False) -> Call:
+    action = names.find(draft.action, table.actions, "action", f"table {table}")
+    read = partial(_parameter, signed=signed)
+    return Call(action, _by_field(names, draft.params, action.params, "parameter", f"action {action}", read))
+
+
+def member_or_group_of(
+    draft: ProfileDraft, profiles: Sequence[Profile], names: Names
+) -> Member | ActionGroup:
+    profile = names.find(draft.profile, profiles, "action profile", "the program")
+    if isinstance(draft.content, CallDraft):
+        return Member(profile, draft.id, _call(draft.content, profile, names))
+    return ActionGroup(profile, draft.id, tuple((each, 1) for each in draft.content))
+
+
+def _with_cli_priority(draft: EntryDraft, table: Table, names: Names) -> EntryDraft:
     """For simple_switch_CLI, the lowest wins."""
-    if len(draft.params) <= len(action.params):
-        raise ValueError(f"give the {len(action.params)} parameters of action {action}, and then a priority")
+    action = (
+        names.find(draft.action, table.actions, "action", f"table {table}")
+        if isinstance(draft.action, str)
+        else None
+    )
+    if len(draft.params) <= (count := len(action.params) if action else 0):
+        before = f"the {count} parameters of action {action}" if action else "a handle"
+        raise ValueError(f"give {before}, and then a priority")
     *params, priority = draft.params
     return replace(draft, params=params, priority=MAX_PRIORITY - values.number(priority, 31))
 
@@ -55,10 +93,10 @@ def _with_stf_keys(draft: EntryDraft, table: Table) -> EntryDraft:
     return stf_entries.in_our_terms(draft, table, by_key)
 
 
-def _parameter(written: object, field: Field) -> int:
+def _parameter(written: object, field: Field, signed: bool) -> int:
     if written is None:
         raise ValueError("it needs a value")
-    return values.number(written, field.bits)
+    return values.number(written, field.bits, signed)
 
 
 def _by_field(

@@ -1,11 +1,14 @@
 """What P4Runtime allows of one update, whoever makes it and whatever the switch holds. Each check raises Refusal."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import assert_never
 
 from p4fleet_agent.p4 import records
 from p4fleet_agent.p4.entities import (
     MAX_PRIORITY,
+    ActionGroup,
+    Call,
     Change,
     Code,
     CounterCell,
@@ -17,7 +20,11 @@ from p4fleet_agent.p4.entities import (
     EntryKey,
     EntryMeter,
     Group,
+    GroupId,
+    Member,
+    MemberId,
     MeterCell,
+    OneShot,
     Rates,
     Refusal,
     RegisterCell,
@@ -25,9 +32,10 @@ from p4fleet_agent.p4.entities import (
     Stored,
     invalid,
 )
-from p4fleet_agent.p4.p4info import Array, Digest
+from p4fleet_agent.p4.p4info import Array, Digest, Profile
 
 _MAX_METER_CELLS = 65536  # For one update.
+_MAX_GROUP_WEIGHT = 4096
 _MAX_PORT, _MAX_INSTANCE = 510, 65535
 _GROUP_IDS, _SESSION_IDS = range(1, 65536), range(32768)  # BMv2's.
 
@@ -41,6 +49,8 @@ def check(change: Change, entity: Entity) -> None:
     match entity:
         case Entry() | EntryKey():
             _check_entry(change, entity)
+        case Member() | ActionGroup():
+            _check_in_profile(change, entity)
         case Group() | Session():
             _check_copies(entity)
         case DigestConfig():
@@ -86,8 +96,8 @@ def _check_entry(change: Change, entry: Entry | EntryKey) -> None:
             raise Refusal(Code.PERMISSION_DENIED, f"the default action of table {table} is const")
     elif table.fixed_entries:
         raise Refusal(Code.PERMISSION_DENIED, f"table {table} takes no entries: its entries are const")
-    elif table.unsupported:
-        raise Refusal(Code.UNIMPLEMENTED, f"table {table} takes no entries: {table.unsupported}")
+    elif why := table.unsupported or (table.profile and table.profile.unsupported):
+        raise Refusal(Code.UNIMPLEMENTED, f"table {table} takes no entries: {why}")
     elif not table.keys:
         raise invalid(f"table {table} has no key, so set its default action")
     if entry.priority and not table.has_priorities:
@@ -102,15 +112,66 @@ def _check_entry(change: Change, entry: Entry | EntryKey) -> None:
 
 
 def _check_action(entry: Entry) -> None:
-    if entry.call.action.scope == ("DEFAULT_ONLY" if entry.match else "TABLE_ONLY"):
-        use = "its default" if entry.match else "its entries"
-        raise Refusal(
-            Code.PERMISSION_DENIED, f"table {entry.table} has action {entry.call.action} only for {use}"
-        )
+    table, profile = entry.table, entry.table.profile
+    match entry.call:
+        case Call() if not profile:
+            _check_scope(entry.call, f"table {table}", is_default=entry.match is None)
+        case MemberId() if profile:
+            pass
+        case GroupId() if profile and profile.has_selector:
+            pass
+        case OneShot(calls) if profile and profile.has_selector:
+            _check_weights(profile, [weight for _, weight in calls], profile.max_group_size)
+            for call, _ in calls:
+                _check_scope(call, f"table {table}")
+        case _:
+            indirect = (
+                "a member, a group or a set of actions" if profile and profile.has_selector else "a member"
+            )
+            raise invalid(f"an entry of table {table} takes {indirect if profile else 'one action'}")
     if entry.idle_timeout_ns and not (
         entry.idle_timeout_ns > 0 and entry.match and entry.table.has_idle_timeout
     ):
         raise invalid(f"this entry of table {entry.table} can have no such idle timeout")
+
+
+def _check_scope(call: Call, owner: str, is_default: bool = False) -> None:
+    if call.action.scope == ("TABLE_ONLY" if is_default else "DEFAULT_ONLY"):
+        use = "its entries" if is_default else "its default"
+        raise Refusal(Code.PERMISSION_DENIED, f"{owner} has action {call.action} only for {use}")
+
+
+def _check_in_profile(change: Change, entity: Member | ActionGroup) -> None:
+    profile = entity.profile
+    check_kept(profile)
+    if not entity.id:
+        raise invalid(f"the members and groups of {profile} have ids from 1")
+    if isinstance(entity, Member):
+        if entity.call:
+            _check_scope(entity.call, f"action profile {profile}")
+        elif change != Change.DELETE:
+            raise invalid(f"{describe(entity)} needs an action")
+    elif not profile.has_selector:
+        raise invalid(f"action profile {profile} has no selector, and so no groups")
+    elif change != Change.DELETE:
+        if len(dict(entity.members)) < len(entity.members):
+            raise invalid(f"{describe(entity)} has a member twice; give it a weight instead")
+        if not 0 <= entity.max_size <= (profile.max_group_size or entity.max_size):
+            raise invalid(
+                f"the max_size of a group of {profile} is from 0 to {profile.max_group_size or 'any'}"
+            )
+        _check_weights(
+            profile, [weight for _, weight in entity.members], entity.max_size or profile.max_group_size
+        )
+
+
+def _check_weights(profile: Profile, weights: Sequence[int], max_size: int) -> None:
+    if min(weights, default=1) < 1:
+        raise invalid("a weight must be 1 or more")
+    if max_size and (size := len(weights) if profile.counts_members else sum(weights)) > max_size:
+        raise invalid(f"this group of {profile} may have a size of {max_size}, and not {size}")
+    if sum(weights) > _MAX_GROUP_WEIGHT:
+        raise Refusal(Code.RESOURCE_EXHAUSTED, f"the weights of a group may add up to {_MAX_GROUP_WEIGHT}")
 
 
 def _check_rates(rates: Rates | None) -> None:
@@ -126,7 +187,7 @@ def check_direct(entry: Entry | EntryKey, array: Array | None, kind: str) -> Non
         raise Refusal(Code.UNIMPLEMENTED, f"no switch keeps a direct {kind} for a default entry")
 
 
-def check_kept(extern: Array | Digest) -> None:
+def check_kept(extern: Array | Digest | Profile) -> None:
     if extern.unsupported:
         raise Refusal(Code.UNIMPLEMENTED, f"{extern} is out of a client's reach: {extern.unsupported}")
 

@@ -19,8 +19,11 @@ _SHORT = reprlib.Repr()
 _SHORT.maxstring = 80
 
 
-def number(written: object, bits: int) -> int:
+def number(written: object, bits: int, signed: bool = False) -> int:
+    """If `signed`, it may be negative, and then comes as its two's complement."""
     value = int(written) if isinstance(written, int) else _read(written, bits)
+    if signed and -(1 << bits) <= 2 * value < 0:
+        return value + (1 << bits)
     if not 0 <= value < 1 << bits:
         raise ValueError(f"{written} does not fit {bits} bits (0 to {(1 << bits) - 1})")
     return value
@@ -43,7 +46,7 @@ def _read(written: object, bits: int) -> int:
     )
 
 
-def key(written: object, field: Field, masking: bool = False) -> tuple[int, int]:
+def key(written: object, field: Field, masking: bool = False, signed: bool = False) -> tuple[int, int]:
     """A value and its mask, or the ends of a range. `written` is None for a key that the entry leaves out.
 
     With `masking`, bits outside the mask are dropped rather than refused.
@@ -54,15 +57,15 @@ def key(written: object, field: Field, masking: bool = False) -> tuple[int, int]
             raise ValueError("it is matched exactly, so it needs a value")
         return field.anything
     first, operator, second = _parts(written, field)
-    value = number(first, field.bits)
+    value = number(first, field.bits, signed)
     if field.match == "range":
-        end = number(second, field.bits) if operator else value
+        end = number(second, field.bits, signed) if operator else value
         if operator not in ("", "->") or end < value:
             raise ValueError(f"it is matched by range, and {written} is none; write LOW->HIGH")
         return value, end
     if operator == "->":
         raise ValueError(f"it is not matched by range, as {written} is")
-    mask = _mask(operator, second, field) if operator else everything
+    mask = _mask(operator, second, field, signed) if operator else everything
     if field.match in ("exact", "optional") and mask != everything and (mask or field.match == "exact"):
         raise ValueError(f"it is matched exactly, so {written} cannot have a prefix or mask")
     if field.match == "lpm" and mask != everything ^ (everything >> mask.bit_count()):
@@ -85,9 +88,9 @@ def _parts(written: object, field: Field) -> tuple[object, str, object]:
     return written, "", None
 
 
-def _mask(operator: str, written: object, field: Field) -> int:
+def _mask(operator: str, written: object, field: Field, signed: bool) -> int:
     if operator != "/" or not (isinstance(written, int | str) and str(written).isdecimal()):
-        return number(written, field.bits)
+        return number(written, field.bits, signed)
     length, everything = int(str(written)), (1 << field.bits) - 1
     if length > field.bits:
         raise ValueError(f"the prefix /{length} is longer than its {field.bits} bits")

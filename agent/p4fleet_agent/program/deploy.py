@@ -3,8 +3,9 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 from p4fleet_agent.build import fetch
 from p4fleet_agent.build.cache import Artifact
@@ -15,21 +16,37 @@ from p4fleet_agent.machine.machine import Machine
 from p4fleet_agent.program.goal import Built
 from p4fleet_agent.program.latency import Stopwatch
 from p4fleet_agent.program.report import Report
-from p4fleet_agent.program.steps import MAX_BACK_OFF
+from p4fleet_agent.program.steps import MAX_BACK_OFF, Halt
 from p4fleet_agent.program.supervisor import Supervisor
-from p4fleet_agent.state.manifests import Manifests
-from p4fleet_agent.targets.base import Compiler
+from p4fleet_agent.state.program_state import ProgramState
+from p4fleet_agent.state.pushed import Pushed
+from p4fleet_agent.targets.base import P4INFO, Compiler
 from p4fleet_agent.targets.verdict import Verdict
 from p4fleet_api import names
 from p4fleet_api.kube.client import Api
 from p4fleet_api.model import digest
 from p4fleet_api.resources.command import CompilerCommand
 from p4fleet_api.resources.conditions import COMPILED, Reason
-from p4fleet_api.resources.program import P4Program, Release
+from p4fleet_api.resources.program import COMPILED_JSON, P4Program, Release
 
 _RETRY_SECONDS = 2
 # They outlive a deploy, so that what has failed is not compiled twice.
 Failures = dict[str, DeployError]
+
+
+class _Recipe(NamedTuple):
+    command: CompilerCommand
+    options: tuple[str, ...]
+    source: Source
+
+    @property
+    def hash(self) -> str:
+        return digest(self.command.compiler, self.command.options, self.source.whole_hash)
+
+    def with_program(self, pushed: Pushed) -> "_Recipe":
+        files = {"pushed.json": pushed.program, P4INFO: pushed.p4info}
+        source = Source("pushed.json", files, digest(files), self.source.entries)
+        return _Recipe(CompilerCommand.parse(COMPILED_JSON), (), source)
 
 
 @dataclass
@@ -39,9 +56,11 @@ class Deploy:
     program: P4Program
     report: Report
     supervisor: Supervisor
-    manifests: Manifests
+    state: ProgramState
     stopwatch: Stopwatch
     failures: Failures
+    _written: _Recipe | None = None  # What the manifest says now.
+    _building: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def run(self) -> None:
         await self._retrying(self._follow_source)
@@ -102,53 +121,99 @@ class Deploy:
             return fetch.config_map(self.api, metadata.namespace, spec.source.config_map_ref, entries)
         if spec.source and spec.source.inline:
             return fetch.inline(compiler.suffix, spec.source.inline)
+        if compiler.name == COMPILED_JSON:
+            return fetch.nothing()
         raise DeployError(Reason.SOURCE_MISSING, f"give spec.source: {compiler.name} has no examples")
 
     async def _build(self, command: CompilerCommand, options: tuple[str, ...], source: Source) -> None:
-        spec, machine, generation = self.program.spec, self.machine, self.program.metadata.generation
-        compiler = machine.compilers[command.compiler]
-        source = await fetch.with_data_files(
-            source, compiler.data_files(options), machine.host, compiler.source_root
-        )
-        recipe = digest(command.compiler, command.options, source.whole_hash)
-        good, ports = self.supervisor.last_good, tuple(self.program.status.ports or ())
-        unchanged = good and (good.generation, good.recipe, good.ports) == (generation, recipe, ports)
-        if good and unchanged and self.supervisor.runs_last_good:
-            # Nothing was asked for, so a new agent or a new compiler leaves the switch alone.
-            if not self.report.status.holds(COMPILED, generation):
-                self._set(True, Reason.CACHE_HIT, "this is what runs")
-            return self.supervisor.goal.want(Built(good, self.stopwatch))
-
-        # What has forwarded is not refused later, or an upgrade could keep it from being restarted.
-        despite_findings = self._only_warns() or bool(
-            good and (good.generation, good.recipe) == (generation, recipe)
-        )
-        artifact, cache_hit = await self._artifact(compiler, options, source, despite_findings)
-        warning = self._check_verdict(compiler, artifact.manifest.verdict, despite_findings)
-        entries = await self._store_entries(artifact, source)
-        self.stopwatch.lap(cache_hit)
-        if cache_hit:
-            self._set(True, Reason.CACHE_HIT, f"{machine.name} had the artifact{warning}")
-        else:
-            self._set(True, Reason.COMPILED, f"compiled with {compiler.name} ({compiler.version}){warning}")
-            machine.ports.look_soon.set()
-        if not spec.suspend:
-            release = Release(
-                generation=generation,
-                source_hash=source.whole_hash,
-                recipe=recipe,
-                artifact=artifact.key,
-                resources=spec.resources,
-                entries=entries,
-                ports=ports,
-                first_port=spec.first_port or 0,
-                virtual_ports=spec.virtual_ports or 0,
+        goal, generation = self.supervisor.goal, self.program.metadata.generation
+        compiler = self.machine.compilers[command.compiler]
+        async with self._building:
+            source = await fetch.with_data_files(
+                source, compiler.data_files(options), self.machine.host, compiler.source_root
             )
-            self.supervisor.goal.want(Built(release, self.stopwatch, artifact))
+            recipe = self._written = _Recipe(command, options, source)
+            if pushed := await self._still_pushed(recipe):
+                recipe = recipe.with_program(pushed)
+            elif not source.main:
+                waiting = "no source is given, so a P4Runtime client must push the pipeline"
+                self._set(False, Reason.WAITING_FOR_PIPELINE, waiting)
+                return goal.want_instead(Halt(Reason.WAITING_FOR_PIPELINE, waiting, generation))
+            good, ports = self.supervisor.last_good, tuple(self.program.status.ports or ())
+            unchanged = good and (good.generation, good.recipe, good.ports) == (
+                generation,
+                recipe.hash,
+                ports,
+            )
+            if good and unchanged and self.supervisor.runs_last_good:
+                # Nothing was asked for, so a new agent or a new compiler leaves the switch alone.
+                if not self.report.status.holds(COMPILED, generation):
+                    self._set(True, Reason.CACHE_HIT, "this is what runs")
+                return goal.want(Built(good, self.stopwatch))
+            built, reason, message = await self._built(recipe, self._on_miss)
+            self._set(True, reason, message)
+            if not self.program.spec.suspend:
+                goal.want(built)
+
+    def _mark(self, written: _Recipe) -> str:
+        """With no source, there is nothing for an edit to go back to."""
+        return digest(self.program.metadata.generation, written.hash) if written.source.main else ""
+
+    async def _still_pushed(self, written: _Recipe) -> Pushed | None:
+        pushed = await self.state.pushed.load()
+        if pushed and pushed.over != self._mark(written):
+            await self.state.cookie.forget()
+            await self.state.pushed.store(None)
+            return None
+        return pushed
+
+    async def push(self, pushed: Pushed, afresh: bool) -> None:
+        """Returns once it forwards, or raises DeployError and leaves all as it was."""
+        async with self._building:
+            if self._written is None or self.program.spec.suspend:
+                raise DeployError(Reason.SUSPENDED, "the program is suspended, or its manifest is at fault")
+            self.stopwatch = Stopwatch()
+            built, reason, _ = await self._built(self._written.with_program(pushed), lambda: None)
+            self.state.afresh = built.release.id if afresh else None
+            try:
+                await self.supervisor.goal.try_once(built)
+            finally:
+                self.state.afresh = None
+            self._set(True, reason, "a client has pushed the pipeline")
+            await self.state.pushed.store(pushed.but(over=self._mark(self._written)))
+
+    async def _built(self, recipe: _Recipe, on_miss: Callable[[], None]) -> tuple[Built, Reason, str]:
+        """With what Compiled should say."""
+        spec, machine, generation = self.program.spec, self.machine, self.program.metadata.generation
+        compiler, good = machine.compilers[recipe.command.compiler], self.supervisor.last_good
+        # What has forwarded is not refused later, or an upgrade could keep it from being restarted.
+        has_forwarded = good is not None and (good.generation, good.recipe) == (generation, recipe.hash)
+        despite_findings = self._only_warns() or has_forwarded
+        artifact, cache_hit = await self._artifact(compiler, recipe, despite_findings, on_miss)
+        warning = self._check_verdict(compiler, artifact.manifest.verdict, despite_findings)
+        release = Release(
+            generation=generation,
+            source_hash=recipe.source.whole_hash,
+            recipe=recipe.hash,
+            artifact=artifact.key,
+            resources=spec.resources,
+            entries=await self._store_entries(artifact, recipe.source),
+            ports=tuple(self.program.status.ports or ()),
+            first_port=spec.first_port or 0,
+            virtual_ports=spec.virtual_ports or 0,
+            pushed=recipe is not self._written or None,
+        )
+        self.stopwatch.lap(cache_hit)
+        built = Built(release, self.stopwatch, artifact)
+        if cache_hit:
+            return built, Reason.CACHE_HIT, f"{machine.name} had the artifact{warning}"
+        machine.ports.look_soon.set()
+        return built, Reason.COMPILED, f"compiled with {compiler.name} ({compiler.version}){warning}"
 
     async def _artifact(
-        self, compiler: Compiler, options: tuple[str, ...], source: Source, despite_findings: bool
+        self, compiler: Compiler, recipe: _Recipe, despite_findings: bool, on_miss: Callable[[], None]
     ) -> tuple[Artifact, bool]:
+        _, options, source = recipe
         uid, scope = self.program.metadata.uid, self._scope()
         attempt = digest(compiler.name, options, source.hash, scope, despite_findings)
         if attempt in self.failures:
@@ -158,7 +223,7 @@ class Deploy:
             uid, scope, compiler, options, source, self.program.cache_hint, log, despite_findings
         )
         try:
-            return await self.machine.builder.artifact(request, self._on_miss)
+            return await self.machine.builder.artifact(request, on_miss)
         except DeployError as error:
             if not error.is_transient:
                 self.failures.clear()
@@ -198,10 +263,10 @@ class Deploy:
             await self.machine.compilers.encoder(self.machine.host, artifact),
             self.supervisor.last_good,
         )
-        name = await self.manifests.store(artifact.key, encoder, self.program.spec, source.entries)
+        name = await self.state.manifests.store(artifact.key, encoder, self.program.spec, source.entries)
         if good and good.entries != name:
             running = (each.release.entries for each in self.machine.switches.of(self.program.metadata.uid))
-            await self.manifests.prune([name, good.entries, *running])
+            await self.state.manifests.prune([name, good.entries, *running])
         return name
 
     def _on_miss(self) -> None:

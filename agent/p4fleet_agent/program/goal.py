@@ -5,10 +5,12 @@ import time
 from dataclasses import dataclass, replace
 
 from p4fleet_agent.build.cache import Artifact, Cache, Pin
+from p4fleet_agent.errors import DeployError
 from p4fleet_agent.program.latency import Stopwatch
 from p4fleet_agent.program.report import Report
-from p4fleet_agent.program.steps import Desired, Halt, History, can_serve, chosen
+from p4fleet_agent.program.steps import Desired, History, can_serve, chosen
 from p4fleet_agent.switches.switch import Switch
+from p4fleet_api.resources.conditions import Reason
 from p4fleet_api.resources.program import Release
 
 
@@ -26,6 +28,8 @@ class Goal:
         self.changed = asyncio.Event()  # Set when what is desired has.
         self.checked: Artifact | None = None  # Of what is desired, until its first launch.
         self.stopwatch: Stopwatch | None = None  # Likewise, until it forwards.
+        self.progressed = asyncio.Event()  # Set when the history has changed.
+        self.last_error: DeployError | None = None
         self._cache = cache
         self._report = report
         self._pins: list[Pin] = []  # Of the desired artifact and the last good one.
@@ -52,11 +56,31 @@ class Goal:
         self.remember(history)
         self.changed.set()
 
-    def want_instead(self, desired: Halt | None) -> None:
+    async def try_once(self, built: Built) -> None:
+        """Returns once it forwards. If it fails, what was desired before is again, and this raises why."""
+        before, release, self.last_error = self.desired, built.release, None
+        self.want(built)
+        try:
+            while self.history.last_good != release:
+                if self.desired != release:
+                    raise DeployError(Reason.STOPPED, "the P4Program has changed meanwhile")
+                if self.last_error:
+                    raise self.last_error
+                self.progressed.clear()
+                await self.progressed.wait()
+        except BaseException:
+            if self.desired == release:
+                self._report.set(rollback=None)
+                self.remember(replace(self.history, given_up=None))
+                self.want_instead(before)
+            raise
+
+    def want_instead(self, desired: Desired) -> None:
         """None, if the newest spec could not be built, means what last forwarded."""
         self._is_told = True
         if desired != self.desired:
             self.desired = desired
+            self.remember(self.history)
             self.changed.set()
 
     def recognise(self, switch: Switch) -> None:
@@ -74,5 +98,6 @@ class Goal:
 
     def remember(self, history: History) -> None:
         self.history = history
+        self.progressed.set()
         releases = (self.desired, history.last_good)
         self._pins = [self._cache.pin(each.artifact) for each in releases if isinstance(each, Release)]

@@ -60,7 +60,9 @@ class Readiness:
         self._setback, release, before = None, switch.release, self._report.status.last_good
         if before and before.id != release.id and self._report.status.cpus:  # No switch was stopped for it.
             self._report.set(stopped_first=None)
-        self._report.set(cpus=list(switch.cpus), last_good=release, source_hash=release.source_hash)
+        self._report.set(
+            cpus=list(switch.cpus), last_good=release, pushed=release.pushed, source_hash=release.source_hash
+        )
 
     def forwards(self, switch: Switch) -> bool:
         """Returns whether all is well."""
@@ -74,7 +76,8 @@ class Readiness:
             report.condition(READY, True, Reason.ROLLED_BACK, message, generation)
         else:
             ports = ", ".join(release.ports + release.virtual_names)
-            message = self._with_stop(f"forwarding on {node.name}, ports {ports}")
+            pushed = ", with the pipeline that a client has pushed" if release.pushed else ""
+            message = self._with_stop(f"forwarding on {node.name}, ports {ports}{pushed}")
             report.set(failed_generation=None)
             report.condition(READY, True, Reason.FORWARDING, message, generation)
             return True

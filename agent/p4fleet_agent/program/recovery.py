@@ -98,6 +98,7 @@ class Recovery:
 
     def _fail(self, release: Release, error: DeployError, forwarded_for: float = 0) -> None:
         goal = self._goal
+        goal.last_error = error
         goal.remember(
             goal.history.after_failure(release, error.is_transient, forwarded_for, time.monotonic())
         )

@@ -17,6 +17,7 @@ from p4fleet_agent.program.supervisor import Supervisor
 from p4fleet_agent.program.switches import Switches
 from p4fleet_agent.state.manifests import Manifests
 from p4fleet_agent.state.program_state import ProgramState
+from p4fleet_agent.state.pushed import Pushed
 from p4fleet_agent.state.runtime import Runtime
 from p4fleet_api import names
 from p4fleet_api.kube.client import Api
@@ -68,6 +69,21 @@ class Worker:
             self._report.see(program)
             self._reconcile()
 
+    @property
+    def program(self) -> P4Program:
+        return self._program
+
+    @property
+    def waits_for_pipeline(self) -> bool:
+        desired = self._supervisor.goal.desired
+        return isinstance(desired, Halt) and desired.reason == Reason.WAITING_FOR_PIPELINE
+
+    async def push(self, pushed: Pushed, afresh: bool) -> None:
+        """Raises DeployError."""
+        if self._deploy is None:
+            raise DeployError(Reason.NOT_STARTED, "the program is being placed or deleted")
+        await self._deploy.push(pushed, afresh)
+
     def release(self) -> None:
         """The program is gone, or no longer on this machine."""
         self._released.set()
@@ -117,7 +133,7 @@ class Worker:
             deployed = status.last_good and status.last_good.generation == metadata.generation
             # If it was deployed before, its binding may be days old.
             stopwatch = Stopwatch() if deployed else Stopwatch.after_binding(status)
-            parts = self._report, self._supervisor, self._state.manifests
+            parts = self._report, self._supervisor, self._state
             self._deploy = Deploy(self._api, self.machine, program, *parts, stopwatch, self._failures)
         self._superseded.set()
 

@@ -78,10 +78,10 @@ class ProgramCounters(Collector):
     async def refresh(self) -> None:
         samples: dict[Key, Sample] = {}
         jobs = [
-            take(runtime, annotation, samples.setdefault(key, Sample()))
+            take(worker.runtime, annotation, samples.setdefault(key, Sample()))
             for key, program in self._agent.programs.items()
             if (annotation := program.metadata.annotations.get(names.METRICS))
-            and (runtime := self._agent.runtime(program))
+            and (worker := self._agent.worker(program))
         ]
         await ends_within(_SECONDS, asyncio.gather(*jobs))
         self._samples = samples

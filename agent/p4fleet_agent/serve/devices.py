@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 from anyio.abc import ByteStream
 
-from p4fleet_agent.state.runtime import Runtime
+from p4fleet_agent.program.worker import Worker
+from p4fleet_api.resources.request import Purpose
 
 if TYPE_CHECKING:
     from p4fleet_agent.serve.p4runtime.device import Device
@@ -17,7 +18,7 @@ class Devices:
     def __init__(self) -> None:
         self._by_uid: dict[str, Device] = {}
 
-    async def serve(self, uid: str, runtime: Runtime, may_write: bool, stream: ByteStream) -> None:
+    async def serve(self, worker: Worker, purpose: Purpose, stream: ByteStream) -> None:
         os.environ["GRPC_ENABLE_FORK_SUPPORT"] = (
             "0"  # Or gRPC would stop its threads for each command that we run.
         )
@@ -25,9 +26,10 @@ class Devices:
         from p4fleet_agent.serve.p4runtime import server
         from p4fleet_agent.serve.p4runtime.device import Device
 
-        if uid not in self._by_uid or self._by_uid[uid].runtime is not runtime:
-            self._by_uid[uid] = Device(runtime)
-        await server.serve(self._by_uid[uid], may_write, stream)
+        uid = worker.program.metadata.uid
+        if uid not in self._by_uid or self._by_uid[uid].worker is not worker:
+            self._by_uid[uid] = Device(worker)
+        await server.serve(self._by_uid[uid], purpose, stream)
 
     def forget(self, uid: str) -> None:
         self._by_uid.pop(uid, None)

@@ -7,11 +7,11 @@ from itertools import chain
 from anyio.abc import ByteStream
 
 from p4fleet_agent.p4 import notation
-from p4fleet_agent.p4.entities import Code, CounterCell, Entry, EntryCounts, EntryKey, Refusal
+from p4fleet_agent.p4.entities import Call, Code, CounterCell, Entry, EntryCounts, EntryKey, Refusal
 from p4fleet_agent.p4.names import find
 from p4fleet_agent.p4.p4info import Array, Named, P4Info, Table
 from p4fleet_agent.state.runtime import Runtime, in_batches
-from p4fleet_agent.wire.readout import Held, HeldCell, HeldEntry, Readout
+from p4fleet_agent.wire.readout import Held, HeldAction, HeldCell, HeldEntry, Readout
 
 
 async def serve(runtime: Runtime, name: str | None, stream: ByteStream) -> None:
@@ -58,9 +58,11 @@ async def _parts(runtime: Runtime, p4info: P4Info, thing: Table | Array) -> Asyn
         is_counted = thing.counter and not thing.counter.unsupported
         for entries in in_batches(await runtime.all(Entry, thing)):
             counts = await runtime.entry_counts(entries) if is_counted else [None] * len(entries)
-            yield held.but(entries=list(map(_entry, entries, counts)))
+            yield held.but(
+                entries=[await _entry(runtime, *each) for each in zip(entries, counts, strict=True)]
+            )
         default = await runtime.entry(EntryKey(thing, None))
-        yield held.but(entries=[_entry(default, None)] if default else [])
+        yield held.but(entries=[await _entry(runtime, default, None)] if default else [])
         return
     if thing in p4info.counters:
         counted = (each for each in await runtime.counters(thing) if each.packets or each.bytes)
@@ -78,12 +80,23 @@ def counts_in(cell: CounterCell | EntryCounts, counter: Array) -> dict[str, int]
     return {unit: count for unit, count in both.items() if counter.unit in (unit, "both")}
 
 
-def _entry(entry: Entry, hits: EntryCounts | None) -> HeldEntry:
-    params = zip(entry.call.action.params, entry.call.params, strict=True)
-    return HeldEntry(
+async def _entry(runtime: Runtime, entry: Entry, hits: EntryCounts | None) -> HeldEntry:
+    actions = [_action(*each) for each in await runtime.calls_of(entry)]
+    held = HeldEntry(
         default=entry.match is None or None,
         match=None if entry.match is None else notation.match_of(entry),
         priority=entry.priority or None,
-        action=str(entry.call.action),
-        params={str(field): notation.value_of(value, field) for field, value in params},
     ).but(**(counts_in(hits, entry.table.counter) if hits and entry.table.counter else {}))
+    return (
+        held.but(action=actions[0].action, params=actions[0].params)
+        if len(actions) == 1
+        else held.but(actions=actions)
+    )
+
+
+def _action(call: Call, weight: int) -> HeldAction:
+    params = {
+        str(field): notation.value_of(value, field)
+        for field, value in zip(call.action.params, call.params, strict=True)
+    }
+    return HeldAction(action=str(call.action), params=params, weight=weight)

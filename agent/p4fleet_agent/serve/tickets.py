@@ -25,7 +25,13 @@ from p4fleet_api.server.tasks import until_first_ends
 
 log = logging.getLogger(__name__)
 # For each program. They are counted apart, so that readers cannot keep a controller out.
-MAX_STREAMS = {Purpose.CONTROL: 16, Purpose.INSPECT: 16, Purpose.READ: 4, Purpose.CAPTURE: 4}
+MAX_STREAMS = {
+    Purpose.DEPLOY: 16,
+    Purpose.CONTROL: 16,
+    Purpose.INSPECT: 16,
+    Purpose.READ: 4,
+    Purpose.CAPTURE: 4,
+}
 _OPEN_SECONDS = 20
 
 
@@ -77,17 +83,17 @@ class Streams:
             )
         identity = tunnel.Identity(is_agent=True)
         identity.trust(question.certificate)
-        switch, runtime = self._agent.forwarding_switch(program), self._agent.runtime(program)
+        switch, worker = self._agent.forwarding_switch(program), self._agent.worker(program)
         if purpose == Purpose.CAPTURE and switch:
             capture = Capture(machine, switch, question.port or 0)
             return _Ticket(key, purpose, identity, capture.serve, capture.holds_for)
-        if purpose == Purpose.CAPTURE or runtime is None:
+        if purpose == Purpose.CAPTURE or worker is None:
             raise ValueError(f"no switch of {key} forwards now. {program.status.trouble or ''}")
         if purpose == Purpose.READ:
-            serve = partial(read.serve, runtime, question.name)
+            serve = partial(read.serve, worker.runtime, question.name)
         else:
-            serve = partial(self._devices.serve, program.metadata.uid, runtime, purpose == Purpose.CONTROL)
-        return _Ticket(key, purpose, identity, serve, lambda newer: self._agent.runtime(newer) is runtime)
+            serve = partial(self._devices.serve, worker, purpose)
+        return _Ticket(key, purpose, identity, serve, lambda newer: self._agent.worker(newer) is worker)
 
     def _tickets_of(self, key: Key) -> list[_Ticket]:
         return [each for each in (*self._granted.values(), *self._open) if each.program == key]

@@ -40,7 +40,9 @@ class Filled:
             if not self.holdings.clients:
                 raise
             first = {own: key for key, own in self.renamed.items()}
-            self.backlog[:0] = [(first.get(key, key), value) for key, value in self.holdings.clients.items()]
+            self.backlog[:0] = [
+                (first.get(key, key), value) for key, value in records.referred_first(self.holdings.clients)
+            ]
             self.holdings = manifest.copy()
             await self.write_all()
             await self.catch_up()

@@ -79,8 +79,9 @@ class Listener:
                 case "idle", _, held:
                     idle.add(held)
         for digest in info.digests:
-            if digest.symbol in samples and (config := holdings.find(DigestConfig(digest))):
-                values = (packets.sample_of(each, digest.fields) for each in samples[digest.symbol])
+            sent = [each for symbol in digest.symbol.split() for each in samples[symbol]]
+            if sent and (config := holdings.find(DigestConfig(digest))):
+                values = (packets.sample_of(each, digest.fields) for each in sent)
                 yield from self._digests[digest.name].lists(config, values, time.monotonic())
         if idle and (entries := tuple(holdings.entries_with(idle))):
             yield IdleEntries(entries)

@@ -23,7 +23,10 @@ _WORTH_A_PROCESS = MIB  # Of text. That is a second's work, and starting Python 
 
 
 class _Given(Model):
-    """The first line of version 1, which had the entries as the user wrote them. Their file follows it."""
+    """The first line of version 1, which had the entries as the user wrote them. Their file follows it.
+
+    Its switch has the priorities of commands near the top, and keeps them until the next edit.
+    """
 
     spec: ProgramSpec
     file: str = ""
@@ -68,7 +71,9 @@ class Manifests:
             head = _Given.model_validate_json(line)
         except ValueError:
             raise FilesLost from None
-        return await _checked(encoder, head.spec, EntryFile(head.file, content) if content else None)
+        return await _checked(
+            encoder, head.spec, EntryFile(head.file, content) if content else None, near_the_top=True
+        )
 
     async def prune(self, keep: Iterable[str]) -> None:
         spared = [word for name in keep for word in ("!", "-name", f"{name}*")]
@@ -89,9 +94,11 @@ def _restored(encoder: Encoder, text: bytes) -> Holdings:
     return holdings
 
 
-async def _checked(encoder: Encoder, spec: ProgramSpec, file: EntryFile | None) -> Holdings:
+async def _checked(
+    encoder: Encoder, spec: ProgramSpec, file: EntryFile | None, near_the_top: bool = False
+) -> Holdings:
     """Thousands of entries take seconds, in which other programs and the heartbeat must go on."""
-    check = partial(holdings_of, encoder, spec, file)
+    check = partial(holdings_of, encoder, spec, file, near_the_top)
     if file and file.is_over(_WORTH_A_PROCESS):
         try:
             return await child.run(check)

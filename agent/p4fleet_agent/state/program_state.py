@@ -17,10 +17,12 @@ from p4fleet_agent.errors import DeployError, HostError
 from p4fleet_agent.hosts.base import Host
 from p4fleet_agent.p4.entities import Change, Code, EntryKey, Refusal, Stored
 from p4fleet_agent.p4.holdings import Edit, Holdings
+from p4fleet_agent.p4.records import referred_first
 from p4fleet_agent.state.cookie import Cookie
 from p4fleet_agent.state.filling import Filled
 from p4fleet_agent.state.journal import MAX_BYTES, Journal
 from p4fleet_agent.state.manifests import Manifests
+from p4fleet_agent.state.pushed import PushedFile
 from p4fleet_agent.switches.switch import State, Switch
 from p4fleet_api.model import MIB
 from p4fleet_api.resources.program import Release
@@ -39,6 +41,8 @@ class ProgramState:
     ) -> None:
         self.manifests = manifests
         self.cookie = Cookie(host, f"{folder}/cookie.json")
+        self.pushed = PushedFile(host, f"{folder}/pushed.json")
+        self.afresh: str | None = None  # The id of a release that is to start with nothing of the clients'.
         self._journal = Journal(host, f"{folder}/written.jsonl")
         self._warn = warn
         self._lock = asyncio.Lock()
@@ -66,13 +70,15 @@ class ProgramState:
         filled = Filled(await switch.channel(), manifest, (release.entries, release.artifact))
         async with self._lock:
             stored = await self._stored()
-            if self._latest and self._latest.made_for == filled.made_for:  # As after a crash.
+            if release.id == self.afresh:
+                filled.holdings, unfitted = manifest.copy(), dict[str, str]()
+            elif self._latest and self._latest.made_for == filled.made_for:  # As after a crash.
                 filled.holdings, unfitted = self._latest.holdings.copy(), {}
             else:
                 filled.holdings, unfitted = manifest.copy(), stored.copy()
             self._filling.append(filled)
         try:
-            await filled.fit(unfitted.items())
+            await filled.fit(referred_first(unfitted))
             if switch.state == State.FORWARDING:
                 return await uninterrupted(self._refill(switch, filled, manifest))
             await filled.write_first(manifest)

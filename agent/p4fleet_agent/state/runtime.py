@@ -6,25 +6,34 @@ do, OUT_OF_RANGE for an index. An index of None means all.
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from typing import TypeVar
+from typing import TypeVar, assert_never
 
 from p4fleet_agent.errors import DeployError
 from p4fleet_agent.p4 import packets, rules
+from p4fleet_agent.p4.encoder import Encoder
 from p4fleet_agent.p4.entities import (
+    ActionGroup,
+    Call,
     Cell,
     Change,
     Code,
     CounterCell,
     CpuPort,
+    DigestConfig,
     Entity,
     Entry,
     EntryCounts,
     EntryKey,
     EntryMeter,
+    Group,
+    GroupId,
+    Member,
     MeterCell,
+    OneShot,
     Packet,
     Refusal,
     RegisterCell,
+    Session,
     Stored,
     Update,
 )
@@ -43,12 +52,15 @@ _BATCH = 300
 class Runtime:
     def __init__(self, state: ProgramState) -> None:
         self.listener = Listener(state)
-        self.cookie = state.cookie
+        self.cookie, self.pushed = state.cookie, state.pushed
         self._state = state
 
     async def p4info(self) -> P4Info:
         """The same object until another program is swapped in. Entities are made of its parts."""
         return (await self._state.current()).holdings.encoder.info
+
+    async def encoder(self) -> Encoder:
+        return (await self._state.current()).holdings.encoder
 
     async def write(self, updates: Sequence[Update]) -> list[Refusal | None]:
         """In order, and each whatever became of the others.
@@ -100,6 +112,19 @@ class Runtime:
         async with self._state.turn() as filled:
             return filled.holdings.entry(key)
 
+    async def calls_of(self, entry: Entry) -> list[tuple[Call, int]]:
+        """With their weights, whether it has them itself or by way of its action profile."""
+        holdings, profile = (await self._state.current()).holdings, entry.table.profile
+        if isinstance(entry.call, Call | OneShot):
+            return list(entry.call.calls) if isinstance(entry.call, OneShot) else [(entry.call, 1)]
+        assert profile
+        group = (
+            holdings.find(ActionGroup(profile, entry.call.id)) if isinstance(entry.call, GroupId) else None
+        )
+        weights = group.members if group else [(entry.call.id, 1)]
+        members = ((holdings.find(Member(profile, id)), weight) for id, weight in weights)
+        return [(member.call, weight) for member, weight in members if member and member.call]
+
     async def entry_counts(self, entries: Sequence[Entry]) -> list[EntryCounts]:
         async with self._state.turn() as filled:
             return await cells.read_entry_counts(filled.channel, filled.holdings, entries)
@@ -146,10 +171,18 @@ def _current(filled: Filled, part: N) -> N:
 
 def _check_current(filled: Filled, entity: Entity) -> None:
     match entity:
-        case Entry(table) | EntryKey(table) | EntryCounts(EntryKey(table)) | EntryMeter(EntryKey(table)):
+        case Entry(table) | EntryKey(table):
             _current(filled, table)
+        case EntryCounts(key) | EntryMeter(key):
+            _current(filled, key.table)
         case CounterCell(array) | RegisterCell(array) | MeterCell(array):
             _current(filled, array)
+        case Member(profile) | ActionGroup(profile):
+            _current(filled, profile)
+        case Group() | Session() | DigestConfig() | CpuPort():
+            pass
+        case _:
+            assert_never(entity)
 
 
 def in_batches(rows: Iterable[T]) -> Iterator[list[T]]:

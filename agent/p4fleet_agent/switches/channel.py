@@ -34,6 +34,11 @@ class Counters(NamedTuple):
     uncounted: set[str]  # The reasons for which it says "unknown" in place of a number.
 
 
+def _refusal(said: str) -> Refusal:
+    code, _, why = said.partition(": ")
+    return Refusal(Code[code], why) if code in Code.__members__ else Refusal(Code.UNKNOWN, said)
+
+
 def _seconds_for(lines: int) -> float:
     """A switch that is slow at a thousand lines a second still gets through."""
     return ANSWER_SECONDS + lines / 1000
@@ -46,14 +51,14 @@ class Channel:
 
     async def _ask(
         self, request: str, lines: Sequence[str] = (), seconds: float = ANSWER_SECONDS
-    ) -> tuple[list[str], str | None]:
+    ) -> tuple[list[str], Refusal | None]:
         """The answer's lines, and why the request was refused, if it was."""
         sent = "\n".join([request, *lines, "end\n"])
         answer = await self.host.ask_socket(f"/proc/{self.pid}/root{CHANNEL}", sent.encode(), seconds)
         *said, verdict = answer.decode(errors="replace").splitlines() or [""]
         if verdict != "ok" and not verdict.startswith("refused: "):
             raise NoAnswer(request)
-        return said, None if verdict == "ok" else verdict.removeprefix("refused: ")
+        return said, None if verdict == "ok" else _refusal(verdict.removeprefix("refused: "))
 
     async def is_open(self, seconds: float = ANSWER_SECONDS) -> bool:
         """It answers once each of its cores has gone round."""
@@ -67,7 +72,7 @@ class Channel:
         """Returns why the switch refused, if it did."""
         lines = [*(f"-{line}" for line in removed), *(f"+{line}" for line in added)]
         why = (await self._ask("change", lines, _seconds_for(len(lines))))[1]
-        return Refusal(Code.RESOURCE_EXHAUSTED, f"the switch refused it: {why}") if why else None
+        return Refusal(why.code, f"the switch refused it: {why}") if why else None
 
     async def get(self, cells: Sequence[str]) -> list[str]:
         return await self._for_client("get", cells)
@@ -84,7 +89,7 @@ class Channel:
     async def _for_client(self, request: str, lines: Sequence[str]) -> list[str]:
         said, refusal = await self._ask(request, lines)
         if refusal:
-            raise Refusal(Code.UNIMPLEMENTED, refusal)
+            raise Refusal(Code.UNIMPLEMENTED if refusal.code == Code.UNKNOWN else refusal.code, str(refusal))
         return said
 
     async def open(self, ports: Sequence[Opening]) -> None:

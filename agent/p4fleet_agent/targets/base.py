@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
-from typing import NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 from p4fleet_agent.errors import DeployError
 from p4fleet_agent.hosts.sandbox import Sandboxed
@@ -40,6 +40,9 @@ class Site:
     environment: Mapping[str, str] = field(default_factory=dict)
     node: NodeSpec = field(default_factory=NodeSpec)
     extra_options: frozenset[str] = frozenset()
+    found: dict[type, Any] = field(
+        default_factory=dict
+    )  # What one compiler has looked for, and others need too.
 
 
 class Job(NamedTuple):
@@ -55,7 +58,7 @@ class Job(NamedTuple):
 class CompilePlan(NamedTuple):
     steps: list[Sandboxed]
     files: Mapping[str, bytes] = {}  # Written into the workdir first.
-    keep: Mapping[str, str] = {}  # Source files to put in the artifact, by their name there.
+    keep: Mapping[str, str] = {}  # Source files to put in the artifact, by their name there, if they exist.
     tools: tuple[str, ...] = ()  # The targets whose native/ folder the steps need.
     keep_going: bool = False  # After a step that exits with an error.
 
@@ -164,6 +167,10 @@ class Compiler(ABC):
     def judge(self, evidence: Mapping[str, str]) -> Verdict | None:
         """None unless p4c has accepted the program. It runs in a thread. A file that is not there is empty."""
         return None
+
+    def repaired(self, evidence: Mapping[str, str]) -> Mapping[str, str]:
+        """The files of the artifact to write anew. It runs in a thread, before `judge`. Raises DeployError."""
+        return {}
 
     def data_files(self, options: Sequence[str]) -> list[str]:
         """Files that the options name. Each comes from the source or else from `source_root`."""

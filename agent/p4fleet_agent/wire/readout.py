@@ -5,14 +5,21 @@ from typing import Any, Self
 from p4fleet_api.model import Model
 
 
+class HeldAction(Model):
+    action: str
+    params: dict[str, int | str]
+    weight: int
+
+
 class HeldEntry(Model):
     """In the terms of a P4Program's tableEntries, with the counts of a direct counter."""
 
     default: bool | None = None
     match: dict[str, int | str] | None = None
     priority: int | None = None
-    action: str
-    params: dict[str, int | str]
+    action: str | None = None
+    params: dict[str, int | str] | None = None
+    actions: list[HeldAction] | None = None  # In the place of those two, for a selector to pick from.
     packets: int | None = None
     bytes: int | None = None
 

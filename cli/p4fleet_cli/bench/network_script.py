@@ -101,6 +101,7 @@ def _commands_for(switch: Switch, program: Json) -> str:
 def _command(entry: EntryDraft, program: Json) -> str:
     """simple_switch_CLI goes by position, where the runtime JSON goes by name."""
     assert isinstance(entry.match, Mapping) and isinstance(entry.params, Mapping)
+    assert isinstance(entry.action, str)
     tables = {each["name"]: each for pipeline in program["pipelines"] for each in pipeline["tables"]}
     actions = {each["name"]: each for each in program["actions"]}
     try:

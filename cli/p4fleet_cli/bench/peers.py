@@ -16,7 +16,7 @@ import psutil
 from p4fleet_agent.build.diagnosis import diagnosis
 from p4fleet_agent.hosts.local import renice
 from p4fleet_agent.hosts.sandbox import SYSTEM_PATH, Sandboxed, in_place
-from p4fleet_agent.p4.entities import MAX_PRIORITY, Entry
+from p4fleet_agent.p4.entities import MAX_PRIORITY, Call, Entry
 from p4fleet_agent.p4.manifest import drafts_in, entities_of
 from p4fleet_agent.p4.p4info_json import read_p4info
 from p4fleet_agent.targets import native
@@ -229,6 +229,8 @@ class Peers:
 
 
 def _command_for(entry: Entry) -> str:
+    if not isinstance(entry.call, Call):
+        raise Failure("the peer takes no entries for a table with an action profile")
     call, params = f"{entry.table.name} {entry.call.action.name}", list(map(str, entry.call.params))
     if entry.match is None:
         return " ".join(["table_set_default", call, *params])

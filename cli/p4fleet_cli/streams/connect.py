@@ -60,6 +60,9 @@ async def serve(cluster: Cluster, name: str, address: tuple[str, int], direct: b
 
 async def _most_allowed(cluster: Cluster, name: str, direct: bool) -> Purpose:
     """Tries the whole way once, so that a fault shows before any client comes."""
+    with suppress(Forbidden):
+        async with open_stream(cluster, name, Purpose.DEPLOY, direct):
+            return Purpose.DEPLOY
     try:
         async with open_stream(cluster, name, Purpose.CONTROL, direct):
             return Purpose.CONTROL

@@ -55,11 +55,20 @@ def _pairs(values: Mapping[str, object], between: str) -> str:
     return between.join(f"{name}={value}" for name, value in values.items() if value is not None)
 
 
+def _actions(entry: HeldEntry) -> str:
+    if entry.actions is None:
+        return f"{entry.action}({_pairs(entry.params or {}, ', ')})"
+    return (
+        " | ".join(f"{each.weight} x {each.action}({_pairs(each.params, ', ')})" for each in entry.actions)
+        or "nothing"
+    )
+
+
 def _entry_row(entry: HeldEntry) -> tuple[str, ...]:
     return (
         "default" if entry.default else _pairs(entry.match or {}, " ") or "anything",
         _pairs({"priority": entry.priority}, ""),
-        f"{entry.action}({_pairs(entry.params, ', ')})",
+        _actions(entry),
         _pairs({"packets": entry.packets, "bytes": entry.bytes}, " "),
     )
 

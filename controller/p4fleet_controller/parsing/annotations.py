@@ -19,6 +19,7 @@ _KNOWN = {
     names.CACHE,
     names.UNSUPPORTED,
     names.METRICS,
+    names.PUSHED_CONFIG,
     names.REVISION,
     names.TEMPLATE_KEYS,
 }

@@ -114,12 +114,12 @@ spec:
                             != has(self.nodePath)'
                         - message: nodePath must be relative and without '..', as in examples/reflector.p4
                           rule: '!has(self.nodePath) || !self.nodePath.matches(''^/|(^|/)[.][.](/|$)'')'
-                        description: Where the program comes from. Leave it out if compilerCommand names a t4p4s
-                          example.
+                        description: Where the program comes from. Leave it out for a t4p4s example, or for a simple_switch
+                          that waits for a push.
                       compilerCommand:
                         default: ./t4p4s.sh model=v1model
-                        description: The compiler (t4p4s.sh, p4c-bm2-ss, p4c, p4c-dpdk or p4fleet-swxc) and its
-                          options, without the source file.
+                        description: The compiler (t4p4s.sh, p4c-bm2-ss, p4c, p4c-dpdk, p4fleet-swxc or simple_switch)
+                          and its options, but no file.
                         maxLength: 4096
                         minLength: 1
                         type: string
@@ -716,6 +716,11 @@ spec:
                           JSON, or simple_switch_CLI commands.'
                       tableEntries:
                         items:
+                          oneOf:
+                          - required:
+                            - action
+                          - required:
+                            - actions
                           properties:
                             table:
                               description: The table, as the P4 source names it. The end of a name is enough where
@@ -738,18 +743,43 @@ spec:
                               type: boolean
                               description: If true, this is the table's default action.
                             action:
-                              description: One of the table's actions.
                               maxLength: 256
                               minLength: 1
                               type: string
+                              description: One of the table's actions.
                             params:
                               additionalProperties:
                                 x-kubernetes-preserve-unknown-fields: true
                               type: object
                               description: By the action's parameter.
+                            actions:
+                              items:
+                                properties:
+                                  action:
+                                    description: One of the table's actions.
+                                    maxLength: 256
+                                    minLength: 1
+                                    type: string
+                                  params:
+                                    additionalProperties:
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    type: object
+                                    description: By the action's parameter.
+                                  weight:
+                                    default: 1
+                                    description: Its share of the flows, beside the others'.
+                                    maximum: 4096
+                                    minimum: 1
+                                    type: integer
+                                required:
+                                - action
+                                type: object
+                              maxItems: 256
+                              type: array
+                              description: In place of action, for a table with an action selector, which picks
+                                one of them for each frame.
                           required:
                           - table
-                          - action
                           type: object
                         maxItems: 10000
                         type: array
@@ -860,6 +890,7 @@ spec:
                         : 0)'
                     - message: give either source or a t4p4s example as :name in compilerCommand
                       rule: has(self.source) != self.compilerCommand.matches('[[:space:]]["\']?::?[A-Za-z0-9_]')
+                        || self.compilerCommand.matches('^[[:space:]]*([^[:space:]]*/)?simple_switch([[:space:]]|$)')
                     description: The spec of each member.
                 required:
                 - spec

@@ -91,6 +91,7 @@ spec:
                   purpose:
                     description: What the stream carries.
                     enum:
+                    - deploy
                     - control
                     - inspect
                     - read

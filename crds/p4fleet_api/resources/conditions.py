@@ -42,6 +42,7 @@ class Reason(StrEnum):
     UNSUPPORTED = "Unsupported"
     COMPILE_LIMIT = "CompileLimit"
     # Compiled or Ready
+    WAITING_FOR_PIPELINE = "WaitingForPipeline"
     INVALID_ENTRY = "InvalidEntry"
     DISK_FULL = "DiskFull"
     HOST_ERROR = "HostError"
@@ -73,7 +74,14 @@ class Reason(StrEnum):
     END_DOWN = "EndDown"
 
 
-_UNDER_WAY = {Reason.NOT_STARTED, Reason.STARTING, Reason.COMPILING, Reason.SUSPENDED, Reason.STOPPED}
+_UNDER_WAY = {
+    Reason.NOT_STARTED,
+    Reason.STARTING,
+    Reason.COMPILING,
+    Reason.WAITING_FOR_PIPELINE,
+    Reason.SUSPENDED,
+    Reason.STOPPED,
+}
 
 
 class Condition(Model):
@@ -126,7 +134,7 @@ def phase_of(conditions: list[Condition]) -> Phase:
         return "Running"
     if not scheduled or not scheduled.holds or (ready and ready.status == "Unknown"):
         return "Pending"
-    if not compiled:
+    if not compiled or compiled.reason == Reason.WAITING_FOR_PIPELINE:
         return "Scheduled"
     if not compiled.holds:
         return "Compiling" if compiled.reason == Reason.COMPILING else "Failed"

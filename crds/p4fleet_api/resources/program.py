@@ -20,6 +20,7 @@ from p4fleet_api.resources.conditions import (
 )
 
 DEFAULT_COMMAND = "./t4p4s.sh model=v1model"
+COMPILED_JSON = "simple_switch"  # The command for what p4c-bm2-ss has compiled already.
 MAX_PORTS = 16  # t4p4s sizes its pools for this many.
 MAX_CPU_PORT = 510  # v1model drops on 511.
 MAX_FIRST_PORT = 511 - MAX_PORTS  # In v1model, port 511 drops.
@@ -96,7 +97,20 @@ class Resources(Model):
     """Bytes of 2 MiB pages. If any, they are DPDK's heap."""
 
 
+class WeightedAction(Model):
+    action: str = Field(min_length=1, max_length=256)
+    """One of the table's actions."""
+    params: dict[str, Written] | None = None
+    """By the action's parameter."""
+    weight: int = Field(1, ge=1, le=4096)
+    """Its share of the flows, beside the others'."""
+
+
 class TableEntry(Model):
+    model_config = ConfigDict(
+        json_schema_extra={"oneOf": [{"required": ["action"]}, {"required": ["actions"]}]}
+    )
+
     table: str = Field(min_length=1, max_length=256)
     """The table, as the P4 source names it. The end of a name is enough where that is clear."""
     match: dict[str, Written] | None = None
@@ -105,10 +119,12 @@ class TableEntry(Model):
     """In a table with a ternary key. The highest wins."""
     default: bool | None = None
     """If true, this is the table's default action."""
-    action: str = Field(min_length=1, max_length=256)
+    action: str | None = Field(None, min_length=1, max_length=256)
     """One of the table's actions."""
     params: dict[str, Written] | None = None
     """By the action's parameter."""
+    actions: list[WeightedAction] | None = Field(None, max_length=256)
+    """In place of action, for a table with an action selector, which picks one of them for each frame."""
 
 
 PortNumber = Annotated[int, Field(ge=0, le=510)]
@@ -158,16 +174,17 @@ class ProgramSpec(Model):
                 "cpuPort is the number of one of the program's own ports; choose another, such as 510",
             ),
             (
-                "has(self.source) != self.compilerCommand.matches('[[:space:]][\"\\']?::?[A-Za-z0-9_]')",
+                "has(self.source) != self.compilerCommand.matches('[[:space:]][\"\\']?::?[A-Za-z0-9_]') || "
+                f"self.compilerCommand.matches('^[[:space:]]*([^[:space:]]*/)?{COMPILED_JSON}([[:space:]]|$)')",
                 "give either source or a t4p4s example as :name in compilerCommand",
             ),
         )
     )
 
     source: Source | None = None
-    """Where the program comes from. Leave it out if compilerCommand names a t4p4s example."""
+    """Where the program comes from. Leave it out for a t4p4s example, or for a simple_switch that waits for a push."""
     compiler_command: str = Field(DEFAULT_COMMAND, min_length=1, max_length=4096)
-    """The compiler (t4p4s.sh, p4c-bm2-ss, p4c, p4c-dpdk or p4fleet-swxc) and its options, without the source file."""
+    """The compiler (t4p4s.sh, p4c-bm2-ss, p4c, p4c-dpdk, p4fleet-swxc or simple_switch) and its options, but no file."""
     port_count: int | None = Field(None, ge=0, le=MAX_PORTS)
     """How many of the node's free ports to take. With no ports either: two."""
     ports: list[PortName] | None = Field(
@@ -268,6 +285,8 @@ class Release(Model):
     """The P4 number of the first of them."""
     virtual_ports: int = 0
     """How many ports for links follow them."""
+    pushed: bool | None = None
+    """Whether its program is one that a client has pushed."""
 
     def needs_new_switch(self, running: "Release") -> bool:
         """Or else at most other entries."""
@@ -332,6 +351,8 @@ class ProgramStatus(Model):
     """What last forwarded on this node, and runs again if an edit fails. Internal."""
     rollback: Rollback | None = None
     """The edit that did not start, so that it is not tried again. Internal."""
+    pushed: bool | None = None
+    """True while a pipeline that a client has pushed runs in the place of the spec's source."""
     failed_generation: int | None = None
     """The generation that did not start, while an earlier one forwards in its place."""
     stopped_first: str | None = None

@@ -101,6 +101,7 @@ class Explanation(Model):
 class Purpose(StrEnum):
     """deploy/stream-policy.yaml says who may ask for each."""
 
+    DEPLOY = "deploy"  # P4Runtime, with the right to push another program.
     CONTROL = "control"  # P4Runtime.
     INSPECT = "inspect"  # P4Runtime, with no right to write.
     READ = "read"

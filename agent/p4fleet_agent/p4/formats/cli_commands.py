@@ -1,11 +1,12 @@
 """The commands of BMv2's simple_switch_CLI that fill a fresh switch, and the two that a packet test adds."""
 
 import re
+from collections import Counter
 
 from p4fleet_agent.errors import InvalidEntry
 from p4fleet_agent.p4 import stf_entries, values
-from p4fleet_agent.p4.drafts import Drafts, EntryDraft
-from p4fleet_agent.p4.entities import Group, Replica, Session
+from p4fleet_agent.p4.drafts import CallDraft, Drafts, EntryDraft, ProfileDraft
+from p4fleet_agent.p4.entities import Group, GroupId, MemberId, Replica, Session
 from p4fleet_agent.p4.formats.checked import check_count
 from p4fleet_agent.p4.names import means
 
@@ -14,6 +15,11 @@ _USAGE = {
     "table_add": "TABLE ACTION KEY... => PARAMETER... [PRIORITY]",
     "table_set_default": "TABLE ACTION PARAMETER...",
     "table_clear": "TABLE",
+    "act_prof_create_member": "PROFILE ACTION PARAMETER...",
+    "act_prof_create_group": "PROFILE",
+    "act_prof_add_member_to_group": "PROFILE MEMBER GROUP",
+    "table_indirect_add": "TABLE KEY... => MEMBER [PRIORITY]",
+    "table_indirect_add_with_group": "TABLE KEY... => GROUP [PRIORITY]",
     "mc_mgrp_create": "GROUP",
     "mc_node_create": "INSTANCE PORT...",
     "mc_node_associate": "GROUP NODE",
@@ -46,6 +52,37 @@ def _id(word: str) -> int:
     return values.number(word, 16)
 
 
+def _handle(word: str) -> int:
+    """A fresh switch numbers a profile's members and groups from 0, and P4Runtime from 1."""
+    return values.number(word, 31) + 1
+
+
+class _Profiles:
+    """One file may spell the name of a profile in several ways."""
+
+    def __init__(self) -> None:
+        self.drafts: dict[tuple[str, type, int], ProfileDraft] = {}
+        self._counts = Counter[tuple[str, type]]()
+        self._names: list[str] = []
+
+    def _name(self, written: str) -> str:
+        known = next((each for each in self._names if means(written, each) or means(each, written)), None)
+        self._names += [] if known else [written]
+        return known or written
+
+    def create(self, place: str, profile: str, content: CallDraft | list[int]) -> None:
+        kind = self._name(profile), type(content)
+        self._counts[kind] += 1
+        check_count(len(self.drafts) + 1, place)
+        self.drafts[*kind, self._counts[kind]] = ProfileDraft(place, profile, self._counts[kind], content)
+
+    def members_of(self, profile: str, group: int) -> list[int]:
+        draft = self.drafts.get((self._name(profile), list, group))
+        if not (draft and isinstance(draft.content, list)):
+            raise ValueError(f"{profile} has no group {group - 1}; act_prof_create_group numbers them from 0")
+        return draft.content
+
+
 class _Switch:
     """What the commands so far would have left in BMv2."""
 
@@ -56,6 +93,7 @@ class _Switch:
         self._groups: dict[int, tuple[str, tuple[Replica, ...]]] = {}
         self._sessions: dict[int, tuple[str, tuple[Replica, ...]]] = {}
         self._session_groups: dict[int, int] = {}
+        self._profiles = _Profiles()
 
     def run(self, place: str, words: list[str]) -> None:
         match words:
@@ -74,6 +112,20 @@ class _Switch:
                     for each in self._entries
                     if each.default or not (means(table, each.table) or means(each.table, table))
                 ]
+            case ["table_indirect_add" | "table_indirect_add_with_group" as command, table, *rest] if (
+                "=>" in rest[:-1]
+            ):
+                arrow, kind = rest.index("=>"), MemberId if command == "table_indirect_add" else GroupId
+                handle, priority = kind(_handle(rest[arrow + 1])), _values(rest[arrow + 2 :])
+                self._add(EntryDraft(place, table, handle, _values(rest[:arrow]), priority, dialect="cli"))
+            case ["act_prof_create_member", profile, action, *rest]:
+                self._profiles.create(
+                    place, profile, CallDraft(action, _values([each for each in rest if each != "=>"]))
+                )
+            case ["act_prof_create_group", profile]:
+                self._profiles.create(place, profile, [])
+            case ["act_prof_add_member_to_group", profile, member, group]:
+                self._profiles.members_of(profile, _handle(group)).append(_handle(member))
             case ["mc_mgrp_create", group]:
                 self._groups.setdefault(_id(group), (place, ()))
             case ["mc_node_create", instance, *ports] if "|" not in ports:
@@ -103,6 +155,7 @@ class _Switch:
 
     def drafts(self) -> Drafts:
         drafts = Drafts(self._entries, [(at, Group(id, each)) for id, (at, each) in self._groups.items()])
+        drafts.in_profiles.extend(self._profiles.drafts.values())
         for id, (place, replicas) in self._sessions.items():
             if (group := self._session_groups.get(id)) is not None:
                 if group not in self._groups:

@@ -52,7 +52,12 @@ def _starts_of_items(name: str, events: Events) -> Iterator[Any]:
 def _entry(item: object, place: str) -> TableEntry:
     """With values that can be sent on as JSON: an alias can stand for a list of any size."""
     entry = checked(TableEntry, item, place)
-    for field, value in (*(entry.match or {}).items(), *(entry.params or {}).items()):
+    if (entry.action is None) == (entry.actions is None):
+        raise InvalidEntry(
+            f'{place}: "action" is missing' if entry.action is None else f"{place}: give action or actions"
+        )
+    named = [entry.match, entry.params, *(each.params for each in entry.actions or ())]
+    for field, value in (pair for values in named for pair in (values or {}).items()):
         is_pair = (
             isinstance(value, list) and len(value) <= 2 and all(type(each) in _SCALARS for each in value)
         )

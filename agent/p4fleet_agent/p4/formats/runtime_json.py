@@ -121,6 +121,7 @@ def _entry(place: str, entry: _Entry) -> EntryDraft:
         entry.action_params,
         priority,
         entry.default_action,
+        dialect="json",
     )
 
 

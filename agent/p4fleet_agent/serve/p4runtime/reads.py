@@ -1,13 +1,15 @@
 """What one entity of a Read selects. An id of 0, and whatever else is left out, means all."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from typing import Literal
 
 from finsy.proto import p4r
 
 from p4fleet_agent.p4 import rules
 from p4fleet_agent.p4.entities import (
+    ActionGroup,
+    Call,
     Code,
     CounterCell,
     DigestConfig,
@@ -15,6 +17,7 @@ from p4fleet_agent.p4.entities import (
     EntryCounts,
     EntryKey,
     Group,
+    Member,
     Rates,
     Refusal,
     Replica,
@@ -22,7 +25,8 @@ from p4fleet_agent.p4.entities import (
     invalid,
 )
 from p4fleet_agent.p4.p4info import Array, Table
-from p4fleet_agent.serve.p4runtime.schema import Schema, canonical
+from p4fleet_agent.serve.p4runtime.actions import group_message, member_message
+from p4fleet_agent.serve.p4runtime.schema import Schema, canonical, data_of
 from p4fleet_agent.serve.p4runtime.table_entries import match_in, put_entry, put_key
 from p4fleet_agent.serve.p4runtime.writes import index_in, no_colour_counts, unknown_entity
 from p4fleet_agent.state.runtime import Runtime, in_batches
@@ -58,6 +62,10 @@ class Reader:
                 return self._registers(wanted.register_entry)
             case "packet_replication_engine_entry":
                 return self._copies(wanted.packet_replication_engine_entry)
+            case "action_profile_member":
+                return self._members(wanted.action_profile_member)
+            case "action_profile_group":
+                return self._action_groups(wanted.action_profile_group)
             case "digest_entry":
                 return self._digests(wanted.digest_entry.digest_id)
         is_wildcard = kind is not None and not getattr(wanted, kind).ByteSize()
@@ -88,7 +96,7 @@ class Reader:
                 for entry in some
                 if match in (None, entry.match)
                 and priority in (0, entry.priority)
-                and action_id in (0, entry.call.action.id)
+                and action_id in (0, isinstance(entry.call, Call) and entry.call.action.id)
                 and metadata in (b"", entry.metadata)
                 and cookie in (0, entry.controller_metadata)
             ]
@@ -145,6 +153,18 @@ class Reader:
                 put_key(entity.direct_meter_entry.table_entry, cell.entry)
                 yield entity
 
+    async def _members(self, wanted: p4r.ActionProfileMember) -> Entities:
+        for profile in self._schema.profiles.matching(wanted.action_profile_id):
+            for member in await self._runtime.all(Member, profile):
+                if wanted.member_id in (0, member.id):
+                    yield p4r.Entity(action_profile_member=member_message(member))
+
+    async def _action_groups(self, wanted: p4r.ActionProfileGroup) -> Entities:
+        for profile in self._schema.profiles.matching(wanted.action_profile_id):
+            for group in await self._runtime.all(ActionGroup, profile):
+                if wanted.group_id in (0, group.id):
+                    yield p4r.Entity(action_profile_group=group_message(group))
+
     async def _counters(self, wanted: p4r.CounterEntry) -> Entities:
         for counter in self._schema.counters.matching(wanted.counter_id):
             for cell in await self._runtime.counters(counter, index_in(wanted)):
@@ -163,7 +183,7 @@ class Reader:
         for register in self._schema.registers.matching(wanted.register_id):
             for cell in await self._runtime.registers(register, index_in(wanted)):
                 message = p4r.RegisterEntry(register_id=register.id, index=p4r.Index(index=cell.index or 0))
-                message.data.bitstring = canonical(cell.value)
+                message.data.CopyFrom(data_of(cell.value, register.bits, register.type))
                 yield p4r.Entity(register_entry=message)
 
     async def _copies(self, wanted: p4r.PacketReplicationEngineEntry) -> Entities:
@@ -221,6 +241,9 @@ def _config(rates: Rates | None) -> p4r.MeterConfig | None:
     )
 
 
-def _replicas(pairs: Iterable[Replica]) -> list[p4r.Replica]:
-    """In the older of a port's two forms, which every client reads."""
-    return [p4r.Replica(egress_port=port, instance=instance) for port, instance in pairs]
+def _replicas(replicas: Sequence[Replica]) -> list[p4r.Replica]:
+    messages = [p4r.Replica(egress_port=each.port, instance=each.instance) for each in replicas]
+    for message, replica in zip(messages, replicas, strict=True):
+        if replica.in_bytes:
+            message.port = canonical(replica.port)
+    return messages

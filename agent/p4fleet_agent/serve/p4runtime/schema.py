@@ -1,13 +1,14 @@
 """A P4Info by its ids, and numbers as P4Runtime writes them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Generic, TypeVar
 
-from finsy.proto import p4i
+from finsy.proto import p4d, p4i
 from google.protobuf import json_format
 
+from p4fleet_agent.p4 import notation
 from p4fleet_agent.p4.entities import Code, Refusal, invalid
-from p4fleet_agent.p4.p4info import Array, Field, Named, P4Info
+from p4fleet_agent.p4.p4info import Array, CellType, Field, Named, P4Info, Profile, Table
 
 N = TypeVar("N", bound=Named)
 
@@ -26,9 +27,29 @@ def canonical(value: int) -> bytes:
     return value.to_bytes((value.bit_length() + 7) // 8 or 1)
 
 
-def values_of(
-    given: Iterable[tuple[int, bytes]], fields: tuple[Field, ...], owner: object
-) -> tuple[int, ...]:
+def data_of(value: int, bits: int, kind: CellType) -> p4d.P4Data:
+    if kind == "bool":
+        return p4d.P4Data(bool=bool(value))
+    if kind == "bit":
+        return p4d.P4Data(bitstring=canonical(value))
+    value = notation.signed(value, bits)
+    return p4d.P4Data(bitstring=value.to_bytes(max(value, ~value).bit_length() // 8 + 1, signed=True))
+
+
+def value_in(data: p4d.P4Data, register: Array) -> int:
+    if data.WhichOneof("data") != (wanted := "bool" if register.type == "bool" else "bitstring"):
+        raise invalid(f"register {register} holds a {wanted}")
+    if register.type == "bool":
+        return int(data.bool)
+    if register.type == "bit" or not data.bitstring:
+        return number(data.bitstring, Field(name=register.name, bits=register.bits))
+    value = int.from_bytes(data.bitstring, signed=True)
+    if max(value, ~value).bit_length() >= register.bits:
+        raise invalid(f"{value} does not fit the int<{register.bits}> of register {register}")
+    return value % (1 << register.bits)
+
+
+def values_of(given: Iterable[tuple[int, bytes]], fields: Sequence[Field], owner: object) -> tuple[int, ...]:
     """From pairs of an id and a value, in any order, to one number for each field."""
     pairs = list(given)
     by_id = dict(pairs)
@@ -53,7 +74,11 @@ class ById(Generic[N]):
         """In a read, 0 means all that this switch keeps."""
         if id:
             return [self[id]]
-        return [each for each in self._things.values() if not (isinstance(each, Array) and each.unsupported)]
+        return [
+            each
+            for each in self._things.values()
+            if not (isinstance(each, Array | Profile) and each.unsupported)
+        ]
 
 
 class Schema:
@@ -65,4 +90,6 @@ class Schema:
         self.registers = ById("register", p4info.registers)
         self.meters = ById("meter", p4info.meters)
         self.digests = ById("digest", p4info.digests)
-        self.actions = {(table.id, action.id): action for table in p4info.tables for action in table.actions}
+        self.profiles = ById("action profile", p4info.profiles)
+        owners: list[Table | Profile] = [*p4info.tables, *p4info.profiles]
+        self.actions = {(owner.id, action.id): action for owner in owners for action in owner.actions}

@@ -13,6 +13,7 @@ from finsy.proto import p4r_grpc
 
 from p4fleet_agent.serve.p4runtime.device import Device
 from p4fleet_agent.serve.p4runtime.service import Service
+from p4fleet_api.resources.request import Purpose
 from p4fleet_api.server import tunnel
 from p4fleet_api.server.tasks import uninterrupted
 
@@ -36,9 +37,9 @@ async def _connect(path: str) -> ByteStream:
     return await SocketStream.from_socket(connection)
 
 
-async def serve(device: Device, may_write: bool, stream: ByteStream) -> None:
+async def serve(device: Device, purpose: Purpose, stream: ByteStream) -> None:
     server = grpc.aio.server(options=list(_OPTIONS.items()))
-    p4r_grpc.add_P4RuntimeServicer_to_server(Service(device, may_write), server)  # type: ignore[arg-type]
+    p4r_grpc.add_P4RuntimeServicer_to_server(Service(device, purpose), server)  # type: ignore[arg-type]
     with TemporaryDirectory(prefix="p4fleet-") as folder:
         server.add_insecure_port(f"unix:{folder}/grpc")
         try:

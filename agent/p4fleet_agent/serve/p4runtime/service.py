@@ -3,33 +3,31 @@
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from itertools import islice
 from typing import Any
 
 import grpc
 from finsy.proto import p4r, rpc_code, rpc_status
 
 from p4fleet_agent.errors import DeployError
-from p4fleet_agent.p4.entities import Code, Refusal, invalid
-from p4fleet_agent.serve.p4runtime import API_VERSION, writes
+from p4fleet_agent.p4.entities import Code, Refusal
+from p4fleet_agent.serve.p4runtime import API_VERSION, pipelines, writes
 from p4fleet_agent.serve.p4runtime.device import Device
-from p4fleet_agent.serve.p4runtime.pipeline import differences, outline
+from p4fleet_agent.serve.p4runtime.pipelines import Get, Push
 from p4fleet_agent.serve.p4runtime.reads import Reader
 from p4fleet_agent.serve.p4runtime.stream import Stream
+from p4fleet_api.resources.request import Purpose
 from p4fleet_api.server.tasks import uninterrupted
 
 Context = grpc.aio.ServicerContext[Any, Any]
-Push = p4r.SetForwardingPipelineConfigRequest
-Get = p4r.GetForwardingPipelineConfigRequest
 _ENTITIES_A_RESPONSE = 500
-_DIFFERENCES_SHOWN = 8
 _LONGEST_MESSAGE = 2000  # It goes in a trailer, of which clients take 8 KiB.
 
 
 class Service:
-    def __init__(self, device: Device, may_write: bool) -> None:
+    def __init__(self, device: Device, purpose: Purpose) -> None:
         self._device = device
-        self._may_write = may_write
+        self._may_write = purpose in (Purpose.DEPLOY, Purpose.CONTROL)
+        self._may_deploy = purpose == Purpose.DEPLOY
 
     async def Capabilities(
         self, request: p4r.CapabilitiesRequest, context: Context
@@ -72,44 +70,16 @@ class Service:
     async def GetForwardingPipelineConfig(
         self, request: Get, context: Context
     ) -> p4r.GetForwardingPipelineConfigResponse:
-        config = p4r.ForwardingPipelineConfig()
         async with _refusals_as_status(context):
-            running = (await self._device.schema()).message
-            if request.response_type in (Get.ALL, Get.P4INFO_AND_COOKIE):
-                config.p4info.CopyFrom(running)
-            if (cookie := await self._device.runtime.cookie.get(outline(running))) is not None:
-                config.cookie.cookie = cookie
+            config = await pipelines.get(self._device, request)
         return p4r.GetForwardingPipelineConfigResponse(config=config)
 
     async def SetForwardingPipelineConfig(
         self, request: Push, context: Context
     ) -> p4r.SetForwardingPipelineConfigResponse:
         async with _refusals_as_status(context), self._as_primary(request):
-            await uninterrupted(self._push(request))
+            await uninterrupted(pipelines.push(self._device, request, self._may_deploy))
         return p4r.SetForwardingPipelineConfigResponse()
-
-    async def _push(self, request: Push) -> None:
-        config = request.config
-        if request.action in (Push.VERIFY_AND_SAVE, Push.COMMIT):
-            raise Refusal(
-                Code.UNIMPLEMENTED, "the P4Program decides the pipeline, so none can be saved for later"
-            )
-        if request.action not in (Push.VERIFY, Push.VERIFY_AND_COMMIT, Push.RECONCILE_AND_COMMIT):
-            raise invalid("the request needs an action")
-        if not config.HasField("p4info"):
-            raise invalid("the request needs a config with a P4Info")
-        running = outline((await self._device.schema()).message)
-        pushed = await asyncio.to_thread(outline, config.p4info)  # It may be megabytes.
-        if shown := "; ".join(islice(differences(pushed, running), _DIFFERENCES_SHOWN)):
-            raise invalid(
-                f"the P4Info is not the running program's, which only its P4Program can change: {shown}"
-            )
-        if request.action == Push.VERIFY_AND_COMMIT:
-            await self._device.runtime.clear()
-        if request.action != Push.VERIFY:
-            await self._device.runtime.cookie.set(
-                running, config.cookie.cookie if config.HasField("cookie") else None
-            )
 
     @asynccontextmanager
     async def _as_primary(self, request: p4r.WriteRequest | Push) -> AsyncIterator[None]:

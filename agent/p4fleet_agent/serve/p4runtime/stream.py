@@ -10,7 +10,7 @@ from finsy.proto import p4d, p4r, rpc_code
 from p4fleet_agent.p4.entities import Code, DigestList, IdleEntries, Notification, Packet, Refusal
 from p4fleet_agent.serve.p4runtime.arbitration import Client
 from p4fleet_agent.serve.p4runtime.device import Device
-from p4fleet_agent.serve.p4runtime.schema import canonical, values_of
+from p4fleet_agent.serve.p4runtime.schema import canonical, data_of, values_of
 from p4fleet_agent.serve.p4runtime.table_entries import put_entry
 from p4fleet_api.server.tasks import until_first_ends
 
@@ -77,7 +77,9 @@ class Stream:
                 schema.digests[request.digest_ack.digest_id], request.digest_ack.list_id
             )
         given = [(each.metadata_id, each.value) for each in request.packet.metadata]
-        metadata = values_of(given, schema.p4info.packet_out, "the metadata of a packet-out")
+        listed = [each for each in schema.p4info.packet_out if each.id]  # A hidden field is 0.
+        values = iter(values_of(given, listed, "the metadata of a packet-out"))
+        metadata = tuple(next(values) if each.id else 0 for each in schema.p4info.packet_out)
         await runtime.send([Packet(request.packet.payload, metadata)])
 
     async def _notify(self, notifications: AsyncIterator[Notification]) -> None:
@@ -94,12 +96,14 @@ class Stream:
                 for field, value in zip(
                     (await self._device.schema()).p4info.packet_in, metadata, strict=False
                 ):
-                    response.packet.metadata.add(metadata_id=field.id, value=canonical(value))
+                    if field.id:
+                        response.packet.metadata.add(metadata_id=field.id, value=canonical(value))
             case DigestList(digest, list_id, samples):
                 response.digest.digest_id, response.digest.list_id = digest.id, list_id
                 response.digest.timestamp = time.time_ns()
                 for sample in samples:
-                    members = [p4d.P4Data(bitstring=canonical(value)) for value in sample]
+                    typed = zip(sample, digest.fields, strict=True)
+                    members = [data_of(value, field.bits, field.type) for value, field in typed]
                     whole = (
                         p4d.P4Data(struct=p4d.P4StructLike(members=members))
                         if digest.is_struct

@@ -2,9 +2,10 @@
 
 from finsy.proto import p4r
 
-from p4fleet_agent.p4.entities import Call, Code, Entry, EntryKey, Match, Refusal, invalid
+from p4fleet_agent.p4.entities import Choice, Code, Entry, EntryKey, Match, Refusal, invalid
 from p4fleet_agent.p4.p4info import Field, Table
-from p4fleet_agent.serve.p4runtime.schema import Schema, canonical, number, values_of
+from p4fleet_agent.serve.p4runtime.actions import put_choice
+from p4fleet_agent.serve.p4runtime.schema import Schema, canonical, number
 
 _MAX_METADATA = 1024
 
@@ -58,20 +59,7 @@ def _field_in(given: p4r.FieldMatch | None, field: Field) -> tuple[int, int]:
     return first, second
 
 
-def action_in(message: p4r.TableEntry, key: EntryKey, schema: Schema) -> Call:
-    table, given = key.table, message.action.action
-    if message.action.WhichOneof("type") not in ("action", None) and table.unsupported:
-        raise Refusal(Code.UNIMPLEMENTED, f"table {table} takes no entries: {table.unsupported}")
-    action = schema.actions.get((table.id, given.action_id))
-    if action is None:
-        has = ", ".join(f"{each} (id {each.id})" for each in table.actions)
-        raise invalid(f"an entry of table {table} needs one of the actions {has}")
-    return Call(
-        action, values_of([(each.param_id, each.value) for each in given.params], action.params, action)
-    )
-
-
-def entry_in(message: p4r.TableEntry, key: EntryKey, call: Call) -> Entry:
+def entry_in(message: p4r.TableEntry, key: EntryKey, call: Choice) -> Entry:
     if message.HasField("time_since_last_hit"):
         raise invalid("time_since_last_hit is for reads only")
     if len(message.metadata) > _MAX_METADATA:
@@ -106,7 +94,4 @@ def put_entry(message: p4r.TableEntry, entry: Entry) -> None:
     put_key(message, entry)
     message.idle_timeout_ns, message.metadata = entry.idle_timeout_ns, entry.metadata
     message.controller_metadata = entry.controller_metadata
-    action = message.action.action
-    action.action_id = entry.call.action.id
-    for field, value in zip(entry.call.action.params, entry.call.params, strict=True):
-        action.params.add(param_id=field.id, value=canonical(value))
+    put_choice(message.action, entry.call)

@@ -27,8 +27,9 @@ from p4fleet_agent.p4.entities import (
     invalid,
 )
 from p4fleet_agent.p4.p4info import Field
-from p4fleet_agent.serve.p4runtime.schema import Schema, number
-from p4fleet_agent.serve.p4runtime.table_entries import action_in, entry_in, key_in
+from p4fleet_agent.serve.p4runtime.actions import choice_in, group_in, member_in
+from p4fleet_agent.serve.p4runtime.schema import Schema, number, value_in
+from p4fleet_agent.serve.p4runtime.table_entries import entry_in, key_in
 from p4fleet_agent.state.runtime import Runtime
 
 _CHANGES = {
@@ -82,6 +83,10 @@ async def _decode(runtime: Runtime, schema: Schema, update: p4r.Update) -> _Requ
             return await _table_entry(runtime, schema, change, entity.table_entry)
         case "packet_replication_engine_entry":
             return _Request(Update(change, _copies(change, entity.packet_replication_engine_entry)))
+        case "action_profile_member":
+            return _Request(Update(change, member_in(change, entity.action_profile_member, schema)))
+        case "action_profile_group":
+            return _Request(Update(change, group_in(change, entity.action_profile_group, schema)))
         case "digest_entry":
             return _Request(Update(change, _digest(entity.digest_entry, schema)))
     cell = _cell(entity, schema)
@@ -91,22 +96,24 @@ async def _decode(runtime: Runtime, schema: Schema, update: p4r.Update) -> _Requ
 async def _table_entry(runtime: Runtime, schema: Schema, change: Change, message: p4r.TableEntry) -> _Request:
     key = key_in(message, schema)
     has_action = message.HasField("action")
-    if message.is_const:
-        raise invalid("is_const is for reads only")
     if change == Change.DELETE:
         return _Request(Update(change, key))
+    if message.is_const:
+        raise invalid("is_const is for reads only")
     if change == Change.INSERT and key.match and key.table.has_priorities and not key.priority:
         raise invalid(f"table {key.table} is ternary, so give a priority over 0")
     direct = _direct(change, message, key)
     if has_action or change == Change.INSERT:
-        return _Request(Update(change, entry_in(message, key, action_in(message, key, schema))), direct)
+        return _Request(
+            Update(change, entry_in(message, key, choice_in(message.action, key.table, schema))), direct
+        )
     if key.match is None:
         return _Request(Update(change, key), direct)
     held = await runtime.entry(key)  # With no action, an entry keeps the one that it has.
     if held is None:
         raise Refusal(Code.NOT_FOUND, f"table {key.table} has no entry with that key")
     entry = entry_in(message, key, held.call)
-    return _Request(None if key.table.fixed_entries else Update(change, entry), direct)
+    return _Request(None if key.table.fixed_entries or held.is_const else Update(change, entry), direct)
 
 
 def unknown_entity(kind: str | None) -> Refusal:
@@ -172,12 +179,8 @@ def _cell(entity: p4r.Entity, schema: Schema) -> Entity | None:
 
 
 def _register_cell(message: p4r.RegisterEntry, schema: Schema) -> RegisterCell:
-    register, written = schema.registers[message.register_id], message.data.bitstring
-    rules.check_kept(register)
-    if message.data.WhichOneof("data") != "bitstring":
-        raise invalid(f"register {register} holds a bitstring")
-    value = number(written, Field(name=register.name, bits=register.bits))
-    return RegisterCell(register, index_in(message), value)
+    rules.check_kept(register := schema.registers[message.register_id])
+    return RegisterCell(register, index_in(message), value_in(message.data, register))
 
 
 def _counts(data: p4r.CounterData) -> tuple[int, int]:
@@ -209,21 +212,20 @@ def _copies(change: Change, message: p4r.PacketReplicationEngineEntry) -> Group 
         case "multicast_group_entry" if group.multicast_group_id:
             if is_whole and group.metadata:
                 raise Refusal(Code.UNIMPLEMENTED, "p4fleet keeps no metadata with a multicast group")
-            return Group(group.multicast_group_id, _replicas(group.replicas if is_whole else ()))
+            return Group(group.multicast_group_id, tuple(map(_replica, group.replicas if is_whole else ())))
         case "clone_session_entry" if session.session_id:
             if is_whole and session.class_of_service:
                 raise Refusal(Code.UNIMPLEMENTED, "no switch of p4fleet's has classes of service")
             if is_whole and session.packet_length_bytes < 0:
                 raise invalid("packet_length_bytes cannot be negative")
-            replicas = _replicas(session.replicas if is_whole else ())
+            replicas = tuple(map(_replica, session.replicas if is_whole else ()))
             return Session(session.session_id, replicas, session.packet_length_bytes)
     raise invalid("give a multicast group or a clone session, with an id above 0")
 
 
-def _replicas(replicas: Sequence[p4r.Replica]) -> tuple[Replica, ...]:
-    if any(each.backup_replicas for each in replicas):
+def _replica(message: p4r.Replica) -> Replica:
+    if message.backup_replicas:
         raise Refusal(Code.UNIMPLEMENTED, "no switch of p4fleet's has backup replicas")
-    return tuple(
-        Replica(number(each.port, _PORT) if each.HasField("port") else each.egress_port, each.instance)
-        for each in replicas
-    )
+    if message.HasField("port"):
+        return Replica(number(message.port, _PORT), message.instance, in_bytes=True)
+    return Replica(message.egress_port, message.instance)

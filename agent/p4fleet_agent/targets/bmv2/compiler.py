@@ -1,16 +1,23 @@
-"""p4c-bm2-ss, by its own name or through the p4c driver's."""
+"""p4c-bm2-ss, by its own name or through the p4c driver's; and simple_switch, for what is compiled already."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+import orjson
+
+from p4fleet_agent.errors import DeployError, InvalidEntry
 from p4fleet_agent.hosts.sandbox import Sandboxed, in_place
+from p4fleet_agent.p4.p4info import P4Info
+from p4fleet_agent.p4.p4info_json import read_p4info
 from p4fleet_agent.targets import base
 from p4fleet_agent.targets.base import OUTPUT, P4INFO, SOURCES, TOOLS, CompilePlan, Compiler, Job, Shell, Site
-from p4fleet_agent.targets.bmv2 import findings, options
-from p4fleet_agent.targets.bmv2.driver import PRELOAD, PROGRAM, Bmv2Driver
+from p4fleet_agent.targets.bmv2 import derived, findings, options, repairs
+from p4fleet_agent.targets.bmv2.driver import ENTRIES, PRELOAD, PROGRAM, Bmv2Driver
+from p4fleet_agent.targets.bmv2.encoder import Bmv2Encoder
 from p4fleet_agent.targets.bmv2.install import Install
 from p4fleet_agent.targets.verdict import Verdict
+from p4fleet_api.resources.conditions import Reason
 
 _BACK_END = "p4c-bm2-ss"
 _PROBE = """
@@ -31,7 +38,7 @@ class P4cBm2(Compiler):
     extra_options: frozenset[str]
 
     artifact = (PROGRAM, PRELOAD)
-    evidence = (PROGRAM, P4INFO)
+    evidence = (PROGRAM, P4INFO, ENTRIES)
     alternative = "t4p4s.sh takes programs that are written for it, and p4c-dpdk those for the PSA"
     beside = ""  # What to run in place of the command, from the same folder.
 
@@ -45,10 +52,7 @@ class P4cBm2(Compiler):
         if not found:
             lacking = f"{name}, with {cls.beside} beside it," if cls.beside else name
             raise base.missing(f"{lacking} is not on the PATH; it comes with p4c")
-        tools = await base.locate(shell, list(_TOOLS), on_node=True)
-        if packages := [package for tool, package in _TOOLS.items() if tool not in tools]:
-            raise base.missing(f"{name} needs more packages: install {', '.join(packages)}")
-        install = await Install.find(shell)
+        install = await _install(name, site, shell)
         version = f"{found[-1].removeprefix('Version').strip()}, BMv2 {install.version}"
         return cls(name, version, found[0], install, site.extra_options)
 
@@ -66,6 +70,14 @@ class P4cBm2(Compiler):
             tools=("bmv2",),
         )
 
+    def repaired(self, evidence: Mapping[str, str]) -> Mapping[str, str]:
+        info = read_p4info(evidence[P4INFO]) if evidence[P4INFO] else P4Info(text="")
+        return (
+            {PROGRAM: repairs.repaired(evidence[PROGRAM], info, evidence[ENTRIES])}
+            if evidence[PROGRAM]
+            else {}
+        )
+
     def judge(self, evidence: Mapping[str, str]) -> Verdict | None:
         if evidence[PROGRAM]:
             return Verdict(findings=findings.of(evidence[PROGRAM]))
@@ -76,3 +88,75 @@ class P4cDriver(P4cBm2):
     """For BMv2 the driver only runs the preprocessor and then p4c-bm2-ss, which can do both."""
 
     beside = _BACK_END
+
+
+class SimpleSwitch(P4cBm2):
+    """Its source is the JSON, with its P4Info beside it or not."""
+
+    suffix = ".json"
+
+    @classmethod
+    async def detect(cls, name: str, site: Site, shell: Shell) -> Self:
+        install = await _install(name, site, shell)
+        return cls(name, f"BMv2 {install.version}", install.switch, install, site.extra_options)
+
+    async def identity(self, shell: Shell) -> str:
+        return await base.fingerprint(shell, [self.path], on_node=True)
+
+    def options(self, words: Sequence[str], node_path: str | None, ports: Sequence[str]) -> tuple[str, ...]:
+        for word in words:
+            if word != "--no-p4" and not word.endswith(".json"):
+                raise base.refused(
+                    f'"{word}" is not allowed; p4fleet gives {self.name} its file and its ports'
+                )
+        return ()
+
+    def plan(self, job: Job) -> CompilePlan:
+        step = Sandboxed(("sh", f"{TOOLS}/bmv2/native/compile.sh", OUTPUT), on_node=True)
+        return CompilePlan([step], keep={PROGRAM: job.main, P4INFO: P4INFO}, tools=("bmv2",))
+
+    def repaired(self, evidence: Mapping[str, str]) -> Mapping[str, str]:
+        encoder = examined(evidence[PROGRAM], evidence[P4INFO])
+        return {PROGRAM: encoder.program_text, P4INFO: encoder.p4info}
+
+
+def examined(program: str, p4info: str) -> Bmv2Encoder:
+    """Of a JSON from outside, once that is repaired. Raises DeployError unless it is one, and the P4Info is its own."""
+    try:
+        info = read_p4info(p4info) if p4info else derived.p4info_of(orjson.loads(program))
+        encoder = Bmv2Encoder(repairs.repaired(program, info, ""), info.text, notifies=True)
+        findings.of(encoder.program_text)
+        encoder.own_lines()
+    except orjson.JSONDecodeError as error:
+        raise DeployError(
+            Reason.COMPILE_ERROR, f"this is no JSON, as p4c-bm2-ss writes it: {error}"
+        ) from None
+    except (
+        LookupError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        StopIteration,
+        RecursionError,
+        InvalidEntry,
+    ) as error:
+        what = "a program of p4c-bm2-ss's" + (", or the P4Info is not its own" if p4info else "")
+        raise DeployError(Reason.COMPILE_ERROR, f"this JSON is not {what} ({error!r:.200})") from None
+    held = {table.name: table for table in encoder.info.tables}
+    for table in info.tables:
+        pairs = zip(table.keys, held.get(table.name, table).keys, strict=True)
+        if not held or any(key.bits != own.bits and key.bits and not key.is_translated for key, own in pairs):
+            raise DeployError(
+                Reason.COMPILE_ERROR, f"the P4Info is not this JSON's: they differ in table {table}"
+            )
+    return encoder
+
+
+async def _install(name: str, site: Site, shell: Shell) -> Install:
+    if Install not in site.found:
+        install, tools = await Install.find(shell), await base.locate(shell, list(_TOOLS), on_node=True)
+        if packages := [package for tool, package in _TOOLS.items() if tool not in tools]:
+            raise base.missing(f"{name} needs more packages: install {', '.join(packages)}")
+        site.found[Install] = install
+    found: Install = site.found[Install]
+    return found

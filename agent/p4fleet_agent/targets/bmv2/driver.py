@@ -20,7 +20,7 @@ from p4fleet_agent.targets.bmv2.encoder import Bmv2Encoder
 from p4fleet_agent.targets.bmv2.install import Install
 from p4fleet_api.resources.conditions import Reason
 
-PROGRAM, PRELOAD = "switch.json", "preload.so"
+PROGRAM, PRELOAD, ENTRIES = "switch.json", "preload.so", "entries.json"
 _DROP_PORT = 511
 _PRIORITIES = 8  # All that standard_metadata.priority can name. A frame for a queue beyond them is dropped.
 

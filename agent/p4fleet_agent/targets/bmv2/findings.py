@@ -1,14 +1,13 @@
 """What in a compiled program simple_switch would not do as its author meant."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import orjson
 
 from p4fleet_agent.targets.base import SOURCES
+from p4fleet_agent.targets.bmv2.program import Node
 from p4fleet_agent.targets.verdict import Finding
 
-_Node = dict[str, Any]
 _PRIMITIVES = frozenset(
     """
     _jump _jump_if_zero add add_header add_header_fast add_to_field assert assign assign_VL assign_header
@@ -27,22 +26,22 @@ def of(text: str) -> tuple[Finding, ...]:
     return (*_externs(program), *_hashes(program), *_written_for_t4p4s(program))
 
 
-def _finding(what: str, node: _Node) -> Finding:
+def _finding(what: str, node: Node) -> Finding:
     source = node.get("source_info")
     place = f"{source['filename'].removeprefix(f'{SOURCES}/')}:{source['line']}" if source else ""
     return Finding(what=what, place=place)
 
 
-def _steps(program: _Node) -> list[_Node]:
+def _steps(program: Node) -> list[Node]:
     return [step for action in program["actions"] for step in action["primitives"]]
 
 
-def _parser_steps(program: _Node) -> list[_Node]:
+def _parser_steps(program: Node) -> list[Node]:
     states = (state for parser in program["parsers"] for state in parser["parse_states"])
     return [step for state in states for step in state["parser_ops"] if step["op"] == "set"]
 
 
-def _externs(program: _Node) -> Iterator[Finding]:
+def _externs(program: Node) -> Iterator[Finding]:
     """A program's own externs need a plugin, and p4fleet loads none."""
     instances = program.get("extern_instances", [])
     for instance in instances:
@@ -53,13 +52,13 @@ def _externs(program: _Node) -> Iterator[Finding]:
             yield _finding(f"the extern {step['op']}", step)
 
 
-def _hashes(program: _Node) -> Iterator[Finding]:
+def _hashes(program: Node) -> Iterator[Finding]:
     for calculation in program.get("calculations", []):
         if calculation["algo"] == "random":
             yield _finding("HashAlgorithm.random", calculation)
 
 
-def _written_for_t4p4s(program: _Node) -> Iterator[Finding]:
+def _written_for_t4p4s(program: Node) -> Iterator[Finding]:
     """BMv2 would send every frame of such a program to port 0."""
     setters = {
         str(step["parameters"][0]["value"][1]): step

@@ -2,6 +2,10 @@
 
 [["entry", TABLE, PRIORITY, [KIND, VALUE, MASK or LENGTH or END]...], [ACTION, PARAMETER...]]
     and, for one that can be idle, a third item: [ID OF ITS TABLE, MILLISECONDS]
+    In the place of an action may stand {"profile": PROFILE} with "member": ID, "group": ID or "set": [[CALL, WEIGHT]...]
+[["member", PROFILE, ID], [ACTION, PARAMETER...]]
+[["actionGroup", PROFILE, ID], [[MEMBER, WEIGHT]...]]
+[["digest", ID], MILLISECONDS]
 [["default", TABLE], [ACTION, PARAMETER...]]
 [["entryMeter", TABLE, PRIORITY, ...], [CIR, CBURST, PIR, PBURST]]
 [["meter", NAME, INDEX], [CIR, CBURST, PIR, PBURST]]
@@ -11,22 +15,31 @@
 """
 
 from collections.abc import Sequence
+from typing import assert_never
 
 import orjson
 
 from p4fleet_agent.p4.entities import (
     MAX_PRIORITY,
+    ActionGroup,
+    Call,
+    Choice,
     Code,
     Entry,
     EntryKey,
     EntryMeter,
+    GroupId,
+    Member,
+    MemberId,
     MeterCell,
+    OneShot,
     Refusal,
     Replica,
     Session,
 )
-from p4fleet_agent.p4.p4info import Field
+from p4fleet_agent.p4.p4info import Field, Table
 
+NOTHING = "p4fleet.nothing"  # An action. native/profiles.py has its name too.
 _SESSION_GROUPS = 1 << 16  # Ids from here on are beyond what a program's mcast_grp can name.
 _MAX_I32 = 2**31 - 1
 
@@ -50,8 +63,7 @@ def reversed_priority(priority: int) -> int:
 
 def entry(held: Entry, table_id: int | None = None) -> str:
     """Only an entry with an idle timeout needs its table's id."""
-    params = zip(held.call.params, held.call.action.params, strict=True)
-    call = [held.call.action.symbol, *(_hex(value, param) for value, param in params if param.symbol)]
+    call = _choice(held.call, held.table)
     if held.match is None:
         return _line(["default", held.table.symbol], call)
     if table_id is None:
@@ -59,6 +71,40 @@ def entry(held: Entry, table_id: int | None = None) -> str:
     return _line(
         _entry_key("entry", held), call, [table_id, min(-(-held.idle_timeout_ns // 10**6), _MAX_I32)]
     )
+
+
+def _choice(choice: Choice, table: Table) -> object:
+    profile = {"profile": table.profile.symbol} if table.profile else {}
+    match choice:
+        case Call():
+            return _call(choice)
+        case MemberId():
+            return profile | {"member": choice.id}
+        case GroupId():
+            return profile | {"group": choice.id}
+        case OneShot():
+            return profile | {"set": [(_call(call), weight) for call, weight in choice.calls]}
+        case _:
+            assert_never(choice)
+
+
+def _call(call: Call) -> list[str]:
+    params = zip(call.params, call.action.params, strict=True)
+    return [call.action.symbol, *(_hex(value, param) for value, param in params if param.symbol)]
+
+
+def member(held: Member) -> str:
+    assert held.call
+    return _line(["member", held.profile.symbol, held.id], _call(held.call))
+
+
+def action_group(held: ActionGroup) -> str:
+    return _line(["actionGroup", held.profile.symbol, held.id], held.members)
+
+
+def digest(learn_list: str) -> str:
+    """By itself, BMv2 would hold a sample back for a second."""
+    return _line(["digest", int(learn_list)], 1)
 
 
 def _entry_key(kind: str, held: Entry | EntryKey) -> list[object]:

@@ -2,41 +2,45 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from p4fleet_agent.errors import InvalidEntry
-from p4fleet_agent.p4.p4info import Action, Table
+from p4fleet_agent.p4.p4info import Action, Field, Profile, Table
+from p4fleet_agent.targets.bmv2.program import MARK, Node, bare, header_types, tables_of
 
-_Node = dict[str, Any]
 
-
-def fitted(tables: Sequence[Table], program: _Node) -> list[Table]:
+def fitted(tables: Sequence[Table], program: Node) -> list[Table]:
     """Widths are the JSON's: the P4Info gives a translated type the width that a controller sees."""
-    held = {_bare(table["name"]): table for pipeline in program["pipelines"] for table in pipeline["tables"]}
+    held = {bare(table["name"]): table for table in tables_of(program)}
     # p4c drops a table that can never be applied.
-    return [_table(table, held[_bare(table.name)], program) for table in tables if _bare(table.name) in held]
+    return [_table(table, held[bare(table.name)], program) for table in tables if bare(table.name) in held]
 
 
-def _bare(name: str) -> str:
-    return name.removeprefix(".")
-
-
-def _table(table: Table, held: _Node, program: _Node) -> Table:
+def _table(table: Table, held: Node, program: Node) -> Table:
     by_id = {action["id"]: action for action in program["actions"]}
-    actions = {_bare(by_id[number]["name"]): by_id[number] for number in held["action_ids"]}
+    actions = {bare(by_id[number]["name"]): by_id[number] for number in held["action_ids"]}
+    own_actions = tuple(_action(action, actions[bare(action.name)]) for action in table.actions)
+    widths = header_types(program)
     return replace(
         table,
         symbol=held["name"],
-        keys=tuple(
-            replace(key, bits=_bits(program, *compiled["target"]))
-            for key, compiled in zip(table.keys, held["key"], strict=True)
-        ),
-        actions=tuple(_action(action, actions[_bare(action.name)]) for action in table.actions),
+        keys=tuple(_key(*pair, widths) for pair in zip(table.keys, held["key"], strict=True)),
+        actions=own_actions,
         size=held["max_size"],
+        profile=table.profile and _profile(table.profile, held, own_actions, program),
     )
 
 
-def _action(action: Action, held: _Node) -> Action:
+def _key(key: Field, held: Node, widths: dict[str, dict[str, int]]) -> Field:
+    header, field = held["target"] if isinstance(held["target"], list) else (held["target"], "$valid$")
+    return replace(key, bits=widths[header][field])
+
+
+def _profile(profile: Profile, table: Node, actions: tuple[Action, ...], program: Node) -> Profile:
+    why = None if MARK in program else "this switch was built without action profiles; edit the program"
+    return replace(profile, symbol=table["action_profile"], actions=actions, unsupported=why)
+
+
+def _action(action: Action, held: Node) -> Action:
     """p4c may drop a parameter that is never read. Entries still give it, but it gets no symbol."""
     widths = {each["name"]: each["bitwidth"] for each in held["runtime_data"]}
     params = tuple(
@@ -46,11 +50,3 @@ def _action(action: Action, held: _Node) -> Action:
     if [each.symbol for each in params if each.symbol] != list(widths):
         raise InvalidEntry(f"p4c's P4Info and JSON disagree on the parameters of {action}; try another p4c")
     return replace(action, symbol=held["name"], params=params)
-
-
-def _bits(program: _Node, header: str, field: str) -> int:
-    if field == "$valid$":
-        return 1
-    kind = next(each["header_type"] for each in program["headers"] if each["name"] == header)
-    fields = next(each["fields"] for each in program["header_types"] if each["name"] == kind)
-    return int(next(each[1] for each in fields if each[0] == field))

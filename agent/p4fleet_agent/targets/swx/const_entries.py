@@ -37,6 +37,7 @@ class _TableEntry(Model):
     match: list[_Match] = []
     action: _Action
     priority: int = 0
+    is_const: bool = False
 
 
 class _Entity(Model):
@@ -86,8 +87,10 @@ def read(text: str, p4info: str, tables: Sequence[Table]) -> list[Entry]:
         if matches or len(call.params) != len(action.params):
             raise ValueError(f"the .spec has other fields for {table}")
         params = tuple(_number(each.value) for each in call.params)
-        # Of two with the same key, only the first can ever match.
-        by_key.setdefault((table.name, match), Entry(table, match, given.priority, Call(action, params)))
+        entry = Entry(table, match, given.priority, Call(action, params), is_const=given.is_const)
+        by_key.setdefault(
+            (table.name, match), entry
+        )  # Of two with the same key, only the first can ever match.
     return list(by_key.values())
 
 

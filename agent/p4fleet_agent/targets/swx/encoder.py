@@ -7,6 +7,7 @@ from typing import assert_never
 
 from p4fleet_agent.p4.entities import (
     MAX_PRIORITY,
+    ActionGroup,
     Call,
     Code,
     CpuPort,
@@ -15,6 +16,7 @@ from p4fleet_agent.p4.entities import (
     EntryKey,
     EntryMeter,
     Group,
+    Member,
     MeterCell,
     Rates,
     Refusal,
@@ -22,7 +24,9 @@ from p4fleet_agent.p4.entities import (
     Stored,
 )
 from p4fleet_agent.p4.p4info import P4Info, Table
-from p4fleet_agent.p4.p4info_json import read_p4info, with_ids_and_text
+from p4fleet_agent.p4.p4info_derived import with_ids_and_text
+from p4fleet_agent.p4.p4info_json import read_p4info
+from p4fleet_agent.p4.packets import with_real_headers
 from p4fleet_agent.targets.dpdk import eal
 from p4fleet_agent.targets.swx import arrays, const_entries, spec
 
@@ -43,7 +47,8 @@ class SwxEncoder:
     @cached_property
     def info(self) -> P4Info:
         if self.p4info:
-            return replace(arrays.fitted(read_p4info(self.p4info), self.spec), tables=tuple(self.tables))
+            info = with_real_headers(read_p4info(self.p4info), spec.structs(self.spec).values())
+            return replace(arrays.fitted(info, self.spec), tables=tuple(self.tables))
         return with_ids_and_text(replace(arrays.derived(self.spec), tables=tuple(self.tables)))
 
     @cached_property
@@ -87,7 +92,7 @@ class SwxEncoder:
                 return [eal.cpu_port_line(entity.number)]
             case Group() | Session():
                 raise Refusal(Code.UNIMPLEMENTED, "the SWX pipeline copies no frames; p4c-bm2-ss does")
-            case MeterCell() | EntryMeter() | DigestConfig():
+            case MeterCell() | EntryMeter() | DigestConfig() | Member() | ActionGroup():
                 raise Refusal(Code.UNIMPLEMENTED, "the SWX pipeline has no such thing")
             case _:
                 assert_never(entity)
@@ -106,6 +111,7 @@ def _hex(value: int, bits: int) -> str:
 
 
 def _line(entry: Entry) -> str:
+    assert isinstance(entry.call, Call)
     words = [entry.table.symbol]
     if entry.match:
         words.append("match")

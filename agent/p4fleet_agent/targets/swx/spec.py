@@ -150,6 +150,7 @@ def with_source_names(derived: Sequence[Table], p4info: Sequence[Table]) -> list
             keys=keys,
             actions=actions,
             fixed_entries=source.fixed_entries,
+            profile=source.profile,
             counter=counter,
             meter=meter,
             has_idle_timeout=source.has_idle_timeout,
@@ -158,14 +159,16 @@ def with_source_names(derived: Sequence[Table], p4info: Sequence[Table]) -> list
     def action(own: Action, source: Action | None) -> Action:
         if source is None or len(source.params) != len(own.params):
             return own
-        return replace(_renamed(own, source), params=tuple(map(_renamed, own.params, source.params)))
+        return replace(
+            _renamed(own, source), params=tuple(map(_renamed, own.params, source.params)), scope=source.scope
+        )
 
     return [table(each, original_of(each, p4info)) for each in derived]
 
 
 def _originals(derived: Sequence[Named], choices: Sequence[N], table: Table) -> list[N | None]:
     """By position, as p4c renumbers names such as set_1. A table with an action profile is rebuilt, though."""
-    if len(derived) == len(choices) and not table.unsupported:
+    if len(derived) == len(choices) and not table.profile:
         return list(choices)
     return [original_of(each, choices) for each in derived]
 

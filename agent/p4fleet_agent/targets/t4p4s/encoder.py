@@ -6,6 +6,7 @@ from typing import assert_never
 
 from p4fleet_agent.errors import InvalidEntry
 from p4fleet_agent.p4.entities import (
+    ActionGroup,
     Code,
     CpuPort,
     DigestConfig,
@@ -13,6 +14,7 @@ from p4fleet_agent.p4.entities import (
     EntryKey,
     EntryMeter,
     Group,
+    Member,
     MeterCell,
     Refusal,
     Session,
@@ -20,6 +22,7 @@ from p4fleet_agent.p4.entities import (
 )
 from p4fleet_agent.p4.p4info import UNDESCRIBED, Array, P4Info
 from p4fleet_agent.p4.p4info_json import read_p4info
+from p4fleet_agent.p4.packets import with_real_headers
 from p4fleet_agent.targets.dpdk import eal
 from p4fleet_agent.targets.t4p4s.tables import WRITTEN_FOR_T4P4S, Layout
 
@@ -39,7 +42,7 @@ class T4p4sEncoder:
             return P4Info(text="", unsupported=why)
         if not self.p4info:
             return P4Info(text="", unsupported=UNDESCRIBED)
-        info = read_p4info(self.p4info)
+        info = with_real_headers(read_p4info(self.p4info), self.layout.headers)
         return replace(
             info,
             tables=tuple(self.layout.fitted(info.tables)),
@@ -101,7 +104,7 @@ class T4p4sEncoder:
                 why = f"port 100 floods and port 200 drops {WRITTEN_FOR_T4P4S}; choose another"
             case Session():
                 why = "t4p4s has no clone sessions; p4c-bm2-ss does"
-            case MeterCell() | EntryMeter() | DigestConfig():
+            case MeterCell() | EntryMeter() | DigestConfig() | Member() | ActionGroup():
                 why = "t4p4s has no such thing"
             case _:
                 assert_never(entity)

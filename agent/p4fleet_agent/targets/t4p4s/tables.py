@@ -120,6 +120,7 @@ class _TableLayout(Model):
 
     def entry_lines(self, entry: Entry) -> list[str]:
         """Raises ValueError."""
+        assert isinstance(entry.call, Call)
         call = self._call(entry.call.action.name, entry.call.params)
         return (
             self._lines(entry.match, entry.priority, call) if entry.match else [f"{self.symbol} 0 - {call}"]
@@ -165,6 +166,7 @@ class Layout(Model):
     repaired: bool
     tables: list[_TableLayout]
     arrays: dict[str, str] = {}  # The symbols of the counters and registers that the channel can reach.
+    headers: list[dict[str, int]] = []  # The widths of each one's fields.
 
     def of(self, table: Table) -> _TableLayout:
         return next(each for each in self.tables if each.symbol == table.symbol)

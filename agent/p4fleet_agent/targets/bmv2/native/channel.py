@@ -53,7 +53,7 @@ class Server:
         except Refused as refusal:
             said = [f"refused: {refusal}"]
         except thrift_api.REFUSALS as refusal:
-            said = [f"refused: {thrift_api.reason_of(refusal)}"]
+            said = [f"refused: {thrift_api.refused(refusal, lines[0])}"]
         with connection, suppress(OSError):  # The agent may end before it has its answer.
             connection.sendall("".join(f"{line}\n" for line in said).encode())
 

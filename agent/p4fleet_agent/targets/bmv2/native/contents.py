@@ -1,4 +1,4 @@
-"""Changes the entries, meters, groups and sessions that simple_switch holds. ../lines.py writes them.
+"""Changes the entities that simple_switch holds. ../lines.py writes them.
 
 What has not changed is not touched. What has is changed in place, and the new comes before the old goes.
 """
@@ -10,17 +10,23 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import thrift_api
+from profiles import Profiles
 from thrift_api import CONTEXT, Refused
 
+# Each may refer to those before it.
 _KINDS = (
     "cpu",
+    "digest",
     "group",
     "session",
+    "member",
+    "actionGroup",
     "default",
     "entry",
     "entryMeter",
     "meter",
-)  # Each may refer to those before it.
+)
+_ANY_REFUSAL: tuple[type[Exception], ...] = (Refused, *thrift_api.REFUSALS)
 _decode = json.JSONDecoder().raw_decode
 
 
@@ -40,6 +46,10 @@ class Line(NamedTuple):
         )
 
     @property
+    def is_indirect(self) -> bool:
+        return isinstance(self.value, dict)
+
+    @property
     def holder(self) -> str:
         kind, name = self.key[:2]
         return {"entry": f"table {name}", "default": f"the default of table {name}"}.get(
@@ -53,6 +63,7 @@ class Contents:
         self.has_had_copies = False
         self.idle_lines: dict[tuple[int, int], str] = {}  # By the id of the table and the handle.
         self._move_cpu_port = move_cpu_port
+        self._profiles = Profiles(services)
         self._held: dict[str, str] = {}  # Lines, by their ids. It is true after every step.
         self._handles: dict[str, int] = {}  # Of entries and groups.
         self._nodes: dict[str, dict[int, int]] = {}  # For each group, the handle of each instance.
@@ -84,10 +95,8 @@ class Contents:
         line = Line.of(text)
         handle = self._handles.get(line.id.replace('"entryMeter"', '"entry"', 1))
         if handle is None:
-            table, match, _, _, options = _addition(line._replace(value=[""]))
-            handle = self.services.standard.bm_mt_get_entry_from_key(
-                CONTEXT, table, match, options
-            ).entry_handle
+            wanted = line.key[1], _match(line), thrift_api.entry_options(line.key[2])
+            handle = self.services.standard.bm_mt_get_entry_from_key(CONTEXT, *wanted).entry_handle
         return line.key[1], handle
 
     def _become(self, wanted: list[Line], stale: list[Line]) -> None:
@@ -111,34 +120,72 @@ class Contents:
         try:
             step(line)
         except thrift_api.REFUSALS as refusal:
-            raise Refused(f"{line.holder}: {thrift_api.reason_of(refusal)}") from None
+            raise thrift_api.refused(refusal, line.holder) from None
 
     def _add_entries(self, lines: list[Line], stale: list[Line]) -> None:
         """Only in a table that is full do the old go first."""
+        lines = sorted(
+            lines, key=lambda line: line.key[2]
+        )  # The winner first, so that no other wins meanwhile.
+        direct, indirect = ([line for line in lines if line.is_indirect == each] for each in (False, True))
+        results = self.services.call_many("bm_mt_add_entry", list(map(_addition, direct)))
         refused = []
-        results = self.services.call_many("bm_mt_add_entry", list(map(_addition, lines)))
-        for line, result in zip(lines, results):  # noqa: B905 - Python 3.8.
+        for line, result in zip(direct + indirect, results + list(map(self._add_indirect, indirect))):  # noqa: B905 - Python 3.8.
             if isinstance(result, Exception):
-                refused.append((line, thrift_api.reason_of(result)))
+                refused.append(
+                    (line, result if isinstance(result, Refused) else thrift_api.refused(result, line.holder))
+                )
             else:
                 self._handles[line.id], self._held[line.id] = result, line.text
         for line in lines:
             if line.idle and line.id in self._held:
                 self._checked(self._watch, line)
-        full = {line.key[1] for line, reason in refused if reason == "TABLE_FULL"}
-        if rivals := [line for line in stale if line.key[0] == "entry" and line.key[1] in full]:
+        full = {line.key[1] for line, why in refused if why.code == "RESOURCE_EXHAUSTED"}
+        if rivals := [
+            line for line in stale if line.key[0] == "entry" and line.key[1] in full and line.id in self._held
+        ]:
             self._delete_entries(rivals)
             self._add_entries([line for line, _ in refused], [])
         elif refused:
-            raise Refused(f"{refused[0][0].holder}: {refused[0][1]}")
+            raise refused[0][1]
+
+    def _add_indirect(self, line: Line) -> Any:
+        """Returns its handle, or the refusal."""
+        standard = self.services.standard
+        try:
+            is_group, target = self._profiles.target(line.id, line.value)
+            add = standard.bm_mt_indirect_ws_add_entry if is_group else standard.bm_mt_indirect_add_entry
+            return add(CONTEXT, line.key[1], _match(line), target, thrift_api.entry_options(line.key[2]))
+        except _ANY_REFUSAL as refusal:
+            self._profiles.remove_group(line.id)
+            return refusal
 
     def _delete_entries(self, lines: list[Line]) -> None:
-        calls = []
+        calls: dict[bool, list[tuple[str, int]]] = {False: [], True: []}
+        lines = sorted(
+            (line for line in lines if self._held.pop(line.id, None)), key=lambda line: -line.key[2]
+        )
         for line in lines:
-            if self._held.pop(line.id, None):
-                calls.append((line.key[1], self._handles.pop(line.id)))
-                self.idle_lines.pop((line.idle[0], calls[-1][1]) if line.idle else (-1, -1), None)
-        self.services.call_all("bm_mt_delete_entry", calls)
+            calls[line.is_indirect].append((line.key[1], handle := self._handles.pop(line.id)))
+            self.idle_lines.pop((line.idle[0], handle) if line.idle else (-1, -1), None)
+        self.services.call_all("bm_mt_delete_entry", calls[False])
+        self.services.call_all("bm_mt_indirect_delete_entry", calls[True])
+        for line in lines:
+            self._profiles.remove_group(line.id)
+
+    def _modify_entry(self, line: Line) -> None:
+        standard, entry = self.services.standard, (CONTEXT, line.key[1], self._handles[line.id])
+        if line.is_indirect:
+            is_group, target = self._profiles.target(line.id, line.value)
+            (standard.bm_mt_indirect_ws_modify_entry if is_group else standard.bm_mt_indirect_modify_entry)(
+                *entry, target
+            )
+            if "set" not in line.value:
+                self._profiles.remove_group(line.id)
+        else:
+            standard.bm_mt_modify_entry(*entry, *thrift_api.action_call(line.value))
+        if (idle := Line.of(self._held[line.id]).idle) or line.idle:
+            self._watch(line, idle)
 
     def _watch(self, line: Line, idle: list[int] | None = None) -> None:
         """`idle` is what the entry had before."""
@@ -159,11 +206,15 @@ class Contents:
         elif kind == "session":
             self.services.switch.mirroring_session_add(name, thrift_api.session_config(*line.value))
         elif kind == "default":
-            standard.bm_mt_set_default_action(CONTEXT, name, *_call(line))
+            standard.bm_mt_set_default_action(CONTEXT, name, *thrift_api.action_call(line.value))
         elif kind == "entry":
-            standard.bm_mt_modify_entry(CONTEXT, name, self._handles[line.id], *_call(line))
-            if (idle := Line.of(self._held[line.id]).idle) or line.idle:
-                self._watch(line, idle)
+            self._modify_entry(line)
+        elif kind == "member":
+            self._profiles.put_member(name, line.key[2], line.value)
+        elif kind == "actionGroup":
+            self._profiles.put_group(name, line.key[2], line.value)
+        elif kind == "digest":
+            standard.bm_learning_set_timeout(CONTEXT, name, line.value)
         else:
             self._set_rates(line, line.value)
         self._held[line.id] = line.text
@@ -204,20 +255,23 @@ class Contents:
             self.services.switch.mirroring_session_delete(name)
         elif kind == "default":
             self.services.standard.bm_mt_reset_default_entry(CONTEXT, name)
-        else:
+        elif kind == "member":
+            self._profiles.remove_member(name, line.key[2])
+        elif kind == "actionGroup":
+            self._profiles.remove_group((name, line.key[2]))
+        elif kind != "digest":
             self._set_rates(line, None)
         del self._held[line.id]
 
 
-def _call(line: Line) -> tuple[str, list[bytes]]:
-    return line.value[0], list(map(bytes.fromhex, line.value[1:]))
+def _match(line: Line) -> list[Any]:
+    return [thrift_api.match_param(*each) for each in line.key[3:]]
 
 
 def _addition(line: Line) -> tuple[Any, ...]:
-    _, table, priority, *keys = line.key
     return (
-        table,
-        [thrift_api.match_param(*each) for each in keys],
-        *_call(line),
-        thrift_api.entry_options(priority),
+        line.key[1],
+        _match(line),
+        *thrift_api.action_call(line.value),
+        thrift_api.entry_options(line.key[2]),
     )

@@ -33,17 +33,38 @@ REFUSALS: tuple[type[Exception], ...] = (
 )
 
 
+_CAUSES = {
+    "RESOURCE_EXHAUSTED": ("TABLE_FULL",),
+    "ALREADY_EXISTS": ("DUPLICATE_ENTRY",),
+    "PERMISSION_DENIED": ("IMMUTABLE_TABLE_ENTRIES", "DEFAULT_ACTION_IS_CONST", "DEFAULT_ENTRY_IS_CONST"),
+    "INVALID_ARGUMENT": (
+        "BAD_MATCH_KEY",
+        "BAD_ACTION_DATA",
+        "INVALID_ACTION_NAME",
+        "INVALID_METER_OPERATION",
+    ),
+    "FAILED_PRECONDITION": ("MBR_STILL_USED", "GRP_STILL_USED"),
+}
+
+
 class Refused(Exception):
-    pass
+    def __init__(self, why: str, code: str = "UNKNOWN") -> None:
+        """`code` is one of gRPC's."""
+        super().__init__(f"{code}: {why}")
+        self.code = code
 
 
-def reason_of(refusal: Any) -> str:
-    """As in TABLE_FULL."""
+def refused(refusal: Any, about: str) -> Refused:
+    """From one of REFUSALS."""
     codes = {
         Standard.InvalidTableOperation: Standard.TableOperationErrorCode,
         SimplePreLAG.InvalidMcOperation: SimplePreLAG.McOperationErrorCode,
     }.get(type(refusal))
-    return str(codes._VALUES_TO_NAMES.get(refusal.code, refusal) if codes else refusal)
+    reason = str(codes._VALUES_TO_NAMES.get(refusal.code, refusal) if codes else refusal)
+    other = "INVALID_ARGUMENT" if isinstance(refusal, Standard.InvalidMeterOperation) else "UNKNOWN"
+    return Refused(
+        f"{about}: {reason}", next((code for code, each in _CAUSES.items() if reason in each), other)
+    )
 
 
 class _Transport(TTransport.TBufferedTransport):  # type: ignore[misc]
@@ -117,6 +138,10 @@ def match_param(kind: str, first: str, second: Any = None) -> Any:
     if kind == "range":
         return Standard.BmMatchParam(types.RANGE, range=Standard.BmMatchParamRange(value, other))
     return Standard.BmMatchParam(types.TERNARY, ternary=Standard.BmMatchParamTernary(value, other))
+
+
+def action_call(call: Sequence[str]) -> tuple[str, list[bytes]]:
+    return call[0], list(map(bytes.fromhex, call[1:]))
 
 
 def entry_options(priority: int) -> Any:

@@ -1,6 +1,7 @@
 /* The switch's end of the agent's channel: a Unix socket, with one request and its answer a connection.
  *
  * A request is a word, its lines, and "end". An answer is its lines, then "ok" or "refused: WHY".
+ * WHY begins with one of gRPC's codes and a colon, as in "RESOURCE_EXHAUSTED: ", where the cause is known.
  *
  *   alive      answers "open" or "closed", once every core has gone round or rests
  *   open       a line is "PORT INTERFACE MTU RING-FRAMES BYPASS-QDISC"; frames flow from then on

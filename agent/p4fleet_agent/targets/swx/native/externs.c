@@ -60,7 +60,7 @@ const char *check_meters(struct lines added)
 {
 	bool has_several = lines_of("@meter", added).count && rte_lcore_count() > 1;
 
-	return has_several ? "each core of an SWX pipeline has meters of its own, so they can be set only with one core" : NULL;
+	return has_several ? "UNIMPLEMENTED: each core of an SWX pipeline has meters of its own, so they can be set only with one core" : NULL;
 }
 
 /* DPDK keeps rates in profiles. Ours are named by their rates, and one that is in use is not deleted. */

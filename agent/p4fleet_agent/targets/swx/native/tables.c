@@ -62,13 +62,13 @@ static struct rte_swx_table_entry *parse(const struct table *table, const char *
 	struct rte_swx_table_entry *entry = rte_swx_ctl_pipeline_table_entry_read(controls->dpdk, name, line + strlen(name), NULL);
 
 	if (!entry)
-		snprintf(failure, sizeof(failure), "DPDK does not take: %s", line);
+		snprintf(failure, sizeof(failure), "INVALID_ARGUMENT: DPDK does not take: %s", line);
 	return entry;
 }
 
 static bool no_room(const struct table *table)
 {
-	snprintf(failure, sizeof(failure), "they do not fit table %s; give the program more memory, or the table a larger size",
+	snprintf(failure, sizeof(failure), "RESOURCE_EXHAUSTED: they do not fit table %s; give the program more memory, or the table a larger size",
 		 table->info.name);
 	return false;
 }
@@ -147,7 +147,7 @@ static bool prepare(struct control *control, unsigned id, struct change change)
 		bool is_taken = entry && !rte_swx_ctl_pipeline_table_default_entry_add(control->dpdk, table->info.name, entry);
 		free_entry(entry);
 		if (!is_taken) {
-			snprintf(failure, sizeof(failure), "DPDK does not take: %s", defaults.line[0]);
+			snprintf(failure, sizeof(failure), "INVALID_ARGUMENT: DPDK does not take: %s", defaults.line[0]);
 			return false;
 		}
 	}

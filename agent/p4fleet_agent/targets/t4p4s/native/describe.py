@@ -175,7 +175,12 @@ class Program:
             action["symbol"] = symbols[action["symbol"]]
         kept = {*self._counters, *(self._registers if self.is_repaired else ())} - self._uncounted
         arrays = {name: symbol for name, symbol in self._symbols.items() if symbol in kept}
-        return json.dumps({"repaired": self.is_repaired, "tables": tables, "arrays": arrays})
+        headers = [
+            {field.name: field.urtype.get_attr("size") or 1 for field in each.fields} for each in hlir.headers
+        ]
+        return json.dumps(
+            {"repaired": self.is_repaired, "tables": tables, "arrays": arrays, "headers": headers}
+        )
 
     def header(self, hlir: Any) -> str:
         lines = [

@@ -87,7 +87,7 @@ const char *change_entries(struct change change)
 	for (int table = 0; table < NB_TABLES; table++) {
 		if (edit_spare_copies(table, change.removed, change.added))
 			continue;
-		snprintf(failure, sizeof(failure), "they do not fit table %s; give the program more memory, or the table a larger size%s",
+		snprintf(failure, sizeof(failure), "RESOURCE_EXHAUSTED: they do not fit table %s; give the program more memory, or the table a larger size%s",
 			 table_config[table].canonical_name,
 			 table_config[table].type == LOOKUP_lpm ? ". t4p4s has room for prefixes over /24 in only 256 networks" : "");
 		for (; table >= 0; table--)

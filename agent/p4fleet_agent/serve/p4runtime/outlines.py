@@ -1,4 +1,4 @@
-"""The manifest decides the program. So a pushed pipeline is only compared with it, by its P4Info."""
+"""Compares two P4Infos, in all that a message's meaning depends on."""
 
 from collections.abc import Iterator
 from typing import Any

@@ -1,0 +1,59 @@
+"""Changes p4c's JSON where simple_switch would not let a client do what P4Runtime says. Frames are treated as before."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import orjson
+
+from p4fleet_agent.p4.p4info import P4Info, Table
+from p4fleet_agent.targets.bmv2 import wide_registers
+from p4fleet_agent.targets.bmv2.lines import NOTHING, reversed_priority
+from p4fleet_agent.targets.bmv2.program import MARK, Node, bare, fingerprint, tables_of
+
+INITIAL_ENTRIES = "initial_entries"  # In a table: those that the agent adds, as they may change.
+
+
+def repaired(text: str, info: P4Info, entries_text: str) -> str:
+    """`entries_text` is what p4c writes for --p4runtime-entries-files, if it is at hand."""
+    program: Node = orjson.loads(text)
+    if MARK in program:
+        return text
+    program[MARK] = fingerprint(program, info)
+    listed = defaultdict[int, list[Node]](list)
+    for update in orjson.loads(entries_text or "{}").get("updates", ()):
+        listed[update["entity"]["tableEntry"]["tableId"]].append(update["entity"]["tableEntry"])
+    described = {table.name: table for table in info.tables}
+    for held in tables_of(program):
+        if held.get("entries") and (table := described.get(bare(held["name"]))):
+            _repair_entries(held, table, listed[table.id])
+    _allow_empty_groups(program)
+    wide_registers.split(program)
+    return orjson.dumps(program).decode()
+
+
+def _repair_entries(held: Node, table: Table, listed: Sequence[Node]) -> None:
+    """They get P4Runtime's priorities, in the order in which they win on BMv2. It makes any that it loads const."""
+    entries = held["entries"]
+    listed = listed if len(listed) == len(entries) else [{"priority": n} for n in range(len(entries), 0, -1)]
+    for entry, message in zip(entries, listed, strict=True):
+        entry["const"] = message.get("isConst", False)
+    if table.has_priorities:
+        priorities = sorted((each.get("priority", 0) for each in listed), reverse=True)
+        for entry, priority in zip(
+            sorted(entries, key=lambda each: each["priority"]), priorities, strict=True
+        ):
+            entry["priority"] = reversed_priority(priority)
+    if not table.fixed_entries:
+        held[INITIAL_ENTRIES], held["max_size"] = held.pop("entries"), max(table.size, held["max_size"])
+
+
+def _allow_empty_groups(program: Node) -> None:
+    """simple_switch divides by a group's size. So an empty one gets a member with an action that does nothing."""
+    number = 1 + max((each["id"] for each in program["actions"]), default=0)
+    program["actions"].append({"name": NOTHING, "id": number, "runtime_data": [], "primitives": []})
+    for table in tables_of(program):
+        if table["type"] == "indirect_ws":
+            table["actions"].append(NOTHING)
+            table["action_ids"].append(number)
+            if "__HIT__" not in table["next_tables"]:
+                table["next_tables"][NOTHING] = table["base_default_next"]
