@@ -131,12 +131,7 @@ def demo_on_three_switches(fleet, script):
 
         def exits(cable, source, to):
             frame = frames.ethernet(frames.ipv4("10.0.0.2")[14:], to, source, 0x0800)
-            return sorted(
-                each
-                for _, each in copies_of(
-                    cables[cable], frames.ethernet(frames.ipv4("10.0.0.2")[14:], to, source, 0x0800), cables
-                )
-            )
+            return sorted(each for _, each in copies_of(cables[cable], frame, cables))
 
         try:
             yield exits, demo.stderr

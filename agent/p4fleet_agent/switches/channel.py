@@ -92,6 +92,9 @@ class Channel:
             raise Refusal(Code.UNIMPLEMENTED if refusal.code == Code.UNKNOWN else refusal.code, str(refusal))
         return said
 
+    async def read(self) -> list[str]:
+        return (await self._ask("read"))[0]
+
     async def open(self, ports: Sequence[Opening]) -> None:
         lines = [
             f"{index} {interface} {mtu} {ring} {bypass:d}" for index, interface, mtu, ring, bypass in ports

@@ -144,10 +144,13 @@ def write(
         list[str] | None, typer.Option(help="swx, bmv2, t4p4s, simple_switch_CLI. Default: all.")
     ] = None,
     match: Annotated[list[str] | None, typer.Option(help="exact (the default), lpm, or both.")] = None,
-    entries: Annotated[int, typer.Option(min=1, max=99_999, help="How many to insert.")] = 10_000,
+    entries: Annotated[
+        int, typer.Option(min=1, max=400_000, help="How many to insert. t4p4s takes 99,999.")
+    ] = 10_000,
     batch: Annotated[int, typer.Option(min=1, max=10_000, help="Updates in one Write.")] = 1000,
     runs: Annotated[int, typer.Option(min=1, help="For each kind of match and system.")] = 3,
     rate: Annotated[int, typer.Option(min=10, max=20_000, help="Frames a second meanwhile.")] = 1000,
+    recover: Annotated[bool, typer.Option("--recover", help="Then time a crash and a swap too.")] = False,
     local: Annotated[bool, typer.Option("--local", help="On a local cluster of its own.")] = False,
 ) -> None:
     """Time P4Runtime writes to a switch that forwards, beside simple_switch_CLI."""
@@ -157,7 +160,9 @@ def write(
         choices(system or SYSTEMS, SYSTEMS, "system"),
         choices(match or ["exact"], MATCHES, "match"),
     )
-    results = asyncio.run(run_writes(Design(systems, matches, entries, batch, runs, rate), folder, local))
+    results = asyncio.run(
+        run_writes(Design(systems, matches, entries, batch, runs, rate, recover), folder, local)
+    )
     raise typer.Exit(1 if any(run["error"] for run in results.runs) else 0)
 
 

@@ -30,7 +30,15 @@ _SWAP_MEASURES = {
     "gap_ms": "longest gap, ms",
     "ready_ms": "edit to Ready, ms",
 }
-_WRITE_MEASURES = {"per_second": "entries a second", "seconds": "seconds", **_SWAP_MEASURES}
+_WRITE_MEASURES = {
+    "per_second": "entries a second",
+    "seconds": "seconds",
+    **_SWAP_MEASURES,
+    "bare_fill_ms": "the switch alone takes them, ms",
+    "restart_ms": "crash to frame, ms",
+    "writes_held_ms": "longest Write in a swap, ms",
+    "memory_mib": "the agent's peak, MiB",
+}
 
 
 def finish(results: Results, folder: Path) -> None:

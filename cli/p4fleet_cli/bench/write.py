@@ -7,6 +7,7 @@ import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from dataclasses import dataclass
+from functools import partial
 from ipaddress import IPv4Address
 from pathlib import Path
 from string import Template
@@ -19,6 +20,7 @@ from p4fleet_cli import frames
 from p4fleet_cli.bench import report
 from p4fleet_cli.bench.peers import running
 from p4fleet_cli.bench.probe import Probe
+from p4fleet_cli.bench.recovery import Recovery
 from p4fleet_cli.bench.results import Results, Row
 from p4fleet_cli.bench.session import own_compiler
 from p4fleet_cli.bench.writers import PREFIX_BITS, Load, P4RuntimeWriter, run_cli
@@ -31,7 +33,7 @@ PEER = "simple_switch_cli"
 _COMMANDS = {"swx": "p4fleet-swxc", "bmv2": "p4c-bm2-ss", "t4p4s": "./t4p4s.sh model=v1model"}
 SYSTEMS, MATCHES = [*_COMMANDS, PEER], ["exact", "lpm"]
 _PROGRAMS = Path(__file__).parent / "programs"
-_NODE, _PORTS = "node-1", ("p0", "p1")
+_NODE, _PORTS, _OTHER_PORTS = "node-1", ("p0", "p1"), ("p2", "p3")
 _PROBED_HOST, _FIRST_HOST = int(IPv4Address("1.0.0.0")), int(IPv4Address("10.0.0.0"))
 _FRAME_SECONDS = 10
 Write = Callable[[], Awaitable[float]]
@@ -45,6 +47,11 @@ class Design:
     batch: int
     runs: int
     rate: int
+    recover: bool = False
+
+
+def _file_for(system: str) -> str:
+    return "hosts.spec" if system == "swx" else "hosts.p4"
 
 
 def _frame_for(host: int) -> bytes:
@@ -62,9 +69,15 @@ class _Experiment:
         design = self._design
         load = Load([_FIRST_HOST + (n << 32 - PREFIX_BITS) for n in range(design.entries)], match)
         async with AsyncExitStack() as stack:
-            write = await stack.enter_async_context(
-                self._peer(load) if system == PEER else self._ours(system, load)
-            )
+            if system == PEER:
+                write, writer = await stack.enter_async_context(self._peer(load)), None
+            else:
+                name = await stack.enter_async_context(self._deployed(system, load, _PORTS))
+                recovery = Recovery(self._cluster, self._folder.load().components[f"agent/{_NODE}"], name)
+                recovery.reset_peak()
+                prepared = P4RuntimeWriter.prepared(name, str(self._folder.kubeconfig), load, design.batch)
+                writer = await stack.enter_async_context(prepared)
+                write = writer.write
             probe = stack.enter_context(closing(Probe(self._wiring, _frame_for(_PROBED_HOST))))
             async with probe.stream(_NODE, _PORTS, design.rate) as stream:
                 seconds = await write()
@@ -72,23 +85,33 @@ class _Experiment:
             last = stack.enter_context(closing(Probe(self._wiring, _frame_for(load.hosts[-1]))))
             if not await ends_within(_FRAME_SECONDS, last.first_frame(_NODE, _PORTS)):
                 raise Failure("the last entry was accepted, but forwards no frame")
-        return {
-            "seconds": round(seconds, 3),
-            "per_second": round(design.entries / seconds),
-            **tally._asdict(),
-        }
+            row: Row = {
+                "seconds": round(seconds, 3),
+                "per_second": round(design.entries / seconds),
+                **tally._asdict(),
+            }
+            if design.recover and writer:
+                async with self._deployed(system, load, _OTHER_PORTS) as empty:
+                    row["bare_fill_ms"] = await recovery.bare_fill_ms(empty)
+                row["restart_ms"] = await recovery.restart_ms(partial(last.first_frame, _NODE, _PORTS))
+                row["writes_held_ms"] = await recovery.writes_held_ms(
+                    writer, self._source(_file_for(system), load)
+                )
+                row["memory_mib"] = recovery.peak_mib()
+        return row
 
     def _source(self, file: str, load: Load) -> str:
         return Template((_PROGRAMS / file).read_text()).substitute(match=load.match, size=len(load.hosts) + 1)
 
     @asynccontextmanager
-    async def _ours(self, system: str, load: Load) -> AsyncIterator[Write]:
+    async def _deployed(self, system: str, load: Load, ports: Sequence[str]) -> AsyncIterator[str]:
+        """Yields the program's name."""
         cluster, name = self._cluster, f"bench-write-{uuid.uuid4().hex[:6]}"
         spec = {
-            "source": {"inline": self._source("hosts.spec" if system == "swx" else "hosts.p4", load)},
+            "source": {"inline": self._source(_file_for(system), load)},
             "compilerCommand": _COMMANDS[system],
             "nodeName": _NODE,
-            "ports": _PORTS,
+            "ports": ports,
             "tableEntries": [
                 {
                     "table": "hosts",
@@ -103,9 +126,7 @@ class _Experiment:
         )
         try:
             await cluster.follow(kinds.PROGRAM, made, once_deployed)
-            kubeconfig = str(self._folder.kubeconfig)
-            async with P4RuntimeWriter.prepared(name, kubeconfig, load, self._design.batch) as writer:
-                yield writer.write
+            yield name
         finally:
             await uninterrupted(self._remove(name))
 

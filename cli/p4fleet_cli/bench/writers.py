@@ -91,9 +91,19 @@ class P4RuntimeWriter:
 
     async def write(self) -> float:
         """Each batch waits for the answer to the last."""
+        return await self._timed(self._requests)
+
+    async def rewrite_one(self) -> float:
+        """Sends the last entry to another port than it had."""
+        update = self._requests[-1].updates[-1]
+        update.type, port = p4r.Update.MODIFY, update.entity.table_entry.action.action.params[0]
+        port.value = bytes([port.value[0] ^ 1])
+        return await self._timed([p4r.WriteRequest(election_id=_ELECTED, updates=[update])])
+
+    async def _timed(self, requests: Sequence[p4r.WriteRequest]) -> float:
         started = time.monotonic()
         try:
-            for request in self._requests:
+            for request in requests:
                 await self._stub.Write(request)  # type: ignore[misc]  # The stubs' types are those of a blocking channel.
         except grpc.aio.AioRpcError as error:
             raise Failure(f"a Write failed with {error.code().name}: {error.details()}") from None
