@@ -24,7 +24,7 @@ spec:
   validations:
   - expression: >-
       variables.purpose == 'deploy' ? variables.program.check('update').allowed()
-      : variables.purpose == 'control' ? variables.program.subresource('runtime').check('update').allowed() ||
+      : variables.purpose in ['control', 'reset'] ? variables.program.subresource('runtime').check('update').allowed() ||
         variables.program.check('update').allowed()
       : variables.purpose == 'capture' ? variables.program.subresource('capture').check('get').allowed() ||
         variables.program.check('update').allowed()
@@ -33,7 +33,7 @@ spec:
     messageExpression: >-
       request.userInfo.username + ' needs the right to ' +
       (variables.purpose == 'deploy' ? 'update p4programs'
-        : variables.purpose == 'control' ? 'update p4programs/runtime'
+        : variables.purpose in ['control', 'reset'] ? 'update p4programs/runtime'
         : variables.purpose == 'capture' ? 'get p4programs/capture' : 'get p4programs') +
       ' for the P4Program ' + object.spec.stream.program
 ---

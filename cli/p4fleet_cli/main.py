@@ -221,6 +221,20 @@ def read(
 
 
 @app.command()
+def reset(
+    names: Annotated[list[str], typer.Argument(metavar="NAME...", help="P4Programs.")],
+    direct: Direct = False,
+    namespace: Namespace = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Empty registers and counters, and drop what clients wrote."""
+    from p4fleet_cli.streams import reset as resetting
+
+    _on_cluster(kubeconfig, context, namespace, lambda cluster: resetting.reset(cluster, names, direct))
+
+
+@app.command()
 def connect(
     name: Annotated[str, typer.Argument(help="A P4Program.")],
     listen: Annotated[

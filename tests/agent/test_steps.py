@@ -6,7 +6,6 @@ import pytest
 
 from p4fleet_agent.program.steps import (
     Adopt,
-    Drain,
     Halt,
     History,
     Idle,
@@ -47,6 +46,7 @@ class Seen:
     release: Release = GOOD
     entries: str | None = "e"
     id: str = "x"
+    is_spent: bool = False
 
 
 FORWARDING = Seen(State.FORWARDING)
@@ -104,9 +104,8 @@ SWAPS = {
     "the new one starts while the old forwards": (EDIT, [OLD, new(State.STARTING, None)], Prepare("new")),
     "it takes its entries": (EDIT, [OLD, new(State.STANDING_BY, None)], Write("new", EDIT)),
     "only then do the ports move": (EDIT, [OLD, new(State.STANDING_BY)], Open("new")),
-    "the old one drains": (EDIT, [replace(OLD, state=State.DRAINING), new(State.FORWARDING)], Drain("old")),
+    "a spent switch is replaced": (GOOD, [replace(OLD, is_spent=True)], Measure()),
     "and ends before Ready": (EDIT, [replace(OLD, state=State.STOPPING), new(State.FORWARDING)], Stop("old")),
-    "a halt waits for no drain": (HALT, [replace(OLD, state=State.DRAINING)], Stop("old")),
     "a new one that ends is buried alone": (EDIT, [OLD, new(State.ENDED)], RecordExit("new")),
     "an old one that ends is buried too": (
         EDIT,

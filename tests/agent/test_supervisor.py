@@ -12,6 +12,7 @@ from p4fleet_agent.ports.inventory import NodePorts
 from p4fleet_agent.ports.panel import Panel
 from p4fleet_agent.program import recovery
 from p4fleet_agent.program.goal import Built
+from p4fleet_agent.program.handover import Handover
 from p4fleet_agent.program.latency import Stopwatch
 from p4fleet_agent.program.readiness import Readiness
 from p4fleet_agent.program.report import Report
@@ -40,7 +41,8 @@ class Node:
         self.cache = Cache(self.host, str(folder), 0)
         self.cache.load = self._artifact
         compilers, readiness = {"c": SimpleNamespace(driver=None)}, Readiness(self.ports, logs, self.report)
-        switches = Switches("u", self, self.cache, compilers, logs, self.state, readiness)
+        handover = Handover("u", self, self.state, readiness, self.report, f"{folder}/cells.json")
+        switches = Switches("u", self, self.cache, compilers, logs, self.state, readiness, handover)
         self.supervisor = Supervisor(switches, self.report, lambda _: None, self._on_files_lost)
 
     async def _artifact(self, key):
@@ -71,6 +73,9 @@ class Node:
         self._step("open")
         for each in self.roster:
             each.state = State.FORWARDING if each is switch else State.DRAINING
+
+    async def give_back_unused_ports(self, uid):
+        pass
 
     async def stop(self, switch):
         switch.process.ended.set()

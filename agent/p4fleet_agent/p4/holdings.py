@@ -122,6 +122,13 @@ class Holdings:
                 if own in lines and isinstance(entry := self._at(key), Entry):
                     yield entry
 
+    def line_by_key(self, table: Named) -> dict[str, str]:
+        """The line by which the switch knows each of its entries."""
+        return {
+            key: lines.partition("\n")[0] or self.encoder.lines(self._own[key])[0]
+            for key, lines in self._lines[Entry, table.name].items()
+        }
+
     def _at(self, key: str) -> Stored | None:
         value = self.clients.get(key) or self.manifest.get(key)
         return self._decoded(key, value) if value != DELETED and (value or key in self._own) else None

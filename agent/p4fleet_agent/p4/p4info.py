@@ -51,6 +51,7 @@ class Array(Named):
     type: CellType = "bit"
     unit: str = "both"  # Of a counter or a meter: "packets", "bytes" or "both".
     unsupported: str | None = None  # Why this switch does not keep it.
+    is_unused: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

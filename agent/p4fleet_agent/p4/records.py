@@ -20,7 +20,7 @@ As text, an entry takes a third of the memory that it does as objects.
 """
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, assert_never
 
 from p4fleet_agent.p4.entities import (
@@ -225,3 +225,16 @@ def _fitting(value: int | None, field: Field) -> int:
     if value >> field.bits:
         raise ValueError(f"{value:#x} does not fit the {field.bits} bits of {field}")
     return value
+
+
+def apply(records: Iterable[Record], stored: dict[str, str]) -> None:
+    for key, value in records:
+        if value:
+            stored[key] = value
+        else:
+            stored.pop(key, None)
+
+
+def differences(old: Mapping[str, str], new: Mapping[str, str]) -> list[Record]:
+    gone: list[Record] = [(key, None) for key in old if key not in new]
+    return gone + [(key, value) for key, value in new.items() if old.get(key) != value]

@@ -55,13 +55,17 @@ class Readiness:
         for warning in warnings:
             report.event("Degraded", warning, warning=True)
 
-    def runs(self, switch: Switch) -> None:
+    def runs(self, switch: Switch, has_cells: bool) -> None:
         """What is desired, or what stands in for it."""
         self._setback, release, before = None, switch.release, self._report.status.last_good
         if before and before.id != release.id and self._report.status.cpus:  # No switch was stopped for it.
             self._report.set(stopped_first=None)
         self._report.set(
-            cpus=list(switch.cpus), last_good=release, pushed=release.pushed, source_hash=release.source_hash
+            has_cells=has_cells or None,
+            cpus=list(switch.cpus),
+            last_good=release,
+            pushed=release.pushed,
+            source_hash=release.source_hash,
         )
 
     def forwards(self, switch: Switch) -> bool:

@@ -40,6 +40,10 @@ class Report:
         return Key(self._program.metadata.namespace, self._program.metadata.name)
 
     @property
+    def program(self) -> P4Program:
+        return self._program
+
+    @property
     def generation(self) -> int:
         return self._program.metadata.generation
 

@@ -25,6 +25,8 @@ class Seen(Protocol):
     def release(self) -> Release: ...
     @property
     def entries(self) -> str | None: ...
+    @property
+    def is_spent(self) -> bool: ...
 
 
 @dataclass(frozen=True)
@@ -104,7 +106,7 @@ class Write:
 
 @dataclass(frozen=True)
 class Open:
-    """Move the ports to it. Any other switch that forwards then drains."""
+    """Move the ports to it. Any other switch is drained, and hands over its cells."""
 
     switch: str
 
@@ -115,11 +117,6 @@ class Watch:
 
     switch: str
     release: Release
-
-
-@dataclass(frozen=True)
-class Drain:
-    switch: str
 
 
 @dataclass(frozen=True)
@@ -134,7 +131,7 @@ class RecordExit:
     switch: str
 
 
-SwitchStep = Adopt | Prepare | Write | Open | Watch | Drain | Stop | RecordExit
+SwitchStep = Adopt | Prepare | Write | Open | Watch | Stop | RecordExit
 Step = Idle | Wait | Measure | Launch | Halt | SwitchStep
 
 
@@ -145,7 +142,7 @@ def chosen(desired: Desired, history: History) -> Release | None:
 
 
 def can_serve(switch: Seen, release: Release) -> bool:
-    return not release.needs_new_switch(switch.release)
+    return not (switch.is_spent or release.needs_new_switch(switch.release))
 
 
 def next_step(
@@ -188,8 +185,6 @@ def _unfinished(switches: Sequence[Seen], halting: bool) -> Step | None:
             return RecordExit(switch.id)
         if switch.state == State.STOPPING or halting:
             return Stop(switch.id)
-        if switch.state == State.DRAINING:
-            return Drain(switch.id)
         if switch.state == State.FOUND:
             return Adopt(switch.id)
     return None

@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from typing import assert_never
 
 from p4fleet_agent.errors import DeployError, only_deploy_errors
@@ -13,9 +14,10 @@ from p4fleet_agent.program.recovery import Recovery, retrying_host
 from p4fleet_agent.program.report import Report
 from p4fleet_agent.program.steps import Halt, History, Step
 from p4fleet_agent.program.switches import Switches
+from p4fleet_agent.state.donors import shapes_of
 from p4fleet_agent.switches import joining, room
-from p4fleet_agent.switches.drain import drain
 from p4fleet_agent.switches.switch import State, Switch
+from p4fleet_api.resources.conditions import Reason
 from p4fleet_api.resources.program import Latency, Release
 from p4fleet_api.server.tasks import uninterrupted, until_first_ends
 
@@ -35,6 +37,9 @@ class Supervisor:
         self._on_deployed = on_deployed
         self.goal = Goal(switches.cache, report)
         self._recovery = Recovery(switches, self.goal, on_files_lost)
+        self._watched: Switch | None = None  # While there is nothing else to do.
+        self._watching = asyncio.Event()
+        self._pause = asyncio.Lock()
         self._memory: Memory | None = None  # Good for the one step after it was measured.
 
     @property
@@ -56,9 +61,12 @@ class Supervisor:
         if self._report.status.cpus and not self._switches.all:
             await retrying_host(self._recovery.note_unseen_end)
         while True:
-            self.goal.changed.clear()
-            step = self._next_step()
-            await until_first_ends(self._attempt(step), self.goal.changed.wait())
+            async with self._pause:
+                self.goal.changed.clear()
+                step = self._next_step()
+                await until_first_ends(self._attempt(step), self.goal.changed.wait())
+            self._watched = None
+            self._watching.clear()
             if not isinstance(step, steps.Measure):
                 self._memory = None
 
@@ -68,10 +76,47 @@ class Supervisor:
         async def stop_all() -> None:
             await self._recovery.scan_if_in_doubt()
             for switch in self._switches.all:
+                switch.state = State.STOPPING  # Its cells are of no more use here.
                 await self._switches.stop(switch)
             await self._switches.give_back_unused_ports()
 
         await retrying_host(stop_all)
+
+    async def settled(self) -> Switch:
+        """The switch that forwards, once there is nothing else to do."""
+        while self._watched is None:
+            await self._watching.wait()
+        return self._watched
+
+    @asynccontextmanager
+    async def paused(self) -> AsyncIterator[None]:
+        """No step is taken meanwhile, and no port is mended."""
+        self.goal.changed.set()
+        async with self._pause:
+            yield
+
+    async def reset(self) -> None:
+        """Swaps in an empty switch. Raises DeployError."""
+        state, goal, old = self._switches.state, self.goal, self._watched
+        if old is None:
+            raise DeployError(
+                Reason.NOT_STARTED, "no switch of the program forwards, or one is being swapped in"
+            )
+        state.afresh, old.is_spent, goal.last_error = old.release.id, True, None
+        goal.changed.set()
+        try:
+            while self._watched in (old, None):
+                goal.progressed.clear()
+                await goal.progressed.wait()
+                if goal.last_error or goal.release != old.release:
+                    raise goal.last_error or DeployError(
+                        Reason.STOPPED, "the P4Program has changed meanwhile"
+                    )
+        finally:
+            state.afresh, old.is_spent = None, False
+            goal.changed.set()
+        await state.cookie.forget()
+        state.end_sessions()
 
     def _next_step(self) -> Step:
         roster, uid = self._switches.launcher.roster, self._switches.uid
@@ -125,14 +170,9 @@ class Supervisor:
             case steps.Write(_, release):
                 await self._urgently(switch, switches.fill(switch, release))
             case steps.Open():
-                await self._urgently(switch, switches.open(switch))
+                await self._urgently(switch, switches.handover.open(switch))
             case steps.Watch(_, release):
                 await self._watch(switch, release)
-            case steps.Drain():
-                await switches.give_back_unused_ports()  # Or those that only it has would go on feeding it.
-                if not await drain(switch):
-                    self._readiness.did_not_drain()
-                switch.state = State.STOPPING
             case steps.Stop():
                 await uninterrupted(switches.stop(switch))
             case steps.RecordExit():
@@ -159,7 +199,11 @@ class Supervisor:
             # Nothing is awaited from here to Ready, so that one status tells all of it.
             switch.release, switch.forwarding_since = release, switch.forwarding_since or time.monotonic()
             self.goal.remember(self.goal.history.after_forwarding(release))
-            self._readiness.runs(switch)
+            self._readiness.runs(
+                switch, bool(shapes_of(self._switches.state.filled(switch).holdings.encoder.info))
+            )
+            self._watched = switch
+            self._watching.set()
             await self._follow_ports(switch)
 
         await self._switches.give_back_unused_ports()

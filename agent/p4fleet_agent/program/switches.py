@@ -10,6 +10,7 @@ from p4fleet_agent.build.cache import Artifact, Cache
 from p4fleet_agent.build.compilers import Compilers
 from p4fleet_agent.errors import DeployError, FilesLost
 from p4fleet_agent.hosts.logs import Logs
+from p4fleet_agent.program.handover import Handover
 from p4fleet_agent.program.readiness import Readiness
 from p4fleet_agent.program.steps import Launch
 from p4fleet_agent.state.program_state import ProgramState
@@ -30,6 +31,7 @@ class Switches:
     logs: Logs
     state: ProgramState
     readiness: Readiness
+    handover: Handover
 
     @property
     def all(self) -> list[Switch]:
@@ -102,11 +104,8 @@ class Switches:
         if switch.state != State.FORWARDING:
             switch.release = release
 
-    async def open(self, switch: Switch) -> None:
-        await self.state.hand_over(switch)
-        await self.launcher.open(switch)
-
     async def stop(self, switch: Switch) -> None:
+        await self.handover.save(switch)
         self.state.detach(switch)
         await self.launcher.stop(switch)
 
@@ -114,7 +113,4 @@ class Switches:
         await self.readiness.show_log(switch, self.all)
 
     async def give_back_unused_ports(self) -> None:
-        staying = [
-            port for each in self.all if each.state != State.DRAINING for port in each.process.record.ports
-        ]
-        await self.launcher.ports.panel.give_back(self.uid, but=staying)
+        await self.launcher.give_back_unused_ports(self.uid)

@@ -9,6 +9,7 @@ from p4fleet_agent.errors import DeployError, HostError
 from p4fleet_agent.machine.machine import Machine
 from p4fleet_agent.p4.encoder import Encoder
 from p4fleet_agent.program.deploy import Deploy, Failures
+from p4fleet_agent.program.handover import Handover
 from p4fleet_agent.program.latency import History, Stopwatch
 from p4fleet_agent.program.readiness import Readiness
 from p4fleet_agent.program.report import Report
@@ -50,10 +51,20 @@ class Worker:
             machine.host, logs.folder, manifests, partial(self._report.event, warning=True)
         )
         readiness = Readiness(machine.ports, logs, self._report)
-        switches = Switches(
-            self._uid, machine.launcher, machine.cache, machine.compilers, logs, self._state, readiness
+        handover = Handover(
+            self._uid, machine.launcher, self._state, readiness, self._report, f"{logs.folder}/cells.json"
         )
-        self._supervisor = Supervisor(switches, self._report, self._on_deployed, self._start_over)
+        switches = Switches(
+            self._uid,
+            machine.launcher,
+            machine.cache,
+            machine.compilers,
+            logs,
+            self._state,
+            readiness,
+            handover,
+        )
+        self.supervisor = Supervisor(switches, self._report, self._on_deployed, self._start_over)
         self.runtime = Runtime(self._state)
         self._failures: Failures = {}
         self._basis: object = None  # What the deploy that is under way was started for.
@@ -75,7 +86,7 @@ class Worker:
 
     @property
     def waits_for_pipeline(self) -> bool:
-        desired = self._supervisor.goal.desired
+        desired = self.supervisor.goal.desired
         return isinstance(desired, Halt) and desired.reason == Reason.WAITING_FOR_PIPELINE
 
     async def push(self, pushed: Pushed, afresh: bool) -> None:
@@ -95,17 +106,14 @@ class Worker:
             return
         if not self._program.metadata.deletion_timestamp and await is_still_there():
             return
-        await self._supervisor.stop()
-        with suppress(DeployError):
-            if not self._program.metadata.deletion_timestamp:
-                await self._state.warn_of_leaving(self.machine.name)
+        await self.supervisor.stop()
         with suppress(HostError):
             await self.machine.host.run("rm", "-rf", self.machine.logs(self._uid).folder)
 
     async def _work(self) -> None:
         self._reconcile()
         await self.machine.opened.wait()
-        await until_first_ends(self._report.run(), self._supervisor.run(), self._run_deploys())
+        await until_first_ends(self._report.run(), self.supervisor.run(), self._run_deploys())
 
     def _reconcile(self) -> None:
         """Starts a deploy of the newest spec, unless one is under way for it."""
@@ -122,7 +130,7 @@ class Worker:
             )
         )
         if program.spec.suspend and not deleting:
-            self._supervisor.goal.want_instead(
+            self.supervisor.goal.want_instead(
                 Halt(Reason.SUSPENDED, "set spec.suspend to false to launch it", metadata.generation)
             )
         # An edit waits until the controller has found room for it.
@@ -133,7 +141,7 @@ class Worker:
             deployed = status.last_good and status.last_good.generation == metadata.generation
             # If it was deployed before, its binding may be days old.
             stopwatch = Stopwatch() if deployed else Stopwatch.after_binding(status)
-            parts = self._report, self._supervisor, self._state
+            parts = self._report, self.supervisor, self._state
             self._deploy = Deploy(self._api, self.machine, program, *parts, stopwatch, self._failures)
         self._superseded.set()
 
@@ -156,7 +164,7 @@ class Worker:
 
     def _halt_for_deletion(self) -> None:
         generation = self._program.metadata.generation
-        self._supervisor.goal.want_instead(
+        self.supervisor.goal.want_instead(
             Halt(Reason.STOPPED, "the switch is gone and its ports are free", generation)
         )
 

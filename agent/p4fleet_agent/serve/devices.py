@@ -9,6 +9,7 @@ from anyio.abc import ByteStream
 
 from p4fleet_agent.program.worker import Worker
 from p4fleet_api.resources.request import Purpose
+from p4fleet_api.server.tasks import until_first_ends
 
 if TYPE_CHECKING:
     from p4fleet_agent.serve.p4runtime.device import Device
@@ -29,7 +30,7 @@ class Devices:
         uid = worker.program.metadata.uid
         if uid not in self._by_uid or self._by_uid[uid].worker is not worker:
             self._by_uid[uid] = Device(worker)
-        await server.serve(self._by_uid[uid], purpose, stream)
+        await until_first_ends(server.serve(self._by_uid[uid], purpose, stream), worker.runtime.until_lost())
 
     def forget(self, uid: str) -> None:
         self._by_uid.pop(uid, None)

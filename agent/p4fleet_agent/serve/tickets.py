@@ -13,6 +13,8 @@ from ipaddress import ip_address
 from anyio.abc import ByteStream
 
 from p4fleet_agent.agent import Agent
+from p4fleet_agent.errors import DeployError
+from p4fleet_agent.program.worker import Worker
 from p4fleet_agent.serve import read
 from p4fleet_agent.serve.capture import Capture
 from p4fleet_agent.serve.devices import Devices
@@ -21,7 +23,7 @@ from p4fleet_api.kube.mirror import Key
 from p4fleet_api.resources.program import P4Program
 from p4fleet_api.resources.request import Purpose, RequestStatus, StreamAnswer, StreamQuestion
 from p4fleet_api.server import tunnel
-from p4fleet_api.server.tasks import until_first_ends
+from p4fleet_api.server.tasks import uninterrupted, until_first_ends
 
 log = logging.getLogger(__name__)
 # For each program. They are counted apart, so that readers cannot keep a controller out.
@@ -29,6 +31,7 @@ MAX_STREAMS = {
     Purpose.DEPLOY: 16,
     Purpose.CONTROL: 16,
     Purpose.INSPECT: 16,
+    Purpose.RESET: 4,
     Purpose.READ: 4,
     Purpose.CAPTURE: 4,
 }
@@ -91,6 +94,8 @@ class Streams:
             raise ValueError(f"no switch of {key} forwards now. {program.status.trouble or ''}")
         if purpose == Purpose.READ:
             serve = partial(read.serve, worker.runtime, question.name)
+        elif purpose == Purpose.RESET:
+            serve = partial(_reset, worker)
         else:
             serve = partial(self._devices.serve, worker, purpose)
         return _Ticket(key, purpose, identity, serve, lambda newer: self._agent.worker(newer) is worker)
@@ -124,6 +129,15 @@ class Streams:
                     await until_first_ends(ticket.serve(stream), ticket.revoked.wait())
                 finally:
                     self._open.remove(ticket)
+
+
+async def _reset(worker: Worker, stream: ByteStream) -> None:
+    """Answers one line: why it failed, or nothing."""
+    try:
+        await uninterrupted(worker.supervisor.reset())
+        await stream.send(b"\n")
+    except DeployError as error:
+        await stream.send(f"{' '.join(str(error).split())}\n".encode())
 
 
 def _address(settings: Settings) -> str:

@@ -18,16 +18,16 @@ from p4fleet_agent.p4.holdings import Holdings
 from p4fleet_agent.p4.p4info import Array
 from p4fleet_agent.switches.channel import Channel
 
-_CELLS_PER_REQUEST = 16384
+CELLS_PER_REQUEST = 16384
 
 
 async def read_counters(channel: Channel, counter: Array, index: int | None) -> list[CounterCell]:
-    cells = await _read_array(channel, "counter", counter, index)
+    cells = await read_array(channel, "counter", counter, index)
     return [CounterCell(counter, number, *_counts(said, counter)) for number, said in cells]
 
 
 async def read_registers(channel: Channel, register: Array, index: int | None) -> list[RegisterCell]:
-    cells, mask = await _read_array(channel, "register", register, index), (1 << register.bits) - 1
+    cells, mask = await read_array(channel, "register", register, index), (1 << register.bits) - 1
     return [RegisterCell(register, number, int(said, 16) & mask) for number, said in cells]
 
 
@@ -57,11 +57,11 @@ def setting(holdings: Holdings, cell: Cell) -> str:
             assert_never(cell)
 
 
-async def _read_array(channel: Channel, kind: str, array: Array, index: int | None) -> list[tuple[int, str]]:
+async def read_array(channel: Channel, kind: str, array: Array, index: int | None) -> list[tuple[int, str]]:
     wanted, answers = rules.indexes(array, index), []
-    for first in wanted[::_CELLS_PER_REQUEST]:
+    for first in wanted[::CELLS_PER_REQUEST]:
         answers += await channel.get(
-            [f"{kind} {array.symbol} {first} {min(wanted.stop - first, _CELLS_PER_REQUEST)}"]
+            [f"{kind} {array.symbol} {first} {min(wanted.stop - first, CELLS_PER_REQUEST)}"]
         )
     return list(zip(wanted, answers, strict=True))
 

@@ -11,13 +11,13 @@ wait only from `hand_over` to `take_over`, so none can reach just the switch tha
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from p4fleet_agent.errors import DeployError, HostError
 from p4fleet_agent.hosts.base import Host
 from p4fleet_agent.p4.entities import Change, Code, EntryKey, Refusal, Stored
 from p4fleet_agent.p4.holdings import Edit, Holdings
-from p4fleet_agent.p4.records import referred_first
+from p4fleet_agent.p4.records import Record, apply, differences, referred_first
 from p4fleet_agent.state.cookie import Cookie
 from p4fleet_agent.state.filling import Filled
 from p4fleet_agent.state.journal import MAX_BYTES, Journal
@@ -32,7 +32,11 @@ T = TypeVar("T")
 _PATIENCE_SECONDS = 10  # For a switch that is starting, or taking over.
 _SHORT_BACKLOG = 200  # Clients may wait while the next switch takes this many.
 _NAMED_MISFITS = 5
-_DROPPED, _LOST = "EntriesDropped", "EntriesLost"
+_DROPPED, ENTRIES_LOST = "EntriesDropped", "EntriesLost"
+
+
+class Follower(Protocol):
+    backlog: list[Record]  # What clients have written since it last looked.
 
 
 class ProgramState:
@@ -43,25 +47,31 @@ class ProgramState:
         self.cookie = Cookie(host, f"{folder}/cookie.json")
         self.pushed = PushedFile(host, f"{folder}/pushed.json")
         self.afresh: str | None = None  # The id of a release that is to start with nothing of the clients'.
-        self._journal = Journal(host, f"{folder}/written.jsonl")
+        self.written = asyncio.Event()  # Set when the followers have more.
+        self.lost = asyncio.Event()  # Set, and replaced, when clients should find out anew what it holds.
+        self.counting = asyncio.Lock()  # While the counters lack what the last switch has counted.
+        self.deleted: set[str] = set()  # The keys of what clients have deleted meanwhile.
+        self.journal = Journal(host, f"{folder}/written.jsonl")
         self._warn = warn
         self._lock = asyncio.Lock()
         self._changed = asyncio.Event()
         self._records: dict[str, str] | None = None  # What the journal holds, once it has been read.
         self._switches: dict[Switch, Filled | None] = {}
-        self._filling: list[Filled] = []  # All but the latest. They get a backlog.
+        self._followers: list[Follower] = []  # Among them each Filled but the latest.
         self._latest: Filled | None = None  # Of the switch that is in charge, or last was.
         self._in_charge: Switch | None = None
-        self._successor: Switch | None = None
+        self._successor: object = None  # A switch, or a move to another node.
 
     def attach(self, switch: Switch) -> None:
         self._switches.setdefault(switch, None)
 
     def detach(self, switch: Switch) -> None:
-        self._forget(self._switches.pop(switch, None))
-        self._in_charge, self._successor = (
-            None if each is switch else each for each in (self._in_charge, self._successor)
-        )
+        self.unfollow(self._switches.pop(switch, None))
+        self._in_charge = None if self._in_charge is switch else self._in_charge
+        self.call_off(switch)
+
+    def call_off(self, successor: object) -> None:
+        self._successor = None if self._successor is successor else self._successor
         self._changed.set()
 
     async def fill(self, switch: Switch, release: Release) -> None:
@@ -76,7 +86,7 @@ class ProgramState:
                 filled.holdings, unfitted = self._latest.holdings.copy(), {}
             else:
                 filled.holdings, unfitted = manifest.copy(), stored.copy()
-            self._filling.append(filled)
+            self._followers.append(filled)
         try:
             await filled.fit(referred_first(unfitted))
             if switch.state == State.FORWARDING:
@@ -85,9 +95,9 @@ class ProgramState:
             while len(filled.backlog) > _SHORT_BACKLOG:
                 await filled.catch_up()
         except BaseException:
-            self._forget(filled)
+            self.unfollow(filled)
             raise
-        self._forget(self._switches.get(switch))
+        self.unfollow(self._switches.get(switch))
         self._switches[switch] = filled
 
     async def _refill(self, switch: Switch, filled: Filled, manifest: Holdings) -> None:
@@ -98,23 +108,22 @@ class ProgramState:
             if before := self._switches.get(switch):
                 before.in_doubt = True
             await filled.write_first(manifest)
-            self._forget(before)
+            self.unfollow(before)
             self._switches[switch] = filled
             if switch is self._in_charge:
                 await self._go_on_with(filled)
 
-    async def hand_over(self, switch: Switch) -> None:
-        """Before it gets frames. From now on clients wait, until a switch takes over or this one is detached."""
+    async def hand_over(self, successor: object) -> None:
+        """Before it gets frames. From now on clients wait, until a switch takes over or this is called off."""
         async with self._lock:
-            self._successor = switch
-            if (filled := self._switches.get(switch)) and filled.backlog:
+            self._successor = successor
+            if isinstance(successor, Switch) and (filled := self._switches.get(successor)) and filled.backlog:
                 await uninterrupted(filled.catch_up())
 
     async def take_over(self, switch: Switch) -> None:
         """Only now is dropped what does not fit it, so that an edit that is rolled back loses nothing."""
         async with self._lock:
-            filled = self._switches[switch]
-            assert filled
+            filled = self.filled(switch)
             if filled is not self._latest:
                 await uninterrupted(filled.catch_up())
                 await uninterrupted(self._go_on_with(filled))
@@ -125,36 +134,76 @@ class ProgramState:
         if filled.misfits:
             named = filled.describe_misfits(_NAMED_MISFITS)
             self._warn(_DROPPED, f"dropped {len(filled.misfits)} of what clients wrote: {named}")
-        has_changed = filled.holdings.clients != self._records
-        self._forget(filled)
+        self.unfollow(filled)
+        if has_changed := filled.holdings.clients != self._records:
+            self._tell_followers(differences(self._records or {}, filled.holdings.clients))
         filled.misfits, filled.renamed = {}, {}
         self._latest, self._records = filled, filled.holdings.clients
         with suppress(HostError):  # Then the next write stores all.
-            if has_changed or (self._records and not await self._journal.is_intact()):
-                await self._journal.replace(self._records)
+            if has_changed or (self._records and not await self.journal.is_intact()):
+                await self.journal.replace(self._records)
 
-    def _forget(self, filled: Filled | None) -> None:
-        self._filling = [each for each in self._filling if each is not filled]
+    async def follow(self, follower: Follower) -> dict[str, str]:
+        """All that clients have written so far. The rest will be in its backlog."""
+        async with self._lock:
+            stored = await self._stored()
+            self.unfollow(follower)
+            self._followers.append(follower)
+            follower.backlog = []
+            return stored.copy()
+
+    def unfollow(self, follower: Follower | None) -> None:
+        self._followers = [each for each in self._followers if each is not follower]
+
+    def _tell_followers(self, records: Sequence[Record]) -> None:
+        for each in self._followers:
+            each.backlog += records
+        self.written.set()
+
+    async def inherit(self, records: Sequence[Record], afresh: bool) -> None:
+        """What clients wrote on another node, while no switch here is in charge. `store` makes it last."""
+        async with self._lock:
+            if afresh or self._records is None:
+                self._records, self._latest = {}, None
+            apply(records, self._records)
+            self._tell_followers(records)
+
+    async def store(self) -> None:
+        async with self._lock:
+            await self.journal.replace(await self._stored())
+
+    def end_sessions(self) -> None:
+        self.lost.set()
+        self.lost = asyncio.Event()
+
+    def filled(self, switch: Switch) -> Filled:
+        filled = self._switches[switch]
+        assert filled
+        return filled
+
+    async def holdings_of(self, switch: Switch) -> Holdings:
+        """Also of one that an earlier agent has filled. Raises DeployError."""
+        if filled := self._switches.get(switch):
+            return filled.holdings
+        filled = Filled(await switch.channel(), (await self.manifests.load(switch.release)).copy(), ("", ""))
+        if any(each.counter for each in filled.holdings.encoder.info.tables):
+            await filled.fit(referred_first((await self._stored()).copy()))
+        return filled.holdings
 
     async def _stored(self) -> dict[str, str]:
         if self._records is None:
-            records, damaged_bytes, _ = await self._journal.read()
+            records, damaged_bytes, _ = await self.journal.read()
             if damaged_bytes:
                 self._warn(
-                    _LOST,
+                    ENTRIES_LOST,
                     f"{damaged_bytes} bytes of written.jsonl are damaged, so some of what clients wrote is lost; "
                     f"{len(records)} entities are left. Have the controller write them again, and check the node's disk",
                 )
                 await self.cookie.forget()
-                await self._journal.replace(records)
+                await self.journal.replace(records)
+                self.end_sessions()
             self._records = records
         return self._records
-
-    async def warn_of_leaving(self, node: str) -> None:
-        """The program goes to another node, and the journal does not."""
-        if records := await self._stored():
-            left = f"all {len(records)} of what clients wrote, as the program has left {node}"
-            self._warn(_DROPPED, f"dropped {left}; have its controller write them again")
 
     async def current(self) -> Filled:
         """Of the switch that forwards. Raises Refusal."""
@@ -192,7 +241,7 @@ class ProgramState:
         self, filled: Filled, updates: Sequence[tuple[Change, Stored | EntryKey]]
     ) -> list[Refusal | None]:
         """Within a turn. What is accepted is in the switch, and on the disk."""
-        if self._journal.is_full and any(change != Change.DELETE for change, _ in updates):
+        if self.journal.is_full and any(change != Change.DELETE for change, _ in updates):
             message = f"clients have written over {MAX_BYTES // MIB} MiB to this program; delete some first"
             raise Refusal(Code.RESOURCE_EXHAUSTED, message)
         return await uninterrupted(
@@ -214,7 +263,7 @@ class ProgramState:
         try:
             refusals = await filled.apply(changes, make, done)
             if records := [record for edit in done for record in edit.records]:
-                await self._journal.append(records, filled.holdings.clients)
+                await self.journal.append(records, filled.holdings.clients)
         except DeployError:  # What is not stored must not stay in the switch.
             for edit in reversed(done):
                 filled.holdings.undo(edit)
@@ -222,6 +271,7 @@ class ProgramState:
             with suppress(DeployError):
                 await filled.write_all()
             raise
-        for other in self._filling:
-            other.backlog += records
+        if self.counting.locked():
+            self.deleted.update(key for key, value in records if value is None)
+        self._tell_followers(records)
         return refusals

@@ -4,7 +4,8 @@ Every coroutine may raise Refusal: UNAVAILABLE while no switch forwards, UNIMPLE
 do, OUT_OF_RANGE for an index. An index of None means all.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from contextlib import asynccontextmanager
 from itertools import islice
 from typing import TypeVar, assert_never
 
@@ -67,7 +68,8 @@ class Runtime:
 
         The caller sees to it that each value fits its field and has no bit outside its mask.
         """
-        async with self._state.turn() as filled:
+        sets_counts = any(isinstance(entity, CounterCell | EntryCounts) for _, entity in updates)
+        async with self._counting_turn() if sets_counts else self._state.turn() as filled:
             results: dict[int, Refusal | None] = {}
             stored, settings = dict[int, tuple[Change, Stored | EntryKey]](), dict[int, Cell]()
             for position, (change, entity) in enumerate(updates):
@@ -93,6 +95,21 @@ class Runtime:
             if lines:
                 await filled.channel.set(lines)
             return list(map(results.get, range(len(updates))))
+
+    @asynccontextmanager
+    async def _counting_turn(self) -> AsyncIterator[Filled]:
+        """Right after a swap, the counters are yet to get what the old switch has counted."""
+        while True:
+            async with self._state.turn() as filled:
+                if not self._state.counting.locked():
+                    yield filled
+                    return
+            async with self._state.counting:
+                pass
+
+    async def until_lost(self) -> None:
+        """Returns when the program has lost state, so that a client should look at all of it again."""
+        await self._state.lost.wait()
 
     async def clear(self) -> None:
         """Removes all that clients have written."""
@@ -126,7 +143,7 @@ class Runtime:
         return [(member.call, weight) for member, weight in members if member and member.call]
 
     async def entry_counts(self, entries: Sequence[Entry]) -> list[EntryCounts]:
-        async with self._state.turn() as filled:
+        async with self._counting_turn() as filled:
             return await cells.read_entry_counts(filled.channel, filled.holdings, entries)
 
     async def entry_meters(self, entries: Sequence[Entry]) -> list[EntryMeter]:
@@ -135,7 +152,7 @@ class Runtime:
             return [filled.holdings.find(each) or each for each in unset]
 
     async def counters(self, counter: Array, index: int | None = None) -> list[CounterCell]:
-        async with self._state.turn() as filled:
+        async with self._counting_turn() as filled:
             return await cells.read_counters(filled.channel, _current(filled, counter), index)
 
     async def registers(self, register: Array, index: int | None = None) -> list[RegisterCell]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from enum import Enum
 from typing import NamedTuple
 
 from p4fleet_agent.errors import DeployError, InvalidEntry
@@ -25,6 +26,12 @@ class Opening(NamedTuple):
     mtu: int
     ring_frames: int
     bypass_qdisc: bool
+
+
+class Hold(Enum):
+    FREE = "free"
+    HELD = "held"
+    EXPIRED = "expired"
 
 
 class Counters(NamedTuple):
@@ -75,19 +82,33 @@ class Channel:
         return Refusal(why.code, f"the switch refused it: {why}") if why else None
 
     async def get(self, cells: Sequence[str]) -> list[str]:
-        return await self._for_client("get", cells)
+        return await self._or_refusal("get", cells)
 
     async def set(self, cells: Sequence[str]) -> None:
-        await self._for_client("set", cells)
+        await self._or_refusal("set", cells)
+
+    async def register_changes(self, registers: Sequence[tuple[str, int]], afresh: bool) -> list[str]:
+        lines, cells = [f"{symbol} {size}" for symbol, size in registers], sum(size for _, size in registers)
+        return await self._or_refusal("dump" if afresh else "changes", lines, cells // 100)
+
+    async def inherit(self, counts: Sequence[str]) -> None:
+        await self._or_refusal("inherit", counts)
+
+    async def hold(self, seconds: float | None) -> Hold:
+        """None only asks. Returns how it was before."""
+        return Hold(*await self._or_refusal("hold", [] if seconds is None else [str(round(seconds * 1000))]))
+
+    async def go(self) -> Hold:
+        return Hold(*await self._or_refusal("go", ()))
 
     async def send(self, frames: Sequence[bytes]) -> None:
-        await self._for_client("send", [frame.hex() for frame in frames])
+        await self._or_refusal("send", [frame.hex() for frame in frames])
 
     async def listen(self) -> list[str]:
-        return await self._for_client("listen", ())
+        return await self._or_refusal("listen", ())
 
-    async def _for_client(self, request: str, lines: Sequence[str]) -> list[str]:
-        said, refusal = await self._ask(request, lines)
+    async def _or_refusal(self, request: str, lines: Sequence[str], more_work: int = 0) -> list[str]:
+        said, refusal = await self._ask(request, lines, _seconds_for(len(lines) + more_work))
         if refusal:
             raise Refusal(Code.UNIMPLEMENTED if refusal.code == Code.UNKNOWN else refusal.code, str(refusal))
         return said

@@ -182,6 +182,12 @@ class Launcher:
         if switch.process.record.polls and self._settings.polling_nice:
             await self.host.renice(switch.process.pid, self._settings.polling_nice)
 
+    async def give_back_unused_ports(self, uid: str) -> None:
+        staying = (each for each in self.roster.of(uid) if each.state != State.DRAINING)
+        await self.ports.panel.give_back(
+            uid, but=[port for each in staying for port in each.process.record.ports]
+        )
+
     async def stop(self, switch: Switch) -> None:
         """Returns when its ports and CPUs are free."""
         if switch.state != State.ENDED:

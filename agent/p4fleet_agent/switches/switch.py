@@ -41,6 +41,7 @@ class Switch:
     forwarding_since: float | None = None
     pid: int | None = None  # Of the switch itself, once that has been seen.
     ordered_at: float | None = None  # When it was given its program, if by this agent.
+    is_spent: bool = False  # It is to be replaced by an empty one.
     was_spare: bool = False  # Then its patches are laid.
     # Each port's index and MTU, when it was opened.
     links: dict[str, tuple[int, int]] = field(default_factory=dict)

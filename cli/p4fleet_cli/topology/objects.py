@@ -73,6 +73,7 @@ def _program(switch: Switch, command: str | None, node: str | None) -> Manifests
         firstPort=switch.ports.start,
         virtualPorts=len(switch.ports),
         cpuPort=switch.cpu_port,
+        stateOnEdit="Reset",  # Students expect a fresh start.
     )
     return replace(made, replaces=("cpuPort", "entriesFrom", "tableEntries"))
 

@@ -655,6 +655,13 @@ spec:
                 default: false
                 description: If true, the program is placed and compiled, but not launched.
                 type: boolean
+              stateOnEdit:
+                enum:
+                - Keep
+                - Reset
+                type: string
+                description: Whether registers and counters go on through an edit, as they do by default. A move
+                  always keeps them.
               entriesFrom:
                 properties:
                   configMapRef:
@@ -868,6 +875,194 @@ spec:
               node:
                 type: string
                 description: Where the program is placed.
+              movingTo:
+                type: string
+                description: During a move, the node that it is going to.
+              leaving:
+                properties:
+                  cause:
+                    description: Why, in one word.
+                    enum:
+                    - Asked
+                    - Drained
+                    - Preempted
+                    - Rebalanced
+                    type: string
+                  message:
+                    description: Why, for people.
+                    type: string
+                  to:
+                    type: string
+                    description: The only node that it may go to.
+                required:
+                - cause
+                - message
+                type: object
+                description: Why it is to leave its node, until it has.
+              move:
+                description: The latest move. Internal, but for its failure.
+                properties:
+                  startedAt:
+                    description: It also tells one move from the next.
+                    format: date-time
+                    type: string
+                  generation:
+                    description: Of the spec that the destination is to run.
+                    type: integer
+                  node:
+                    type: string
+                    description: The destination. Absent if there was none.
+                  agent:
+                    type: string
+                    description: The destination's.
+                  ports:
+                    items:
+                      type: string
+                    type: array
+                    description: On the destination.
+                  grant:
+                    properties:
+                      resources:
+                        properties:
+                          cores:
+                            description: CPUs that the switch gets to itself.
+                            maximum: 128
+                            minimum: 1
+                            type: integer
+                          memory:
+                            description: Ordinary memory. Without hugepages, this is DPDK's heap.
+                            maxLength: 32
+                            x-kubernetes-int-or-string: true
+                          hugepages:
+                            description: Bytes of 2 MiB pages. If any, they are DPDK's heap.
+                            maxLength: 32
+                            x-kubernetes-int-or-string: true
+                        type: object
+                        x-kubernetes-validations: *id009
+                        description: What is set aside on the node.
+                      specHash:
+                        description: Of the fields and annotations that the node was chosen for.
+                        type: string
+                      scheduleMs:
+                        description: The first phase of the latest deploy.
+                        type: number
+                      coarse:
+                        type: boolean
+                        description: Whether scheduleMs counts from creationTimestamp.
+                    required: &id010
+                    - resources
+                    - specHash
+                    - scheduleMs
+                    type: object
+                    description: On the destination.
+                  tried:
+                    description: Where the moves before it have failed.
+                    items:
+                      type: string
+                    type: array
+                  failedAt:
+                    format: date-time
+                    type: string
+                    description: When the controller gave it up.
+                  certificate:
+                    type: string
+                    description: With which the destination asks for the state.
+                  stream:
+                    properties:
+                      certificate:
+                        description: The agent's, as PEM.
+                        type: string
+                      host:
+                        description: The agent's address.
+                        type: string
+                      port:
+                        description: The agent's HTTP port.
+                        type: integer
+                      path:
+                        description: Of the WebSocket. It can be opened once, and only soon.
+                        type: string
+                      pod:
+                        type: string
+                        description: The agent's pod as NAMESPACE/NAME, by which the API server's proxy reaches
+                          it.
+                    required:
+                    - certificate
+                    - host
+                    - port
+                    - path
+                    type: object
+                    description: Where the source hands it over, to the holder of that certificate's key.
+                  arrived:
+                    properties:
+                      generation:
+                        description: The generation of the spec.
+                        type: integer
+                      sourceHash:
+                        description: Of the source files.
+                        type: string
+                      recipe:
+                        description: Hash of the source, the command and the file of entries.
+                        type: string
+                      artifact:
+                        description: Key in the node's cache.
+                        type: string
+                      resources:
+                        properties:
+                          cores:
+                            description: CPUs that the switch gets to itself.
+                            maximum: 128
+                            minimum: 1
+                            type: integer
+                          memory:
+                            description: Ordinary memory. Without hugepages, this is DPDK's heap.
+                            maxLength: 32
+                            x-kubernetes-int-or-string: true
+                          hugepages:
+                            description: Bytes of 2 MiB pages. If any, they are DPDK's heap.
+                            maxLength: 32
+                            x-kubernetes-int-or-string: true
+                        type: object
+                        x-kubernetes-validations: *id009
+                        description: What it was launched with.
+                      entries:
+                        description: Hash of its table entries.
+                        type: string
+                      ports:
+                        description: The ports that it ran on.
+                        items:
+                          type: string
+                        type: array
+                      firstPort:
+                        description: The P4 number of the first of them.
+                        type: integer
+                      virtualPorts:
+                        description: How many ports for links follow them.
+                        type: integer
+                      pushed:
+                        type: boolean
+                        description: Whether its program is one that a client has pushed.
+                    required: &id011
+                    - generation
+                    - sourceHash
+                    - recipe
+                    - artifact
+                    - resources
+                    - entries
+                    type: object
+                    description: What forwards on the destination, once it has all of the state.
+                  failure:
+                    type: string
+                    description: Why the program stays where it was.
+                required:
+                - startedAt
+                - generation
+                type: object
+              hasCells:
+                type: boolean
+                description: Whether it has had registers or counters, so that their loss is told. Internal.
+              backupOf:
+                type: string
+                description: The node whose clients' writes its P4States hold. Internal.
               nominatedNode:
                 type: string
                 description: Where others are being preempted to make room for it.
@@ -913,10 +1108,7 @@ spec:
                   coarse:
                     type: boolean
                     description: Whether scheduleMs counts from creationTimestamp.
-                required:
-                - resources
-                - specHash
-                - scheduleMs
+                required: *id010
                 type: object
                 description: The controller's note to the agent. Internal.
               cpus:
@@ -980,13 +1172,7 @@ spec:
                   pushed:
                     type: boolean
                     description: Whether its program is one that a client has pushed.
-                required:
-                - generation
-                - sourceHash
-                - recipe
-                - artifact
-                - resources
-                - entries
+                required: *id011
                 type: object
                 description: What last forwarded on this node, and runs again if an edit fails. Internal.
               rollback:
@@ -1035,7 +1221,7 @@ spec:
                 type: object
                 description: How the switch last ended by itself.
               conditions:
-                description: Scheduled, Reserved, Compiled and Ready.
+                description: Scheduled, Reserved, Compiled, Ready and, once clients have written, Protected.
                 items:
                   properties:
                     type:

@@ -691,6 +691,13 @@ spec:
                         default: false
                         description: If true, the program is placed and compiled, but not launched.
                         type: boolean
+                      stateOnEdit:
+                        enum:
+                        - Keep
+                        - Reset
+                        type: string
+                        description: Whether registers and counters go on through an edit, as they do by default.
+                          A move always keeps them.
                       entriesFrom:
                         properties:
                           configMapRef:

@@ -94,6 +94,7 @@ spec:
                     - deploy
                     - control
                     - inspect
+                    - reset
                     - read
                     - capture
                     type: string

@@ -18,6 +18,7 @@ from p4fleet_api.resources.conditions import (
     phase_of,
     with_condition,
 )
+from p4fleet_api.resources.request import StreamAnswer
 
 DEFAULT_COMMAND = "./t4p4s.sh model=v1model"
 COMPILED_JSON = "simple_switch"  # The command for what p4c-bm2-ss has compiled already.
@@ -213,6 +214,8 @@ class ProgramSpec(Model):
     """Any other than p4fleet: that scheduler picks among the nodes that can run the program."""
     suspend: bool = False
     """If true, the program is placed and compiled, but not launched."""
+    state_on_edit: Literal["Keep", "Reset"] | None = None
+    """Whether registers and counters go on through an edit, as they do by default. A move always keeps them."""
     entries_from: EntriesFrom | None = None
     """A file of entries: a YAML list like tableEntries, the P4 tutorials' runtime JSON, or simple_switch_CLI commands."""
     table_entries: list[TableEntry] | None = Field(None, max_length=MAX_ENTRIES)
@@ -326,11 +329,59 @@ class Exit(Model):
     """The last lines that it printed."""
 
 
+class Leaving(Model):
+    cause: Literal["Asked", "Drained", "Preempted", "Rebalanced"]
+    """Why, in one word."""
+    message: str
+    """Why, for people."""
+    to: str | None = None
+    """The only node that it may go to."""
+
+
+class Move(Model):
+    """The controller writes it, but for the last four, which are the agents'."""
+
+    started_at: datetime
+    """It also tells one move from the next."""
+    generation: int
+    """Of the spec that the destination is to run."""
+    node: str | None = None
+    """The destination. Absent if there was none."""
+    agent: str | None = None
+    """The destination's."""
+    ports: list[str] | None = None
+    """On the destination."""
+    grant: Grant | None = None
+    """On the destination."""
+    tried: list[str] = []
+    """Where the moves before it have failed."""
+    failed_at: datetime | None = None
+    """When the controller gave it up."""
+    certificate: str | None = None
+    """With which the destination asks for the state."""
+    stream: StreamAnswer | None = None
+    """Where the source hands it over, to the holder of that certificate's key."""
+    arrived: Release | None = None
+    """What forwards on the destination, once it has all of the state."""
+    failure: str | None = None
+    """Why the program stays where it was."""
+
+
 class ProgramStatus(Model):
     phase: Phase = "Pending"
     """A summary of the conditions."""
     node: str | None = None
     """Where the program is placed."""
+    moving_to: str | None = None
+    """During a move, the node that it is going to."""
+    leaving: Leaving | None = None
+    """Why it is to leave its node, until it has."""
+    move: Move | None = None
+    """The latest move. Internal, but for its failure."""
+    has_cells: bool | None = None
+    """Whether it has had registers or counters, so that their loss is told. Internal."""
+    backup_of: str | None = None
+    """The node whose clients' writes its P4States hold. Internal."""
     nominated_node: str | None = None
     """Where others are being preempted to make room for it."""
     agent: str | None = None
@@ -364,7 +415,7 @@ class ProgramStatus(Model):
     conditions: list[Condition] = Field(
         [], json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]}
     )
-    """Scheduled, Reserved, Compiled and Ready."""
+    """Scheduled, Reserved, Compiled, Ready and, once clients have written, Protected."""
     latency: Latency | None = None
     """How long the latest deploy took, by phase."""
 

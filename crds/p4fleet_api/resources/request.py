@@ -104,6 +104,7 @@ class Purpose(StrEnum):
     DEPLOY = "deploy"  # P4Runtime, with the right to push another program.
     CONTROL = "control"  # P4Runtime.
     INSPECT = "inspect"  # P4Runtime, with no right to write.
+    RESET = "reset"
     READ = "read"
     CAPTURE = "capture"
 

@@ -77,7 +77,9 @@ class Bmv2Encoder:
 
     def _array(self, array: Array, kind: str) -> Array:
         if not (held := self._held(array.name, kind)):
-            return replace(array, unsupported="p4c has left it out, as the program never uses it")
+            return replace(
+                array, unsupported="p4c has left it out, as the program never uses it", is_unused=True
+            )
         parts = wide_registers.parts_of(held[0]["name"], array.bits if MARK in self._program else 0)
         if array.bits > 64 and len(parts) == 1:
             return replace(

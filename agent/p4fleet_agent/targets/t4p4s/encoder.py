@@ -65,7 +65,7 @@ class T4p4sEncoder:
             if self.layout.repaired
             else f"t4p4s keeps it to itself {WRITTEN_FOR_T4P4S}"
         )
-        return replace(array, unsupported=why)
+        return replace(array, unsupported=why, is_unused=self.layout.repaired)
 
     @cached_property
     def own_entries(self) -> list[Entry]:

@@ -12,8 +12,8 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 
-import cells
 import thrift_api
+from cells import Cells
 from contents import Contents
 from cpu_port import CpuPort
 from notifications import Notifications
@@ -35,6 +35,7 @@ class Server:
             Contents(thrift_api.connect(), self._move_cpu_port),
             threading.Lock(),
         )
+        self._cells = Cells(self._contents)
         self._notifications = Notifications(self._contents.idle_lines)
         self._cpu_port = CpuPort(self._notifications.add)
         start(self._notifications.follow_switch)
@@ -63,6 +64,8 @@ class Server:
         if request == "send":
             self._cpu_port.send(lines)
             return []
+        if request in ("hold", "go"):
+            return [self._ports.hold(0 if request == "go" else int(lines[0]) if lines else None)]
         if request in ("alive", "open", "counters"):
             with self._ports_turn:
                 return self._about_ports(request, lines)
@@ -86,9 +89,13 @@ class Server:
         if request == "read":
             return list(contents.lines())
         if request == "get":
-            return list(cells.get(contents, lines))
+            return list(self._cells.get(lines))
+        if request in ("dump", "changes"):
+            return list(self._cells.changes(lines, afresh=request == "dump"))
         if request == "set":
-            cells.put(contents, lines)
+            self._cells.put(lines)
+        elif request == "inherit":
+            self._cells.inherit(lines)
         elif request == "write":
             held = set(contents.lines())
             contents.change(held.difference(lines), [line for line in lines if line not in held])

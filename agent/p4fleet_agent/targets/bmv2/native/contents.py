@@ -62,6 +62,7 @@ class Contents:
         self.services = services
         self.has_had_copies = False
         self.idle_lines: dict[tuple[int, int], str] = {}  # By the id of the table and the handle.
+        self.inherited_hits: dict[str, tuple[int, int]] = {}  # By the id of the entry's line.
         self._move_cpu_port = move_cpu_port
         self._profiles = Profiles(services)
         self._held: dict[str, str] = {}  # Lines, by their ids. It is true after every step.
@@ -89,6 +90,8 @@ class Contents:
                 [line for line in new.values() if line.id not in old and line.id in self._held],
             )
             raise
+        for line in gone:
+            self.inherited_hits.pop(line.id, None)
 
     def table_and_handle(self, text: str) -> tuple[str, int]:
         """Of the entry that this line is about, which may be one of the program's own."""

@@ -22,6 +22,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -32,6 +33,7 @@ enum {
 	MAX_FRAME = ETH_HLEN + 2 * TAG + MAX_MTU,
 	SLOT_OVERHEAD = 96, /* What libpcap and the kernel put before a frame in the ring. */
 	MIN_RING = 32,
+	HELD_NAP_MICROSECONDS = 1000,
 };
 
 typedef struct pcap pcap_t;
@@ -54,6 +56,7 @@ struct port {
 static volatile struct {
 	uint64_t opening; /* The port that it is about to add. */
 	uint64_t all_open;
+	uint64_t held_until; /* In milliseconds, or 0. */
 	struct port ports[MAX_PORTS];
 } *shared;
 static pcap_t *volatile handles[MAX_PORTS];
@@ -141,9 +144,21 @@ int pcap_activate(pcap_t *handle)
 	return status;
 }
 
+static bool is_held(void)
+{
+	struct timespec now;
+
+	return shared->held_until && !clock_gettime(CLOCK_MONOTONIC, &now) &&
+	       now.tv_sec * 1000ull + now.tv_nsec / 1000000 < shared->held_until;
+}
+
 int pcap_next_ex(pcap_t *handle, struct pcap_pkthdr **header, const uint8_t **frame)
 {
 	ORIGINAL(pcap_next_ex);
+	if (is_held()) {
+		usleep(HELD_NAP_MICROSECONDS);
+		return 0;
+	}
 	if (handle == handles[CPU])
 		return take_from_client(header, frame);
 	volatile struct port *port = port_of(handle);

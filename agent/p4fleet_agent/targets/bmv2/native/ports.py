@@ -34,7 +34,10 @@ class _Port(ctypes.Structure):
 
 
 class _Shared(ctypes.Structure):
-    _fields_ = [("opening", ctypes.c_uint64), ("all_open", ctypes.c_uint64), ("ports", _Port * _MAX_PORTS)]
+    _fields_ = [
+        *((name, ctypes.c_uint64) for name in ("opening", "all_open", "held_until")),
+        ("ports", _Port * _MAX_PORTS),
+    ]
 
 
 class Ports:
@@ -67,6 +70,13 @@ class Ports:
                 raise Refused("has libpcap built in; p4fleet needs a simple_switch that loads libpcap.so")
             self._open[index] = port
         self._shared.all_open = True
+
+    def hold(self, milliseconds: int | None) -> str:
+        """Returns how it was before. 0 lets go, and None only asks."""
+        until, now = self._shared.held_until, int(time.monotonic() * 1000)
+        if milliseconds is not None:
+            self._shared.held_until = milliseconds and now + milliseconds
+        return "free" if not until else "held" if now < until else "expired"
 
     def move_cpu_port(self, number: int | None) -> None:
         if self._cpu_port is not None:

@@ -14,6 +14,7 @@
 #include "cells.c"
 #include "cores.h"
 #include "cpu_port.h"
+#include "hold.h"
 #include "pci_ports.h"
 #include "ports.h"
 
@@ -141,6 +142,10 @@ static const char *carry_out(const char *request, struct lines lines, FILE *out)
 		return on_read(out);
 	if (!strcmp(request, "get\n") || !strcmp(request, "set\n"))
 		return on_cells(lines, *request == 'g' ? out : NULL);
+	if (!strcmp(request, "dump\n") || !strcmp(request, "changes\n"))
+		return on_changes(lines, *request == 'd', out);
+	if (!strcmp(request, "inherit\n"))
+		return on_inherit(lines);
 	if (!strcmp(request, "open\n"))
 		return on_open(lines);
 	if (!strcmp(request, "send\n"))
@@ -148,6 +153,10 @@ static const char *carry_out(const char *request, struct lines lines, FILE *out)
 	if (!strcmp(request, "alive\n")) {
 		wait_for_cores();
 		fputs(is_open ? "open\n" : "closed\n", out);
+	} else if (!strcmp(request, "hold\n")) {
+		on_hold(lines, out);
+	} else if (!strcmp(request, "go\n")) {
+		on_go(out);
 	} else if (!strcmp(request, "counters\n")) {
 		print_counters(out);
 	} else if (!strcmp(request, "carrier\n")) {
@@ -165,7 +174,7 @@ static pthread_mutex_t *lock_for(const char *request)
 {
 	static pthread_mutex_t of_entries = PTHREAD_MUTEX_INITIALIZER, of_ports = PTHREAD_MUTEX_INITIALIZER;
 
-	return strstr("alive\n listen\n send\n", request) ? NULL : strstr("open\n counters\n carrier\n", request) ? &of_ports : &of_entries;
+	return strstr("alive\n listen\n send\n", request) ? NULL : strstr("open\n counters\n carrier\n hold\n go\n", request) ? &of_ports : &of_entries;
 }
 
 static void *answer(void *connection)

@@ -8,6 +8,8 @@
  *   counters   answers "port PORT RECEIVED SENT", "pci ADDRESS RECEIVED SENT" and "drop REASON FRAMES";
  *              FRAMES may be "unknown"
  *   carrier    answers the address of each PCI port whose link is down
+ *   hold       with a line "MILLISECONDS", frames wait in their rings for that long, or until `go`
+ *   go         both answer how it was before: "free", "held", or "expired" if no `go` came in time
  *
  * PORT counts the program's ports from 0, whatever its firstPort.
  *
@@ -22,6 +24,10 @@
  *   get        "counter NAME FIRST COUNT" answers "PACKETS BYTES" for each cell, and so does "hits LINE" for an
  *              entry's direct counter; "register NAME FIRST COUNT" answers each VALUE
  *   set        "counter NAME FIRST COUNT PACKETS BYTES", "hits PACKETS BYTES LINE", "register NAME FIRST COUNT VALUE"
+ *   dump       a line is a register's "NAME SIZE"; answers "POSITION INDEX VALUE" for each cell that is not 0, where
+ *              POSITION is that of the line
+ *   changes    the same lines again; answers the cells that have changed since they were last answered
+ *   inherit    adds to counters, with the lines of `set` and a COUNT of 1. Only the first such request counts
  *
  * What passes between the program and a client is in hex.
  *

@@ -6,6 +6,7 @@
 #include <rte_ethdev.h>
 
 #include "cores.h"
+#include "hold.h"
 #include "ports.h"
 
 static char addresses[RTE_MAX_ETHPORTS][RTE_ETH_NAME_MAX_LEN]; /* Empty for any other device. */
@@ -18,7 +19,7 @@ static atomic_bool are_open;
 static uint16_t discard_until_open(uint16_t id __rte_unused, uint16_t core __rte_unused, struct rte_mbuf *frames[],
 				   uint16_t count, uint16_t room __rte_unused, void *own __rte_unused)
 {
-	if (likely(are_open))
+	if (likely(are_open && !is_held()))
 		return count;
 	rte_pktmbuf_free_bulk(frames, count);
 	return 0;

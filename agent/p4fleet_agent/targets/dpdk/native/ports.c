@@ -15,6 +15,7 @@
 
 #include "cores.h"
 #include "cpu_port.h"
+#include "hold.h"
 #include "rings.h"
 
 #define DEVICE_PREFIX "net_null"
@@ -88,7 +89,7 @@ static uint16_t receive(uint16_t id, uint16_t core __rte_unused, struct rte_mbuf
 {
 	struct queue *queue = own;
 
-	while (queue->ring && count < room) {
+	while (queue->ring && count < room && !is_held()) {
 		struct tpacket2_hdr *slot = next_slot(queue);
 		if (!(__atomic_load_n(&slot->tp_status, __ATOMIC_ACQUIRE) & TP_STATUS_USER))
 			break;
@@ -291,7 +292,7 @@ void wait_for_frames(void)
 		return;
 	RTE_ETH_FOREACH_DEV(id) {
 		struct queue *queue = ports[id].queues ? &ports[id].queues[rte_lcore_id()] : NULL;
-		if (!queue || !queue->ring) { /* Neither a PCI port nor a closed one can wake us. */
+		if (!queue || !queue->ring || is_held()) { /* Neither a PCI port, a closed one nor `go` can wake us. */
 			usleep(NAP_MICROSECONDS);
 			return;
 		}

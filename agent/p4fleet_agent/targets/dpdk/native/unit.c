@@ -5,6 +5,7 @@
 #include "channel.c"
 #include "cores.c"
 #include "cpu_port.c"
+#include "hold.c"
 #include "lines.c"
 #include "pci_ports.c"
 #include "ports.c"

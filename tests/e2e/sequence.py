@@ -1,0 +1,45 @@
+"""The example that numbers its frames, on each switch."""
+
+import json
+
+import pytest
+from finsy import Action, Match, P4TableEntry
+
+from p4fleet_cli.terminal import EXAMPLES
+from tests.e2e.harness import BMV2, T4P4S, needs_bmv2, needs_t4p4s
+
+SWX = "p4fleet-swxc"
+SPEC, V1MODEL = ((EXAMPLES / "sequence" / name).read_text() for name in ("psa.spec", "v1model.p4"))
+TEXTS = {SWX: SPEC, BMV2: V1MODEL, T4P4S: V1MODEL}
+on_each_switch = pytest.mark.parametrize(
+    "command", [SWX, pytest.param(BMV2, marks=needs_bmv2), pytest.param(T4P4S, marks=needs_t4p4s)]
+)
+
+
+def numbers(traffic):
+    """Those that the program gave to the frames so far. The traffic ends."""
+    assert traffic.gaps() == []
+    traffic.__exit__()
+    return sorted(int(each[0].replace(":", "")[4:], 16) for each in traffic.received.values())
+
+
+def assert_unbroken(traffic):
+    given = numbers(traffic)
+    assert given == list(range(given[0], given[0] + len(given)))
+
+
+def barring(number):
+    return P4TableEntry("barred", match=Match(dstAddr=number), action=Action("deny"))
+
+
+def held(fleet, part, name="stamp"):
+    """The cells or entries that `p4fleet read` shows."""
+    readout = json.loads(fleet.cli("read", name, part, "-n", fleet.namespace, "-o", "json"))
+    (found,) = (each for kind in ("tables", "counters", "registers") for each in readout.get(kind, ()))
+    return [each for each in found.get("cells", found.get("entries")) if not each.get("default")]
+
+
+def warnings(fleet, name="stamp"):
+    return [
+        f"{each['reason']}: {each['message']}" for each in fleet.events(name) if each["type"] == "Warning"
+    ]
