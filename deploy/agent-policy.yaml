@@ -23,16 +23,31 @@ spec:
     expression: request.userInfo.extra[?'authentication.kubernetes.io/node-name'][0].orValue('(no node)')
   - name: kind
     expression: request.resource.resource
+  - name: move
+    expression: object.?status.move.orValue({})
+  - name: oldMove
+    expression: oldObject.?status.move.orValue({})
+  - name: isOwner
+    expression: oldObject.?status.agent.orValue('') == variables.node
+  - name: isDestination
+    expression: has(oldObject.status) && has(oldObject.status.movingTo) && variables.oldMove.agent == variables.node
+  - name: ownOfMove # The fields of a move that this agent may write.
+    expression: "variables.isDestination ? ['certificate', 'stream', 'arrived', 'failure'] : ['stream']"
   validations:
   - expression: >-
       variables.kind != 'p4programs' ||
-      oldObject.?status.agent.orValue('') == variables.node &&
-      ['node', 'agent', 'ports', 'grant'].all(field,
-        field in object.status && object.status[field] == oldObject.status[field])
-    message: an agent may report only on its own programs, and may not place them
+      (variables.isOwner
+        ? ['node', 'agent', 'ports', 'grant', 'movingTo', 'leaving'].all(field,
+          object.status[?field] == oldObject.status[?field])
+        : variables.isDestination && size(object.status) == size(oldObject.status) &&
+          oldObject.status.all(field, field == 'move' || object.status[?field] == oldObject.status[?field])) &&
+      [variables.move, variables.oldMove].all(each, each.all(field,
+        field in variables.ownOfMove || variables.move[?field] == variables.oldMove[?field]))
+    message: an agent may report only on its own programs and on moves to its node, and may not place them
   - expression: >-
       variables.kind != 'p4links' ||
-      ['observedGeneration', 'vni', 'conditions'].all(field, object.status[?field] == oldObject.status[?field]) &&
+      ['observedGeneration', 'vni', 'lane', 'other', 'conditions'].all(field,
+        object.status[?field] == oldObject.status[?field]) &&
       size(object.status.ends) == size(oldObject.status.ends) &&
       [0, 1].all(n, object.status.ends[n] == oldObject.status.ends[n] ||
         oldObject.status.ends[n].?agent.orValue('') == variables.node &&

@@ -19,6 +19,9 @@ rules:
 - apiGroups: [p4fleet.io]
   resources: [p4programs/status, p4links/status, p4requests/status, p4nodes/status]
   verbs: [update]
+- apiGroups: [p4fleet.io]
+  resources: [p4programs/status]
+  verbs: [patch] # Its part of a move.
 - apiGroups: [""]
   resources: [configmaps]
   verbs: [list, watch]

@@ -1,4 +1,4 @@
-# Gives new pods with a p4fleet annotation to p4fleet. The controller fills in caBundle.
+# Gives new pods with a p4fleet annotation to p4fleet, and has a drain wait for a move. The controller fills in caBundle.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
@@ -25,4 +25,16 @@ webhooks:
   failurePolicy: Ignore
   timeoutSeconds: 2
   sideEffects: None
+  admissionReviewVersions: [v1]
+- name: evictions.p4fleet.io
+  clientConfig:
+    service: {namespace: p4fleet-system, name: p4fleet-controller, path: /evictions}
+  rules:
+  - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/eviction]}
+  matchConditions:
+  - name: of-a-reservation-pod # An eviction does not show its pod's labels.
+    expression: request.name.matches('-p4-[0-9a-f]{10}$')
+  failurePolicy: Ignore # A drain never waits for a controller that is away.
+  timeoutSeconds: 2
+  sideEffects: NoneOnDryRun
   admissionReviewVersions: [v1]

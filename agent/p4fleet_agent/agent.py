@@ -15,6 +15,7 @@ from p4fleet_agent.links.wiring import Wiring
 from p4fleet_agent.machine import announce
 from p4fleet_agent.machine.machine import Machine
 from p4fleet_agent.program.latency import History
+from p4fleet_agent.program.surroundings import Surroundings
 from p4fleet_agent.program.worker import Worker
 from p4fleet_agent.settings import Settings
 from p4fleet_agent.switches.switch import Switch
@@ -42,6 +43,9 @@ class Agent:
         self.programs = Mirror(
             api, kinds.PROGRAM, P4Program.model_validate, fieldSelector=f"status.agent={name}"
         )
+        self._arriving = Mirror(
+            api, kinds.PROGRAM, P4Program.model_validate, fieldSelector=f"status.move.agent={name}"
+        )
         self.own_node = Mirror(
             api, kinds.P4NODE, P4Node.model_validate, fieldSelector=f"metadata.name={name}"
         )
@@ -55,11 +59,15 @@ class Agent:
         self._settings = settings
         self._launches = Precedence(patience_seconds=2)  # Events would take CPU from switches that start.
         self._events = Events(api, "p4fleet-agent", name, after=self._launches)
+        self._around = Surroundings(
+            api, self._events, self.programs, self._arriving, self._links, self.history
+        )
         self._workers: dict[tuple[str, str], Worker] = {}  # By machine and UID.
         self._groups: dict[str, asyncio.TaskGroup] = {}  # By machine, to run its workers in.
         self._retired: dict[str, asyncio.Event] = {}
         self._nodes = Workers(self._drive)
         self.programs.listeners.append(self._on_program)
+        self._arriving.listeners.append(self._on_arriving)
         self.programs.unreadable_listeners.append(self._on_unreadable)
         self.own_node.listeners.append(self._on_p4node)
         self.ssh_hosts.listeners.append(self._on_p4node)
@@ -95,12 +103,13 @@ class Agent:
             self._events.run(),
             self.own_node.watch(),
             self.programs.watch(),
+            self._arriving.watch(),
             self._links.watch(),
             self._drive_all(),
         )
 
     async def _drive_all(self) -> None:
-        for mirror in (self.own_node, self.ssh_hosts, self.programs):
+        for mirror in (self.own_node, self.ssh_hosts, self.programs, self._arriving):
             await mirror.synced.wait()
         await self._nodes.run(
             lambda: [self._settings.node_name, *(key.name for key, _ in self.ssh_hosts.items())]
@@ -172,6 +181,8 @@ class Agent:
             try:
                 for key, program in self.programs.items():
                     self._on_program(key, None, program)
+                for key, program in self._arriving.items():
+                    self._on_arriving(key, None, program)
                 await self._keep_clearing(machine)
                 await asyncio.Future()
             finally:
@@ -196,12 +207,12 @@ class Agent:
                 await machine.ports.panel.give_back(uid)
                 await machine.host.run("rm", "-rf", machine.logs(uid).folder)
 
-    async def _is_still_there(self, node: str, uid: str) -> bool:
-        """Whether a program that our watch lacks is on this SSH host all the same, as its `via` is changing.
+    async def _is_still_there(self, node: str, uid: str, was_arriving: bool = False) -> bool:
+        """Whether a program that our watch lacks is on this node all the same: it has arrived, or `via` is changing.
 
-        The watches of programs and of P4Nodes tell of that in either order, so only the API server can say.
+        Two watches tell of that in either order, so only the API server can say.
         """
-        while node != self._settings.node_name:
+        while was_arriving or node != self._settings.node_name:
             try:
                 listed = await self._api.list(kinds.PROGRAM)
             except ApiError as error:
@@ -224,16 +235,31 @@ class Agent:
         leaving = self._workers.get((old.status.node or "", old.metadata.uid)) if old else None
         if leaving and (new is None or new.status.node != leaving.machine.name):
             leaving.release()
-        if new is None or new.status.node not in self._groups:
-            return
-        slot = (new.status.node or "", new.metadata.uid)
+        if new:
+            self._work_on(key, new, new.status.node or "")
+
+    def _on_arriving(self, key: Key, old: P4Program | None, new: P4Program | None) -> None:
+        to = new.status.moving_to if new and not new.metadata.deletion_timestamp else None
+        worker = self._workers.get((old.status.moving_to or "", old.metadata.uid)) if old else None
+        if (
+            worker
+            and worker.arrival
+            and to != worker.machine.name
+            and not (new and new.status.node == worker.machine.name)
+        ):
+            worker.release()
+        worker = self._workers.get((to or "", new.metadata.uid)) if new else None
+        if new and to and (worker is None or worker.arrival):
+            self._work_on(key, new, to)
+
+    def _work_on(self, key: Key, program: P4Program, node: str) -> None:
+        slot = node, program.metadata.uid
         if slot in self._workers:
-            return self._workers[slot].see(new)
-        self._workers[slot] = Worker(
-            self._api, self._events, self.programs, self.history, self.machines[slot[0]], new
-        )
-        task = self._groups[slot[0]].create_task(self._run_worker(slot, key))
-        task.add_done_callback(lambda _: self._on_worker_end(slot, key))
+            self._workers[slot].see(program)
+        elif node in self._groups:
+            self._workers[slot] = Worker(self._around, self.machines[node], program)
+            task = self._groups[node].create_task(self._run_worker(slot, key))
+            task.add_done_callback(lambda _: self._on_worker_end(slot, key))
 
     async def _run_worker(self, slot: tuple[str, str], key: Key) -> None:
         try:
@@ -245,3 +271,4 @@ class Agent:
     def _on_worker_end(self, slot: tuple[str, str], key: Key) -> None:
         del self._workers[slot]
         self._on_program(key, None, self.programs.get(key))  # It may have come back meanwhile.
+        self._on_arriving(key, None, self._arriving.get(key))

@@ -13,12 +13,13 @@ from p4fleet_api.server.tasks import until_first_ends
 
 async def serve(api: Api, settings: Settings) -> None:
     agent = Agent(api, settings)
-    streams = Streams(agent, settings)
+    streams = Streams(api, agent, settings)
     answers = Answers(api, agent, streams, settings.node_name)
     await until_first_ends(
         feed(api, agent.ssh_hosts, answers.requests),
         agent.run(),
         answers.run(),
+        streams.run(),
         service.serve_http(
             http.app(agent, streams), settings.http_host, settings.http_port, **http.WEBSOCKETS
         ),

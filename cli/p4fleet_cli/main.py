@@ -221,6 +221,20 @@ def read(
 
 
 @app.command()
+def move(
+    name: Annotated[str, typer.Argument(help="A P4Program.")],
+    to: Annotated[str | None, typer.Option(help="This node. Default: the best of the others.")] = None,
+    namespace: Namespace = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Move a program to another node, with its state. It is not pinned there."""
+    from p4fleet_cli.move import move_and_tell
+
+    _on_cluster(kubeconfig, context, namespace, lambda cluster: move_and_tell(cluster, name, to))
+
+
+@app.command()
 def reset(
     names: Annotated[list[str], typer.Argument(metavar="NAME...", help="P4Programs.")],
     direct: Direct = False,

@@ -1,4 +1,4 @@
-"""Sends the victims of a preemption away: a pod ends gracefully, and a program loses its node."""
+"""Sends the victims of a preemption away: a pod ends gracefully, and a program moves, or loses its node."""
 
 import asyncio
 from http import HTTPStatus
@@ -10,10 +10,12 @@ from p4fleet_api.kube.events import Subject
 from p4fleet_api.kube.mirror import Key
 from p4fleet_api.model import now
 from p4fleet_api.resources.conditions import Reason
+from p4fleet_api.resources.program import Leaving
 from p4fleet_controller.context import Context
 from p4fleet_controller.parsing.workloads import PREEMPTED
 from p4fleet_controller.placement.workload import Placement
 from p4fleet_controller.programs import status as statuses
+from p4fleet_controller.programs.leaving import can_move
 
 
 async def evict(context: Context, victims: tuple[Placement, ...], preemptor: Subject) -> None:
@@ -70,7 +72,10 @@ async def _unbind_program(context: Context, victim: Subject, node: str, message:
         return False
     if program.status.node != node:
         raise _still_arriving(victim)
-    status = statuses.waiting(program, Reason.PREEMPTED, message, leave=True, lost=False)
+    if program.status.moving_to or can_move(program, watches):
+        status = program.status.but(leaving=Leaving(cause="Preempted", message=message))
+    else:
+        status = statuses.waiting(program, Reason.PREEMPTED, message, leave=True, lost=False)
     watches.programs.put(await api.put_status(kinds.PROGRAM, program.metadata, status))
     for pod in watches.reservation_pods[victim.uid]:  # Or the kubelet would refuse the preemptor.
         if pod.node == node and pod.workload.namespace == victim.namespace:

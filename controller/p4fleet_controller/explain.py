@@ -14,11 +14,13 @@ from p4fleet_controller.parsing.workloads import parse_pod
 from p4fleet_controller.placement.cluster import Cluster
 from p4fleet_controller.placement.engine import Decision, decide, singular
 from p4fleet_controller.placement.workload import Placement, Workload
+from p4fleet_controller.programs.rebalancing import Rebalancer
 from p4fleet_controller.scheduler import pick, refuse
 
 
 class Explainer:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, rebalancer: Rebalancer) -> None:
+        self._rebalancer = rebalancer
         self._api = context.api
         self._watches = context.watches
         self._workers = Workers(self._answer)
@@ -59,9 +61,14 @@ class Explainer:
             workload = self._watches.workload_of(P4Program.model_validate(raw))
         ledger = self._watches.ledger
         with ledger.view_for(workload.uid, workload.priority) as cluster:
-            return explanation(
+            answer = explanation(
                 workload, cluster, ledger.confirmed(workload.uid), ledger.nominated(workload.uid)
             )
+        if live and kind is kinds.PROGRAM and not question.manifest:
+            return answer.but(
+                message=answer.message + self._rebalancer.explain(P4Program.model_validate(live))
+            )
+        return answer
 
 
 def explanation(

@@ -5,8 +5,8 @@
        ^                  │     confirm (the watch shows it)
        └───── forget ─────┘
 
-A program that moves has both entries for a moment, and both count. A workload that waits for its
-victims to go has a nomination, which counts for all but those of higher priority.
+A program that moves has an arrival beside its confirmed entry, and both count. A workload that waits
+for its victims to go has a nomination, which counts for all but those of higher priority.
 """
 
 from collections import Counter
@@ -34,7 +34,8 @@ class Ledger:
         self._confirmed: dict[str, Placement] = {}
         self._reserved: dict[str, Placement] = {}
         self._nominated: dict[str, Placement] = {}
-        self._books = (self._confirmed, self._reserved, self._nominated)
+        self._arriving: dict[str, Placement] = {}
+        self._books = (self._confirmed, self._reserved, self._nominated, self._arriving)
         self._view: Cluster | None = None  # None: to be built when next needed.
 
     @contextmanager
@@ -109,6 +110,11 @@ class Ledger:
             placement = replace(placement, since=old.since)
         self._enter(self._confirmed, uid, placement)
 
+    def expect(self, uid: str, arrival: Placement | None) -> None:
+        old = self._arriving.get(uid)
+        if not (old and arrival and _is_same(old, arrival)):
+            self._enter(self._arriving, uid, arrival)
+
     def unconfirm(self, uid: str) -> None:
         self._enter(self._confirmed, uid, None)
 
@@ -116,6 +122,7 @@ class Ledger:
         self.forget(uid)
         self.drop_nomination(uid)
         self.unconfirm(uid)
+        self.expect(uid, None)
 
     def _enter(self, book: dict[str, Placement], uid: str, new: Placement | None) -> None:
         old = book.pop(uid, None)

@@ -13,6 +13,7 @@ from p4fleet_controller.http.tls import serve_webhook
 from p4fleet_controller.links.resolver import LinkResolver
 from p4fleet_controller.pods.binding import PodBinder
 from p4fleet_controller.programs.binding import ProgramBinder
+from p4fleet_controller.programs.rebalancing import Rebalancer
 from p4fleet_controller.sets.reconciler import SetReconciler
 from p4fleet_controller.settings import Settings
 from p4fleet_controller.sweeper import sweep_requests
@@ -34,7 +35,8 @@ async def serve(api: Api, settings: Settings) -> None:
         PodBinder(context),
         SetReconciler(context),
         LinkResolver(context),
-        Explainer(context),
+        rebalancer := Rebalancer(context),
+        Explainer(context, rebalancer),
     )
     warn_of_unknown_annotations(context)
     unreadable = UnreadableWarnings(context)
@@ -60,7 +62,7 @@ async def serve(api: Api, settings: Settings) -> None:
         context.events.run(),
         UsageMonitor(api, watches, settings.load_window_seconds, unreadable.warn).run(),
         service.serve_http(app, settings.http_host, settings.http_port),
-        serve_webhook(api, settings, webhook.app()),
+        serve_webhook(api, settings, webhook.app(api, watches)),
     )
 
 

@@ -34,7 +34,7 @@ class Refusal(NamedTuple):
 class _Ticket(NamedTuple):
     rank: tuple[int, bool, int]  # No two are equal, so it alone orders the queue.
     workload: Workload
-    avoid: str | None
+    avoid: Sequence[str]
     retry: Callable[[], None]
     outcome: asyncio.Future[Placement | Refusal]
     nominated_node: str | None = None
@@ -53,11 +53,11 @@ class Scheduler:
         _WAITING.set_function(lambda: len(self._waiting))
 
     async def place(
-        self, workload: Workload, retry: Callable[[], None], avoid: str | None = None
+        self, workload: Workload, retry: Callable[[], None], avoid: Sequence[str] = ()
     ) -> Placement | Refusal:
         """A placement is reserved in the ledger. After a refusal, `retry` is called when it may fit.
 
-        A workload stays where it is if it still fits there, unless that is the node to `avoid`.
+        A workload stays where it is if it still fits there, unless that is a node to `avoid`; the last of those most of all.
         """
         earlier = self._waiting.pop(workload.uid, None)
         rank = (
@@ -79,9 +79,7 @@ class Scheduler:
         """Calls `retry` when something changes, for a workload that was not put to the engine."""
         self._ledger.drop_nomination(workload.uid)
         outcome = asyncio.get_running_loop().create_future()
-        self._waiting[workload.uid] = _Ticket(
-            (0, False, next(self._arrivals)), workload, None, retry, outcome
-        )
+        self._waiting[workload.uid] = _Ticket((0, False, next(self._arrivals)), workload, (), retry, outcome)
 
     def withdraw(self, uid: str) -> None:
         self._waiting.pop(uid, None)
@@ -164,18 +162,21 @@ def pick(
     decision: Decision,
     cluster: Cluster,
     held: Placement | None,
-    avoid: str | None = None,
+    avoid: Sequence[str] = (),
     nominated_node: str | None = None,
 ) -> Node | None:
     """The engine's winner, unless the workload has made room, can stay, or has a node to get away from."""
     if nominated_node in cluster.row and decision.feasible[cluster.row[nominated_node]]:
         return cluster.nodes[cluster.row[nominated_node]]
-    row = cluster.row.get(avoid or (held.node if held else ""))
-    if row is None or not decision.feasible[row]:
-        return decision.node
-    if not avoid or decision.feasible.sum() == 1:
+    row = cluster.row.get(held.node) if held and held.node not in avoid else None
+    if row is not None and decision.feasible[row]:
         return cluster.nodes[row]
-    return cluster.nodes[next(other for other in decision.best_first() if other != row)]
+    if not (avoid and decision.node):
+        return decision.node
+    dislike = {name: position for position, name in enumerate(avoid, 1)}
+    return min(
+        (cluster.nodes[row] for row in decision.best_first()), key=lambda node: dislike.get(node.name, 0)
+    )
 
 
 def _ports(workload: Workload, node: Node, cluster: Cluster, held: Placement | None) -> tuple[str, ...]:

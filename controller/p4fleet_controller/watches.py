@@ -23,7 +23,7 @@ from p4fleet_controller.parsing.priorities import Priority, parse_budget, parse_
 from p4fleet_controller.parsing.spreading import spread_by_default
 from p4fleet_controller.parsing.unreadable import assumed_placement
 from p4fleet_controller.parsing.volumes import parse_attach_limits
-from p4fleet_controller.parsing.workloads import Pod, parse_pod, program_workload, room_held
+from p4fleet_controller.parsing.workloads import Pod, parse_pod, program_workload, room_held, switch_requests
 from p4fleet_controller.placement.workload import UNTOUCHABLE, Placement, Workload, nomination
 from p4fleet_controller.settings import Settings
 from p4fleet_controller.watched_storage import WatchedStorage
@@ -39,6 +39,7 @@ class Watches:
 
         self.programs = Mirror(api, kinds.PROGRAM, P4Program.model_validate)
         self.programs_on = Index(self.programs, lambda each: filter(None, [each.status.node]))
+        self.programs_moving_to = Index(self.programs, lambda each: filter(None, [each.status.moving_to]))
         self.programs_owned_by = Index(
             self.programs, lambda each: (owner.uid for owner in each.metadata.owner_references)
         )
@@ -180,17 +181,31 @@ class Watches:
         if new and new.status.node and new.status.grant:
             # What counts is what was granted: the spec may have been edited since.
             ports, requests = room_held(new.status, new.status.grant)
+            is_preempted = new.status.leaving is not None and new.status.leaving.cause == "Preempted"
             granted = replace(self.workload_of(new), requests=requests)
+            granted = replace(granted, terminating=True) if is_preempted else granted
             if (name := new.spec.priority_class_name) and not self._priorities.get(Key("", name)):
                 held = self.ledger.confirmed(granted.uid)  # A class is changed by deleting and making it.
                 granted = replace(granted, priority=held.workload.priority if held else UNTOUCHABLE)
             self.ledger.confirm(Placement(granted, new.status.node, ports, _arrival(self.programs)))
         elif old:
             (self.ledger.unconfirm if new else self.ledger.remove)(old.metadata.uid)
+        if new and (new.status.moving_to or (old and old.status.moving_to)):
+            self.ledger.expect(new.metadata.uid, self._arrival_of(new))
         if new and new.status.nominated_node:
             self.ledger.nominate(nomination(self.workload_of(new), new.status.nominated_node))
         elif old and old.status.nominated_node:
             self.ledger.drop_nomination(old.metadata.uid)
+
+    def _arrival_of(self, program: P4Program) -> Placement | None:
+        move = program.status.move_under_way
+        if not (move and move.node and move.grant):
+            return None
+        ports = tuple(move.ports or ())
+        workload = replace(
+            self.workload_of(program), requests=switch_requests(move.grant.resources, len(ports))
+        )
+        return Placement(workload, move.node, ports, _arrival(self.programs))
 
 
 def _arrival(mirror: Mirror[Any]) -> float:

@@ -65,14 +65,14 @@ def _column(name: str, path: str, kind: str = "string", **more: object) -> Json:
 
 
 def _crd(
-    kind: kinds.Kind, model: type[Model], columns: list[Json], select_by: str | None, **aliases: object
+    kind: kinds.Kind, model: type[Model], columns: list[Json], select_by: list[str], **aliases: object
 ) -> Json:
     version = {
         "name": names.VERSION,
         "served": True,
         "storage": True,
         "subresources": {"status": {}, **({"scale": _SCALE} if kind is kinds.SET else {})},
-        "selectableFields": [{"jsonPath": select_by}] if select_by else [],
+        "selectableFields": [{"jsonPath": each} for each in select_by],
         "additionalPrinterColumns": [*columns, _column("Age", ".metadata.creationTimestamp", "date")],
         "schema": {"openAPIV3Schema": _schema(model) | (_SET_NAME if kind is kinds.SET else {})},
     }
@@ -94,6 +94,7 @@ def generate() -> dict[Path, str]:
         _column("Phase", ".status.phase"),
         _column("Node", ".status.node"),
         _column("Latency", ".status.latency.totalMs", "number", description="Of the latest deploy, in ms."),
+        _column("Moving to", ".status.movingTo", priority=1),
         _column("Ports", ".status.ports", priority=1),
         _column("Restarts", ".status.restartCount", "integer", priority=1),
     ]
@@ -115,11 +116,17 @@ def generate() -> dict[Path, str]:
         for name, field in (("Ready", "status"), ("Message", "message"))
     ]
     crds = [
-        _crd(kinds.LINK, P4Link, link_columns, None),
-        _crd(kinds.SET, P4ProgramSet, set_columns, None, shortNames=["p4set"]),
-        _crd(kinds.PROGRAM, P4Program, program_columns, ".status.agent", shortNames=["p4"]),
-        _crd(kinds.P4NODE, P4Node, node_columns, ".spec.ssh.via"),
-        _crd(kinds.REQUEST, P4Request, [], ".spec.agent"),
+        _crd(kinds.LINK, P4Link, link_columns, []),
+        _crd(kinds.SET, P4ProgramSet, set_columns, [], shortNames=["p4set"]),
+        _crd(
+            kinds.PROGRAM,
+            P4Program,
+            program_columns,
+            [".status.agent", ".status.move.agent"],
+            shortNames=["p4"],
+        ),
+        _crd(kinds.P4NODE, P4Node, node_columns, [".spec.ssh.via"]),
+        _crd(kinds.REQUEST, P4Request, [], [".spec.agent"]),
     ]
     header = "# Generated from the models in p4fleet_api by `make crds`.\n"
     return {

@@ -17,6 +17,8 @@ METRICS = f"{GROUP}/metrics"  # On a program: those of its counters that /metric
 PUSHED_CONFIG = (
     f"{GROUP}/pushed-config"  # On a program: "ignore" takes a device config that its switch cannot run.
 )
+REBALANCE = f"{GROUP}/rebalance"  # On a program: "true" lets it be moved for load.
+MOVE = f"{GROUP}/move"  # On a program, for a moment: the node to move it to, or "" for any other.
 REVISION = f"{GROUP}/revision"  # On a set's member: the template that it was made from.
 TEMPLATE_KEYS = f"{GROUP}/template-keys"  # Likewise: the labels and annotations that the template set.
 

@@ -46,10 +46,10 @@ class Interfaces:
             for each in map(present.get, piece.names)
         )
 
-    async def make(self, piece: Piece) -> None:
+    async def make(self, piece: Piece, is_aside: bool) -> None:
         """Raises HostError or pods.NoInterface, and then leaves nothing of it."""
         try:
-            await self._add(piece)
+            await self._add(piece, is_aside)
         except (HostError, pods.NoInterface):
             await self.remove(piece.names)
             raise
@@ -72,6 +72,11 @@ class Interfaces:
             [f"link set dev {name} alias {self._label(uid, each)}" for each in pieces for name in each.names],
         )
 
+    async def set_aside(self, flags: Mapping[str, bool]) -> None:
+        await self._host.batch(
+            "ip", [f"link set dev {name} dynamic {'on' if on else 'off'}" for name, on in flags.items()]
+        )
+
     async def remove(self, names: Iterable[str]) -> None:
         await self._host.run("sh", "-c", _REMOVE, "p4fleet", *names, network=True)
 
@@ -79,15 +84,19 @@ class Interfaces:
         ends = {"end": piece.end.to_json()} if isinstance(piece, PodInterface) else {}
         return f"{self._owner}/{uid}/{digest(asdict(piece) | ends)[:16]}"
 
-    async def _add(self, piece: Piece) -> None:
+    async def _add(self, piece: Piece, is_aside: bool) -> None:
         host, add = self._host, f"link add name {piece.names[0]} mtu {piece.mtu} type"
         match piece:
             case Cable():
-                await self._add_quietly(piece, f"{add} veth peer name {piece.names[1]} mtu {piece.mtu}")
+                await self._add_quietly(
+                    piece, f"{add} veth peer name {piece.names[1]} mtu {piece.mtu}", is_aside
+                )
             case Tunnel():
                 # With DF unset, a frame that is too long for the nodes' network goes in fragments.
                 way = f"local {piece.local} remote {piece.remote} dstport {piece.udp_port}"
-                await self._add_quietly(piece, f"{add} vxlan id {piece.vni} {way} nolearning df unset")
+                await self._add_quietly(
+                    piece, f"{add} vxlan id {piece.vni} {way} nolearning df unset", is_aside
+                )
                 await host.run("ethtool", "-K", piece.names[0], "gro", "off", network=True)
             case PodInterface():
                 pid = await pods.find(host, piece, self._pods_are_stand_ins)
@@ -96,10 +105,11 @@ class Interfaces:
                 await self._add_quietly(piece, f"{add} veth peer {peer}")
                 await pods.configure(host, pid, piece.end)
 
-    async def _add_quietly(self, piece: Piece, add: str) -> None:
+    async def _add_quietly(self, piece: Piece, add: str, is_aside: bool = False) -> None:
         """The node neither sends on it nor hears from it."""
         names, batch = piece.names, self._host.batch
-        await batch("ip", [add, *(f"link set dev {name} arp off addrgenmode none" for name in names)])
+        aside = " dynamic on" if is_aside else ""
+        await batch("ip", [add, *(f"link set dev {name} arp off addrgenmode none{aside}" for name in names)])
         await batch(
             "tc",
             [

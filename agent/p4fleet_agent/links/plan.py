@@ -6,14 +6,19 @@
 
 Each end has a socket. A program's is its virtual port, which the patch panel joins to the switch. A pod's
 is spliced to a veth of its own, so the pod keeps its interface when the other end moves, and holds no tunnel.
+
+While an end moves, the link has two routes, each with sockets on a lane of its own, and a transit:
+
+    far end ─── old route ─── old node ┄┄┄ transit ┄┄┄> new node
+        └────── new route ───────────────────────────────────┘
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from p4fleet_agent.ports.virtual import virtual_port
+from p4fleet_agent.ports.virtual import LANES, TRANSIT, lettered, virtual_port
 from p4fleet_api.model import digest
-from p4fleet_api.resources.link import End, P4Link
+from p4fleet_api.resources.link import End, OtherRoute, P4Link
 
 
 @dataclass(frozen=True)
@@ -54,17 +59,28 @@ class Side:
     socket: str
     carrier: Cable | Tunnel | None  # None while the other end is nowhere.
     in_pod: PodInterface | None
+    transit: Tunnel | None = None
+    is_aside: bool = False  # Whether it is on the link's other route.
 
     @property
     def pieces(self) -> list[Piece]:
-        return [each for each in (self.carrier, self.in_pod) if each]
+        return [each for each in (self.carrier, self.in_pod, self.transit) if each]
 
 
 def is_of_a_link(interface: str) -> bool:
-    return re.fullmatch(r"p4[vsp][0-9a-f]{8}n[0-9]+", interface) is not None
+    return re.fullmatch(r"p4[vsp][0-9a-f]{8}[nmt][0-9]+", interface) is not None
 
 
 def sides_of(link: P4Link, node: str, udp_port: int) -> list[Side]:
+    status, sides = link.status, _sides_of_route(link, node, udp_port)
+    if not (other := status.other):
+        return sides
+    aside = link.but(status=status.but(ends=other.ends, vni=other.vni, lane=1 - (status.lane or 0)))
+    sides += (replace(each, is_aside=True) for each in _sides_of_route(aside, node, udp_port))
+    return [replace(each, transit=_transit(link, other, each, udp_port)) for each in sides]
+
+
+def _sides_of_route(link: P4Link, node: str, udp_port: int) -> list[Side]:
     return [
         Side(
             index,
@@ -79,9 +95,19 @@ def sides_of(link: P4Link, node: str, udp_port: int) -> list[Side]:
     ]
 
 
+def _transit(link: P4Link, other: OtherRoute, side: Side, udp_port: int) -> Tunnel | None:
+    here, there = link.status.ends[side.index], other.ends[side.index]
+    here, there = (there, here) if side.is_aside else (here, there)
+    if here.node == there.node or not (here.address and there.address):
+        return None
+    name = lettered(side.socket, TRANSIT)
+    return Tunnel((name,), link.spec.mtu, other.transit + side.index, here.address, there.address, udp_port)
+
+
 def _socket(link: P4Link, index: int) -> str:
     port, uid = link.spec.ends[index].port, link.status.ends[index].uid
-    return _name("p4s", link, index) if port is None else virtual_port(str(uid), port)
+    name = _name("p4s", link, index) if port is None else virtual_port(str(uid), port)
+    return lettered(name, LANES[link.status.lane or 0])
 
 
 def _name(prefix: str, link: P4Link, index: int) -> str:

@@ -53,7 +53,8 @@ class Wiring:
             self._changed.set()
 
     def _is_here(self, link: P4Link) -> bool:
-        return any(end.node == self._machine.name for end in link.status.ends)
+        others = link.status.other.ends if link.status.other else []
+        return any(end.node == self._machine.name for end in (*link.status.ends, *others))
 
     async def _keep_reconciling(self) -> None:
         pause = _FIRST_RETRY
@@ -97,7 +98,8 @@ class Wiring:
         missing = {piece for _, sides in wanted for piece in _pieces(sides)} - whole
         faults: Faults = {}
         await asyncio.gather(*(self._make(link, sides, missing, faults) for link, sides in wanted))
-        if missing - faults.keys():
+        turned = [await self._change_lanes(sides, whole, present) for _, sides in wanted]
+        if missing - faults.keys() or any(turned) or strays:
             machine.ports.look_soon.set()  # So that the switches open their new ports.
             present = await self._interfaces.read()
         await self._interfaces.keep_configured(whole, missing, present)
@@ -111,7 +113,7 @@ class Wiring:
         async with self._lanes:
             for piece in pieces:
                 try:
-                    await self._interfaces.make(piece)
+                    await self._interfaces.make(piece, _is_aside(piece, sides))
                 except NoInterface as error:
                     faults[piece] = EndReport(reason=error.reason, message=str(error))
                 except HostError as error:
@@ -119,12 +121,32 @@ class Wiring:
             if not (made := [each for each in pieces if each not in faults]):
                 return
             try:
-                for side in sides:
-                    if side.in_pod and side.carrier and faults.keys().isdisjoint(side.pieces):
-                        await self._machine.ports.panel.splice(side.socket, side.in_pod.names[0])
+                await self._splice([each for each in sides if faults.keys().isdisjoint(each.pieces)])
                 await self._interfaces.label(link.metadata.uid, made)
             except HostError as error:
                 faults |= dict.fromkeys(made, self._host_fault(error))
+
+    async def _splice(self, sides: Sequence[Side]) -> None:
+        """A pod hears each of its sockets, and sends on that of the link's own route."""
+        pods = [(each, each.in_pod.names[0]) for each in sides if each.in_pod and each.carrier]
+        inward = [(each.socket, veth) for each, veth in pods]
+        await self._machine.ports.panel.redirect(
+            inward + [(veth, each.socket) for each, veth in pods if not each.is_aside]
+        )
+
+    async def _change_lanes(
+        self, sides: Sequence[Side], whole: set[Piece], present: Mapping[str, Link]
+    ) -> bool:
+        """Once the other route has become the link's own. The switches follow the marks. Returns whether it had."""
+        flags = {
+            name: each.is_aside
+            for each in sides
+            if each.carrier in whole and present[name := each.socket].is_aside != each.is_aside
+        }
+        if flags:
+            await self._splice([each for each in sides if whole.issuperset(each.pieces)])
+            await self._interfaces.set_aside(flags)
+        return bool(flags)
 
     def _host_fault(self, error: HostError) -> EndReport:
         message = f"cannot make the link's interfaces on {self._machine.name}: {error}"
@@ -139,10 +161,15 @@ class Wiring:
         faults: Faults,
     ) -> None:
         ends = list(link.status.ends)
-        for side in sides:
-            so_far = ends[side.index].report if missing.isdisjoint(side.pieces) else None
-            fault = next((faults[each] for each in side.pieces if each in faults), None)
-            report = fault or report_on(side, self._machine.switches, present, so_far)
+        step = link.status.other.step if link.status.other else None
+        for side in (each for each in sides if not each.is_aside):
+            own = _pieces([each for each in sides if each.index == side.index])
+            so_far = ends[side.index].report if missing.isdisjoint({side.carrier, side.in_pod}) else None
+            fault = next(
+                (faults[each] for each in (side.carrier, side.in_pod) if each and each in faults), None
+            )
+            taken = step if faults.keys().isdisjoint(own) else None
+            report = fault or report_on(side, self._machine.switches, present, so_far, taken)
             ends[side.index] = ends[side.index].but(report=report)
         if ends != link.status.ends:
             with ignoring(HTTPStatus.CONFLICT, HTTPStatus.NOT_FOUND):  # Then the watch brings a change.
@@ -153,3 +180,7 @@ class Wiring:
 def _pieces(sides: Sequence[Side]) -> list[Piece]:
     """Two sides on one node share their cable."""
     return list(dict.fromkeys(piece for side in sides for piece in side.pieces))
+
+
+def _is_aside(piece: Piece, sides: Sequence[Side]) -> bool:
+    return any(piece == each.transit or (piece == each.carrier and each.is_aside) for each in sides)

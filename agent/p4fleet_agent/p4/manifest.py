@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from p4fleet_agent.errors import InvalidEntry
 from p4fleet_agent.p4 import records
@@ -34,14 +35,22 @@ _LAST_MEMBER = 2**32 - 1  # Clients count from the other end.
 
 
 def holdings_of(
-    encoder: Encoder, spec: ProgramSpec, file: EntryFile | None, near_the_top: bool = False
+    encoder: Encoder, spec: ProgramSpec, file: EntryFile | None, is_version_1: bool = False
 ) -> Holdings:
-    """Raises InvalidEntry, with the place. For `near_the_top`, see `entities_of`."""
+    """Raises InvalidEntry, with the place. What version 1 stored is read as its switch holds it."""
     filed = read_entries(file.name, file.text()) if file else Drafts()
     cpu_port = [] if spec.cpu_port is None else [("cpuPort", CpuPort(spec.cpu_port))]
-    return holdings_with(
-        encoder, [*entities_of(encoder.info, filed, drafts_in(spec), near_the_top=near_the_top), *cpu_port]
-    )
+    placed = entities_of(encoder.info, filed, drafts_in(spec), near_the_top=is_version_1)
+    return holdings_with(encoder, [*(map(_unscoped, placed) if is_version_1 else placed), *cpu_port])
+
+
+def _unscoped(placed: Placed) -> Placed:
+    place, entity = placed
+    if isinstance(entity, Entry) and isinstance(call := entity.call, Call):
+        return place, entity._replace(
+            call=call._replace(action=replace(call.action, scope="TABLE_AND_DEFAULT"))
+        )
+    return placed
 
 
 def holdings_with(encoder: Encoder, placed: Sequence[Placed]) -> Holdings:

@@ -12,6 +12,7 @@ from p4fleet_agent.hosts.base import Host
 from p4fleet_agent.hosts.hardware import Hardware
 from p4fleet_agent.ports.panel import Panel
 from p4fleet_agent.ports.pci import DRIVERS, capabilities, is_pci
+from p4fleet_agent.ports.virtual import LANES, TRANSIT, is_virtual, lettered
 from p4fleet_api.resources.node import Port
 
 _ABSENCE_SECONDS = 60  # For so long, a program keeps an interface that has gone, and is not placed again.
@@ -34,6 +35,34 @@ class Link(NamedTuple):
     @property
     def has_carrier(self) -> bool:
         return "LOWER_UP" in self.flags
+
+    @property
+    def is_aside(self) -> bool:
+        """Whether it is a link's other route. We mark that with a flag to which Linux gives no meaning."""
+        return "DYNAMIC" in self.flags
+
+
+class Way(NamedTuple):
+    """A port's interfaces, each with its index. Frames leave by the first."""
+
+    interfaces: tuple[tuple[str, int], ...]
+    mtu: int
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(name for name, _ in self.interfaces)
+
+
+def way_of(port: str, links: Mapping[str, Link]) -> Way | None:
+    """An interface of a virtual port counts once its link has set it up."""
+    if not is_virtual(port):
+        return Way(((port, links[port].number),), links[port].mtu) if port in links else None
+    names = (lettered(port, letter) for letter in LANES + TRANSIT)
+    ready = [name for name in names if name in links and links[name].takes_all_frames]
+    if ready in ([], [lettered(port, TRANSIT)]):
+        return None
+    ready.sort(key=lambda name: links[name].is_aside)
+    return Way(tuple((name, links[name].number) for name in ready), links[ready[0]].mtu)
 
 
 async def read_links(host: Host, with_aliases: bool = False) -> dict[str, Link]:

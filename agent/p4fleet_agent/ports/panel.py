@@ -18,6 +18,7 @@ import orjson
 
 from p4fleet_agent.errors import HostError
 from p4fleet_agent.hosts.base import Host, Result
+from p4fleet_agent.ports.virtual import port_of
 
 _REDIRECT = "protocol all u32 match u32 0 0 at -4 action mirred egress redirect dev"
 _PRELUDE = (
@@ -105,6 +106,7 @@ class Patch(NamedTuple):
     port: str
     outer: str | None  # None for a direct port.
     inner: str  # What the switch opens.
+    others: tuple[str, ...] = ()  # Interfaces of the same virtual port, by which frames only come in.
 
     @classmethod
     def of(cls, switch_id: str, index: int, port: str, direct: bool) -> "Patch":
@@ -161,6 +163,7 @@ class Panel:
         if not (all(each.outer for each in patches) and await self._connect_unused(patches)):
             ends = (end for each in patches for end in (each.port, each.outer or "-"))
             await self._run(_CONNECT, self._notes, *ends)
+        await self.redirect([(other, str(each.outer)) for each in patches for other in each.others])
 
     async def _connect_unused(self, patches: Sequence[Patch]) -> bool:
         """With one process, where _CONNECT needs a dozen. It stops, with False, at an interface that has a qdisc."""
@@ -181,20 +184,30 @@ class Panel:
             return []
         result = await self._tc(f"filter show dev {end} ingress pref 4404" for pair in pairs for end in pair)
         targets = set(re.findall(r"to device (\S+)\)", result.output.decode(errors="replace")))
-        return [] if result.code else [pair[0] for pair in pairs if not targets.issuperset(pair)]
+        return [] if result.code else [port_of(pair[0]) for pair in pairs if not targets.issuperset(pair)]
 
     async def _tc(self, commands: Iterable[str]) -> Result:
         batch = "".join(f"{each}\n" for each in commands).encode()
         return await self._host.execute(self._host.entering(["tc", "-batch", "-"], network=True), batch)
 
-    async def splice(self, one: str, other: str) -> None:
-        """Whatever comes in by either goes out by the other. Both have an ingress qdisc."""
-        await self._run('redirect "$1" "$2"; redirect "$2" "$1"', one, other)
+    async def redirect(self, pairs: Sequence[tuple[str, str]]) -> None:
+        """Whatever comes in by the first of a pair, which has an ingress qdisc, goes out by the second."""
+        if pairs:
+            script = 'while [ $# -gt 0 ]; do redirect "$1" "$2"; shift 2; done'
+            await self._run(script, *(end for pair in pairs for end in pair))
+
+    async def divert(self, pairs: Sequence[tuple[str, str]]) -> None:
+        """Likewise, for virtual ports that are to go on doing so when their switch has ended."""
+        ports = {port_of(interface) for interface, _ in pairs}
+        self._holders = {name: holder for name, holder in self._holders.items() if port_of(name) not in ports}
+        await self.redirect(pairs)
 
     async def give_back(self, uid: str, but: Collection[str] = ()) -> None:
         """Undoes `take` and `connect`, unless another program has the port by now."""
         async with self._giving_back:
-            if ports := [port for port, holder in self._holders.items() if holder == uid and port not in but]:
+            if ports := [
+                port for port, holder in self._holders.items() if holder == uid and port_of(port) not in but
+            ]:
                 await self._run(_GIVE_BACK, self._notes, *ports)
                 self._holders = {port: holder for port, holder in self._holders.items() if port not in ports}
 
@@ -224,7 +237,7 @@ class Panel:
         except orjson.JSONDecodeError:
             raise HostError("tc prints no JSON here; upgrade iproute2") from None
         for patch, inward, outward in zip(joined, counts[::2], counts[1::2], strict=True):
-            losses.inward[patch.port], losses.outward[patch.port] = inward, outward
+            losses.inward[port_of(patch.port)], losses.outward[port_of(patch.port)] = inward, outward
         return losses
 
 

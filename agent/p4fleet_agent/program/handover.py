@@ -35,8 +35,9 @@ class Source(Donor, Protocol):
     async def catch_up(self, for_good: bool) -> None:
         """Brings what clients have written there. `for_good`, they wait from now on."""
 
+    async def begin(self) -> None: ...
     async def rest(self) -> None: ...
-    async def finish(self, switch: Switch) -> None: ...
+    async def finish(self) -> None: ...
 
 
 @dataclass
@@ -85,7 +86,7 @@ class Handover:
         for old in olds:
             old.state = State.STOPPING
         if source:
-            await source.finish(switch)
+            await source.finish()
         self.lose(carry.losses)
 
     async def _drain(self, olds: Sequence[Switch]) -> None:

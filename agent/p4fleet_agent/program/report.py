@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 from http import HTTPStatus
 
 from p4fleet_api.kube import kinds
@@ -28,6 +29,7 @@ class Report:
         self._events = events
         self._programs = programs
         self._program = program
+        self.instead: Callable[[ProgramStatus], None] | None = None  # Told in place of the API server.
         self._fields: dict[str, object] = {}
         self._conditions: dict[str, tuple[bool | None, Reason, str, int]] = {}
         self._dirty = asyncio.Event()
@@ -99,7 +101,9 @@ class Report:
                 self._settled.set()
             self._dirty.clear()
             program, status = self._program, self.status
-            if status == program.status:
+            if self.instead:
+                self.instead(status)
+            if self.instead or status == program.status:
                 self._written.set()
                 continue
             try:

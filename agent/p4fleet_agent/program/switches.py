@@ -99,6 +99,8 @@ class Switches:
     async def fill(self, switch: Switch, release: Release) -> None:
         """A new switch before it gets any frame, and one that forwards when its entries change."""
         switch.entries = None  # Until it has answered, either set may be in.
+        if self.handover.source:
+            await self.handover.source.begin()
         await self.state.fill(switch, release)
         switch.entries = release.entries
         if switch.state != State.FORWARDING:

@@ -8,43 +8,38 @@ from functools import partial
 from p4fleet_agent.errors import DeployError, HostError
 from p4fleet_agent.machine.machine import Machine
 from p4fleet_agent.p4.encoder import Encoder
+from p4fleet_agent.program.arrival import Arrival, as_if_arrived
+from p4fleet_agent.program.departure import Departure
 from p4fleet_agent.program.deploy import Deploy, Failures
 from p4fleet_agent.program.handover import Handover
-from p4fleet_agent.program.latency import History, Stopwatch
+from p4fleet_agent.program.latency import Stopwatch
+from p4fleet_agent.program.moving import is_under_way
 from p4fleet_agent.program.readiness import Readiness
+from p4fleet_agent.program.recovery import retrying_host
 from p4fleet_agent.program.report import Report
 from p4fleet_agent.program.steps import Halt
 from p4fleet_agent.program.supervisor import Supervisor
+from p4fleet_agent.program.surroundings import Surroundings
 from p4fleet_agent.program.switches import Switches
 from p4fleet_agent.state.manifests import Manifests
 from p4fleet_agent.state.program_state import ProgramState
 from p4fleet_agent.state.pushed import Pushed
 from p4fleet_agent.state.runtime import Runtime
 from p4fleet_api import names
-from p4fleet_api.kube.client import Api
-from p4fleet_api.kube.events import Events
-from p4fleet_api.kube.mirror import Mirror
 from p4fleet_api.resources.conditions import SCHEDULED, Reason
 from p4fleet_api.resources.program import Latency, P4Program
 from p4fleet_api.server.tasks import until_first_ends
 
 
 class Worker:
-    def __init__(
-        self,
-        api: Api,
-        events: Events,
-        programs: Mirror[P4Program],
-        history: History,
-        machine: Machine,
-        program: P4Program,
-    ) -> None:
+    def __init__(self, around: Surroundings, machine: Machine, program: P4Program) -> None:
+        move = program.status.move if program.status.node != machine.name else None
         self.machine = machine
-        self._api = api
-        self._history = history
+        self._api = around.api
+        self._history = around.history
         self._uid = program.metadata.uid
-        self._program = program
-        self._report = Report(api, events, machine.launcher.launches, programs, program)
+        self._program = program = as_if_arrived(program, move) if move else program
+        self._report = Report(around.api, around.events, machine.launcher.launches, around.programs, program)
         logs = machine.logs(self._uid)
         manifests = Manifests(machine.host, f"{logs.folder}/control", self._encoder_of)
         self._state = ProgramState(
@@ -66,6 +61,10 @@ class Worker:
         )
         self.supervisor = Supervisor(switches, self._report, self._on_deployed, self._start_over)
         self.runtime = Runtime(self._state)
+        self.departure = Departure(self.supervisor, handover, f"{logs.folder}/left")
+        self.arrival = Arrival(around, move, handover) if move else None  # Until this node is the program's.
+        self._report.instead = self.arrival.see_status if self.arrival else None
+        self._is_ours = asyncio.Event()
         self._failures: Failures = {}
         self._basis: object = None  # What the deploy that is under way was started for.
         self._deploy: Deploy | None = None
@@ -75,10 +74,19 @@ class Worker:
             self._halt_for_deletion()
 
     def see(self, program: P4Program) -> None:
-        if not self._released.is_set():
-            self._program = program
-            self._report.see(program)
-            self._reconcile()
+        if self._released.is_set():
+            return
+        if program.status.node == self.machine.name:
+            self.arrival = self._report.instead = None
+            self._is_ours.set()
+        elif self.arrival and program.status.move and is_under_way(self.arrival.move, program):
+            program = as_if_arrived(program, program.status.move)
+        else:
+            return self.release()
+        self._program = program
+        self._report.see(program)
+        self.departure.see()
+        self._reconcile()
 
     @property
     def program(self) -> P4Program:
@@ -99,12 +107,12 @@ class Worker:
         """The program is gone, or no longer on this machine."""
         self._released.set()
 
-    async def run(self, is_still_there: Callable[[], Awaitable[bool]]) -> None:
+    async def run(self, is_still_there: Callable[[bool], Awaitable[bool]]) -> None:
         """Returns once the program is released and nothing of it is left. Cancelling leaves its switch."""
         await until_first_ends(self._work(), self._released.wait())
         if not self.machine.opened.is_set():  # Its switches are yet to be found, and then go as strays.
             return
-        if not self._program.metadata.deletion_timestamp and await is_still_there():
+        if not self._program.metadata.deletion_timestamp and await is_still_there(self.arrival is not None):
             return
         await self.supervisor.stop()
         with suppress(HostError):
@@ -113,7 +121,19 @@ class Worker:
     async def _work(self) -> None:
         self._reconcile()
         await self.machine.opened.wait()
-        await until_first_ends(self._report.run(), self.supervisor.run(), self._run_deploys())
+        await until_first_ends(self._report.run(), self._arrive(), self._run_switches())
+
+    async def _arrive(self) -> None:
+        if self.arrival:
+            await until_first_ends(self.arrival.run(), self._is_ours.wait())
+        await asyncio.Future()
+
+    async def _run_switches(self) -> None:
+        if self.arrival:
+            await until_first_ends(self.arrival.may_deploy.wait(), self._is_ours.wait())
+        else:
+            await retrying_host(self.departure.recover)
+        await until_first_ends(self.supervisor.run(), self._run_deploys(), self.departure.run())
 
     def _reconcile(self) -> None:
         """Starts a deploy of the newest spec, unless one is under way for it."""

@@ -9,6 +9,7 @@ from subprocess import PIPE
 from anyio.abc import ByteStream
 
 from p4fleet_agent.machine.machine import Machine
+from p4fleet_agent.ports.inventory import way_of
 from p4fleet_agent.ports.pci import is_pci
 from p4fleet_agent.ports.virtual import is_virtual
 from p4fleet_agent.switches.switch import Switch
@@ -34,7 +35,9 @@ class Capture:
             raise ValueError(f"the switch has no port {number} on its node; it has {has}")
         self._host = machine.host
         self._port = ports[number]
-        if why := _why_not(machine, self._port):
+        way = way_of(self._port, machine.ports.links)
+        self._interface = way.names[0] if way else self._port
+        if why := _why_not(machine, self._interface):
             raise ValueError(f"cannot capture port {number} ({self._port} of {machine.name}): {why}")
 
     def holds_for(self, program: P4Program) -> bool:
@@ -42,7 +45,7 @@ class Capture:
         return is_virtual(self._port) or self._port in program.status.ports_in_use
 
     async def serve(self, stream: ByteStream) -> None:
-        argv = self._host.entering([sys.executable, "-IS", sniffer.__file__, self._port], network=True)
+        argv = self._host.entering([sys.executable, "-IS", sniffer.__file__, self._interface], network=True)
         process = await asyncio.create_subprocess_exec(*argv, stdin=PIPE, stdout=PIPE, stderr=PIPE)
 
         async def pass_on() -> None:

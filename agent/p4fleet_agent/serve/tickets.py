@@ -9,21 +9,25 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from ipaddress import ip_address
+from typing import Literal
 
 from anyio.abc import ByteStream
 
 from p4fleet_agent.agent import Agent
 from p4fleet_agent.errors import DeployError
+from p4fleet_agent.program.moving import amend
 from p4fleet_agent.program.worker import Worker
 from p4fleet_agent.serve import read
 from p4fleet_agent.serve.capture import Capture
 from p4fleet_agent.serve.devices import Devices
 from p4fleet_agent.settings import Settings
+from p4fleet_api.kube.client import Api
 from p4fleet_api.kube.mirror import Key
-from p4fleet_api.resources.program import P4Program
+from p4fleet_api.resources.program import Move, P4Program
 from p4fleet_api.resources.request import Purpose, RequestStatus, StreamAnswer, StreamQuestion
 from p4fleet_api.server import tunnel
 from p4fleet_api.server.tasks import uninterrupted, until_first_ends
+from p4fleet_api.server.workers import Workers
 
 log = logging.getLogger(__name__)
 # For each program. They are counted apart, so that readers cannot keep a controller out.
@@ -41,7 +45,7 @@ _OPEN_SECONDS = 20
 @dataclass(eq=False)
 class _Ticket:
     program: Key
-    purpose: Purpose
+    purpose: Purpose | Literal["move"]
     identity: tunnel.Identity
     serve: Callable[[ByteStream], Awaitable[None]]
     holds_for: Callable[[P4Program], bool]
@@ -50,7 +54,9 @@ class _Ticket:
 
 
 class Streams:
-    def __init__(self, agent: Agent, settings: Settings) -> None:
+    def __init__(self, api: Api, agent: Agent, settings: Settings) -> None:
+        self._api = api
+        self._moves = Workers(self._grant_move)
         self._agent = agent
         self._settings = settings
         self._devices = Devices()
@@ -59,21 +65,47 @@ class Streams:
         agent.programs.listeners.append(self._on_program)
 
     def grant(self, namespace: str, question: StreamQuestion) -> RequestStatus:
-        self._granted = {name: each for name, each in self._granted.items() if self.expects(name)}
+        self._forget_expired()
         try:
             ticket = self._ticket(Key(namespace, question.program), question)  # Never another namespace's.
         except ValueError as error:
             return RequestStatus(error=str(error))
+        return RequestStatus(stream=self._issue(ticket))
+
+    async def run(self) -> None:
+        await self._moves.run(lambda: [key for key, _ in self._agent.programs.items()])
+
+    async def _grant_move(self, key: Key) -> None:
+        """Admission lets only the agent of the move's destination write the certificate."""
+        program = self._agent.programs.get(key)
+        move = program.status.move_under_way if program else None
+        if (
+            not (program and move and move.certificate)
+            or move.stream
+            or not (worker := self._agent.worker(program))
+        ):
+            return
+        identity = tunnel.Identity(is_agent=True)
+        with suppress(ValueError):
+            identity.trust(move.certificate)
+        serve = partial(worker.departure.serve, move)
+        ticket = _Ticket(key, "move", identity, serve, lambda newer: _is_called_by(newer, move))
+        await amend(self._api, self._agent.programs, key, move, stream=self._issue(ticket).to_json())
+
+    def _forget_expired(self) -> None:
+        self._granted = {name: each for name, each in self._granted.items() if self.expects(name)}
+
+    def _issue(self, ticket: _Ticket) -> StreamAnswer:
+        self._forget_expired()
         self._granted[name := secrets.token_hex(16)] = ticket
         settings = self._settings
-        answer = StreamAnswer(
+        return StreamAnswer(
             certificate=ticket.identity.certificate,
             host=_address(settings),
             port=settings.http_port,
             path=f"/streams/{name}",
             pod=settings.pod_name and f"{settings.namespace}/{settings.pod_name}",
         )
-        return RequestStatus(stream=answer)
 
     def _ticket(self, key: Key, question: StreamQuestion) -> _Ticket:
         program, purpose = self._agent.programs.get(key), question.purpose
@@ -104,6 +136,8 @@ class Streams:
         return [each for each in (*self._granted.values(), *self._open) if each.program == key]
 
     def _on_program(self, key: Key, old: P4Program | None, new: P4Program | None) -> None:
+        if new and new.status.moving_to:
+            self._moves.poke(key)
         stays = new is not None and (old is None or old.status.node == new.status.node)
         if old and not stays:
             self._devices.forget(old.metadata.uid)
@@ -129,6 +163,15 @@ class Streams:
                     await until_first_ends(ticket.serve(stream), ticket.revoked.wait())
                 finally:
                     self._open.remove(ticket)
+
+
+def _is_called_by(program: P4Program, move: Move) -> bool:
+    latest = program.status.move_under_way
+    return (
+        latest is not None
+        and latest.certificate == move.certificate
+        and not program.metadata.deletion_timestamp
+    )
 
 
 async def _reset(worker: Worker, stream: ByteStream) -> None:

@@ -32,6 +32,12 @@ class Cookie:
             self._path, _Stored(p4info=digest(running), cookie=cookie).model_dump_json().encode(), sync=True
         )
 
+    async def text(self) -> str:
+        return (await self._host.read(self._path)).decode(errors="replace")
+
+    async def restore(self, text: str) -> None:
+        await self._host.write(self._path, text.encode(), sync=True)
+
     async def forget(self) -> None:
         """So that a controller that goes by it pushes its pipeline, and its entries, again."""
         await self.set({}, None)

@@ -72,7 +72,7 @@ class Manifests:
         except ValueError:
             raise FilesLost from None
         return await _checked(
-            encoder, head.spec, EntryFile(head.file, content) if content else None, near_the_top=True
+            encoder, head.spec, EntryFile(head.file, content) if content else None, is_version_1=True
         )
 
     async def prune(self, keep: Iterable[str]) -> None:
@@ -95,10 +95,10 @@ def _restored(encoder: Encoder, text: bytes) -> Holdings:
 
 
 async def _checked(
-    encoder: Encoder, spec: ProgramSpec, file: EntryFile | None, near_the_top: bool = False
+    encoder: Encoder, spec: ProgramSpec, file: EntryFile | None, is_version_1: bool = False
 ) -> Holdings:
     """Thousands of entries take seconds, in which other programs and the heartbeat must go on."""
-    check = partial(holdings_of, encoder, spec, file, near_the_top)
+    check = partial(holdings_of, encoder, spec, file, is_version_1)
     if file and file.is_over(_WORTH_A_PROCESS):
         try:
             return await child.run(check)

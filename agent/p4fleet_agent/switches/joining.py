@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from p4fleet_agent.errors import DeployError, HostError
-from p4fleet_agent.ports.inventory import NodePorts
+from p4fleet_agent.ports.inventory import NodePorts, Way, way_of
 from p4fleet_agent.ports.options import KernelOptions
 from p4fleet_agent.ports.pci import is_pci
 from p4fleet_agent.ports.virtual import is_virtual
@@ -39,14 +39,8 @@ async def take_ports(node: NodePorts, switch: Switch, ports: Sequence[str]) -> N
     switch.indexes |= {port: link.number for port, link in links.items()}
 
 
-def links_of(node: NodePorts, switch: Switch) -> dict[str, tuple[int, int]]:
-    """A virtual port counts once its link has set it up."""
-    links = node.links
-    return {
-        each.port: (links[each.port].number, links[each.port].mtu)
-        for each in switch.patches
-        if each.port in links and (links[each.port].takes_all_frames or not is_virtual(each.port))
-    }
+def links_of(node: NodePorts, switch: Switch) -> dict[str, Way]:
+    return {each.port: way for each in switch.patches if (way := way_of(each.port, node.links))}
 
 
 async def look_for_damage(node: NodePorts, switch: Switch) -> None:
@@ -54,7 +48,7 @@ async def look_for_damage(node: NodePorts, switch: Switch) -> None:
     if time.monotonic() < switch.checked_at + _CHECK_SECONDS:
         return
     switch.checked_at = time.monotonic()
-    joined = [each for each in switch.patches if each.port in switch.links and each.port in node.links]
+    joined = [each for each in switch.patches_to(switch.links) if each.port in node.links]
     if deaf := [each.port for each in joined if node.links[each.port].flags & {"UP", "PROMISC"} == {"UP"}]:
         await node.panel.set_up(deaf)
     for port in await node.panel.disconnected(joined):
@@ -91,22 +85,25 @@ async def open_ports(node: NodePorts, switch: Switch) -> None:
         node.look_soon.set()  # So that its links are reported as joined.
 
 
-async def _open_ports(node: NodePorts, switch: Switch, links: dict[str, tuple[int, int]]) -> None:
+async def _open_ports(node: NodePorts, switch: Switch, links: dict[str, Way]) -> None:
     record = switch.process.record
     patches = [each for each in switch.patches if each.port in links]
     if remade := [
-        each for each in patches if switch.indexes.get(each.port) not in (None, links[each.port][0])
+        each
+        for each in patches
+        if switch.indexes.get(each.port) not in (None, links[each.port].interfaces[0][1])
     ]:
         if direct := [each.port for each in remade if not each.outer]:
             raise DeployError(Reason.PORT_MISSING, f"port {direct[0]} of {node.name} was made again")
         await take_ports(node, switch, [each.port for each in remade])
     openings = [
-        _opening(record.ports.index(each.port), each.inner, links[each.port][1], node.named.get(each.port))
+        _opening(record.ports.index(each.port), each.inner, links[each.port].mtu, node.named.get(each.port))
         for each in patches
     ]
     await (await switch.channel()).open(openings)
     switch.state = State.FORWARDING  # As a later agent would find it. From now on it may have frames.
-    await node.panel.connect(patches)
+    node.panel.hold(switch.uid, [name for way in links.values() for name in way.names if is_virtual(name)])
+    await node.panel.connect(switch.patches_to(links))
     if node.without_carrier(switch.release.ports):  # They may have been down until now.
         await node.refresh()
     switch.links = links

@@ -46,7 +46,7 @@ def room_for(roster: Roster, direct_ports: Collection[str], uid: str, memory: Me
     shares = roster.shares()
     starting = [each.resources for each in shares if each.is_starting]
     others = [each for each in shares if each.uid != uid]
-    opened = (port for each in roster.of(uid) for port, outer, _ in each.patches if not outer)
+    opened = (patch.port for each in roster.of(uid) for patch in each.patches if not patch.outer)
     return Room(
         cores=len(roster.free_cpus()),
         memory=min(

@@ -8,11 +8,13 @@ From any state it may be stopped, or end by itself.
 """
 
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 
 from p4fleet_agent.build.cache import Pin
 from p4fleet_agent.hosts.processes import Process
+from p4fleet_agent.ports.inventory import Way
 from p4fleet_agent.ports.panel import Patch
 from p4fleet_agent.ports.pci import is_pci
 from p4fleet_agent.switches.channel import Channel, NoAnswer
@@ -43,8 +45,7 @@ class Switch:
     ordered_at: float | None = None  # When it was given its program, if by this agent.
     is_spent: bool = False  # It is to be replaced by an empty one.
     was_spare: bool = False  # Then its patches are laid.
-    # Each port's index and MTU, when it was opened.
-    links: dict[str, tuple[int, int]] = field(default_factory=dict)
+    links: dict[str, Way] = field(default_factory=dict)  # Of each port, when it was opened.
     indexes: dict[str, int] = field(init=False)  # Of the node's interfaces, when they were taken for it.
     checked_at: float = field(default_factory=time.monotonic)  # When its patches were last seen to be whole.
     pci_without_carrier: list[str] = field(default_factory=list)
@@ -77,6 +78,11 @@ class Switch:
             for index, port in enumerate(record.ports)
             if not is_pci(port)
         ]
+
+    def patches_to(self, ways: Mapping[str, Way]) -> list[Patch]:
+        """Of those ports, and with the interfaces that they have there."""
+        names = ((each, ways[each.port].names) for each in self.patches if each.port in ways)
+        return [each._replace(port=first, others=tuple(others)) for each, (first, *others) in names]
 
     @property
     def is_isolated(self) -> bool:

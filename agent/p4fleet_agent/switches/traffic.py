@@ -10,7 +10,7 @@ async def traffic_of(panel: Panel, switch: Switch) -> Traffic:
     """Raises DeployError if the host or the switch does not answer."""
     ports, release = switch.process.record.ports, switch.release
     # The panel first: what it has lost by now, the switch has counted as sent.
-    losses = await panel.losses(switch.patches)
+    losses = await panel.losses(switch.patches_to(switch.links) or switch.patches)
     counted, pci, drops, uncounted = await (await switch.channel()).counters()
     drops["ringFull"] += losses.inward.total()
     drops["portRefused"] += losses.outward.total()

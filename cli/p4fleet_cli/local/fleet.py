@@ -39,7 +39,10 @@ def manifests(webhook_port: int) -> str:
     """All of deploy/ but the pods, for which there is no kubelet."""
     files = [*crd.MANIFESTS.glob("p4*.yaml"), *(DEPLOY / f"{name}.yaml" for name in _SHIPPED)]
     objects = [each for file in files for each in yaml.load_all(file.read_text(), yaml.CSafeLoader)]
-    objects[-1]["webhooks"][0]["clientConfig"] = {"url": f"https://{LOOPBACK}:{webhook_port}/pods"}
+    for hook in objects[-1]["webhooks"]:
+        hook["clientConfig"] = {
+            "url": f"https://{LOOPBACK}:{webhook_port}{hook['clientConfig']['service']['path']}"
+        }
     return json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
 
 

@@ -6,34 +6,17 @@ from http import HTTPStatus
 
 import aiohttp
 from anyio.abc import ByteStream
-from yarl import URL
 
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api, ApiError
 from p4fleet_api.resources.request import Purpose, RequestSpec, StreamAnswer, StreamQuestion
-from p4fleet_api.server import tunnel
+from p4fleet_api.server import calling, tunnel
 from p4fleet_cli.cluster import Cluster
 from p4fleet_cli.terminal import Failure
-
-_HEARTBEAT_SECONDS = 3 * tunnel.PING_SECONDS  # The agent pings, so this runs out only if it is gone.
 
 
 class Forbidden(Failure):
     pass
-
-
-class Carrier(tunnel.Carrier):
-    def __init__(self, socket: aiohttp.ClientWebSocketResponse) -> None:
-        self._socket = socket
-
-    async def receive(self) -> bytes:
-        return self.unless_closed((await self._socket.receive()).data)
-
-    async def send(self, item: bytes) -> None:
-        await self._socket.send_bytes(item)
-
-    async def aclose(self) -> None:
-        await self._socket.close()
 
 
 @asynccontextmanager
@@ -58,9 +41,8 @@ async def open_stream(
         if answer.pod and not direct:
             socket = await _through_the_proxy(cluster.api, answer.pod, answer)
         else:
-            session = aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(sock_connect=5, sock_read=20))
-            socket = await _straight(await stack.enter_async_context(session), answer)
-        carrier = await stack.enter_async_context(Carrier(socket))
+            socket = await calling.straight(await stack.enter_async_context(calling.new_session()), answer)
+        carrier = await stack.enter_async_context(calling.Carrier(socket))
         try:
             stream = await identity.secure(carrier)
         except tunnel.GONE as error:
@@ -84,17 +66,9 @@ async def _through_the_proxy(api: Api, pod: str, answer: StreamAnswer) -> aiohtt
     namespace, _, name = pod.partition("/")
     try:
         path = f"{kinds.POD.path(namespace, name)}:{answer.port}/proxy{answer.path}"
-        return await api.websocket(path, _HEARTBEAT_SECONDS)
+        return await api.websocket(path, calling.HEARTBEAT_SECONDS)
     except ApiError as error:
         raise Failure(
             f"the API server's proxy does not lead to the agent ({error}); "
             f"let the API server reach port {answer.port} of the nodes, or use --direct"
         ) from None
-
-
-async def _straight(session: aiohttp.ClientSession, answer: StreamAnswer) -> aiohttp.ClientWebSocketResponse:
-    url = URL.build(scheme="http", host=answer.host, port=answer.port, path=answer.path)
-    try:
-        return await session.ws_connect(url, heartbeat=_HEARTBEAT_SECONDS)
-    except (aiohttp.ClientError, TimeoutError) as error:
-        raise Failure(f"cannot reach the agent at {url.origin()} from here: {error}") from None

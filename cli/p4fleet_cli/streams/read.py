@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 
-from anyio import IncompleteRead
 from anyio.streams.buffered import BufferedByteReceiveStream
 
 from p4fleet_agent.wire.readout import Held, HeldCell, HeldEntry, Readout
@@ -21,7 +20,7 @@ async def show(cluster: Cluster, program: str, name: str | None, output: Format,
         while part.more:
             try:
                 part = Readout.model_validate_json(await lines.receive_until(b"\n", 4 * MIB))
-            except (IncompleteRead, *tunnel.GONE):
+            except tunnel.GONE:
                 raise Failure(
                     f"the answer was cut off, as {program} or its agent has gone; try again"
                 ) from None

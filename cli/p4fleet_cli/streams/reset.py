@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from anyio import IncompleteRead
 from anyio.streams.buffered import BufferedByteReceiveStream
 
 from p4fleet_api.model import MIB
@@ -20,7 +19,7 @@ async def reset(cluster: Cluster, names: Sequence[str], direct: bool) -> None:
         async with open_stream(cluster, name, Purpose.RESET, direct) as stream:
             try:
                 failure = await BufferedByteReceiveStream(stream).receive_until(b"\n", MIB)
-            except (IncompleteRead, *tunnel.GONE):
+            except tunnel.GONE:
                 raise Failure(f"{name} or its agent has gone, and it may not be empty; try again") from None
         if failure:
             raise Failure(f"cannot reset {name}: {failure.decode()}")

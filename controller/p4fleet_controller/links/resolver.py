@@ -12,11 +12,20 @@ from p4fleet_api.server.workers import Workers
 from p4fleet_controller.context import Context
 from p4fleet_controller.links.status import Found, Verdict, refused, resolved
 
-_VNIS = range(1 << 16, 1 << 24)  # CNI plugins use low ones.
+_VNIS = range(1 << 16, 1 << 24, 2)  # CNI plugins use low ones. A transit takes the next one too.
 
 
 def _key(link: P4Link) -> Key:
     return Key(link.metadata.namespace, link.metadata.name)
+
+
+def _vnis_of(link: P4Link) -> list[str]:
+    other = link.status.other
+    return [
+        str(each - each % 2)
+        for each in (link.status.vni, other and other.vni, other and other.transit)
+        if isinstance(each, int)
+    ]
 
 
 class LinkResolver:
@@ -28,7 +37,7 @@ class LinkResolver:
         self._holding = Index(
             watches.links, lambda link: (f"{link.metadata.namespace}/{end.holds}" for end in link.status.ends)
         )
-        self._with_vni = Index(watches.links, lambda link: [str(link.status.vni)])
+        self._with_vni = Index(watches.links, _vnis_of)
         watches.links.listeners.append(self._on_link)
         watches.programs.listeners.append(lambda key, *_: self._poke(watches.links_of(key, is_pod=False)))
         watches.pods.listeners.append(lambda key, *_: self._poke(watches.links_of(key, is_pod=True)))
@@ -76,7 +85,11 @@ class LinkResolver:
     def _find(self, namespace: str, end: End) -> Found:
         watches, key = self._watches, Key(namespace, end.name)
         if end.program and (program := watches.programs.get(key)):
-            return self._on_node(end, program.metadata.uid, program.status.node)
+            found, to = (
+                self._on_node(end, program.metadata.uid, program.status.node),
+                program.status.moving_to,
+            )
+            return found._replace(coming=self._on_node(end, program.metadata.uid, to).place) if to else found
         pod = watches.pods.get(key) if end.pod else None
         if pod is None:
             return _nowhere(end, Reason.END_MISSING, f"there is no {end.owner} in namespace {namespace}")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from p4fleet_api.resources.conditions import READY, Reason, with_condition
-from p4fleet_api.resources.link import EndStatus, LinkStatus, P4Link
+from p4fleet_api.resources.link import EndStatus, LinkStatus, OtherRoute, P4Link
 
 
 class Verdict(NamedTuple):
@@ -17,22 +17,53 @@ class Found(NamedTuple):
 
     place: EndStatus
     obstacle: Verdict | None = None
+    coming: EndStatus | None = None  # Where it is moving to.
 
 
 def refused(link: P4Link, verdict: Verdict) -> LinkStatus:
     """It holds neither end."""
-    return _with_ready(link, link.status.but(ends=[], vni=None), verdict)
+    return _with_ready(link, link.status.but(ends=[], vni=None, other=None), verdict)
 
 
 def resolved(link: P4Link, found: Sequence[Found], new_vni: Callable[[], int]) -> LinkStatus:
-    """Any change voids the reports. It takes a new VNI too, which shuts out a node that has missed it."""
+    """Any change but a move voids the reports. It takes a new VNI too, which shuts out a node that has missed it."""
     status, places = link.status, [each.place for each in found]
-    if not link.is_resolved or places != [each.but(report=None) for each in status.ends]:
-        one, other = places
-        is_tunnel = one.node != other.node and one.address and other.address
-        status = status.but(ends=places, vni=new_vni() if is_tunnel else None)
+    if link.is_resolved and status.other and status.other.ends == places and not status.other.is_old:
+        status = _changed_over(status, status.other)
+    elif not link.is_resolved or places != _places(status):
+        status = status.but(ends=places, vni=_vni_for(places, new_vni), other=None)
+    status = status.but(other=_other_route(status, found, new_vni))
     obstacles = [each.obstacle for each in found if each.obstacle]
     return _with_ready(link, status, _together(obstacles) if obstacles else _verdict(link, status))
+
+
+def _places(status: LinkStatus) -> list[EndStatus]:
+    return [each.but(report=None) for each in status.ends]
+
+
+def _vni_for(places: Sequence[EndStatus], new_vni: Callable[[], int]) -> int | None:
+    one, other = places
+    return new_vni() if one.node != other.node and one.address and other.address else None
+
+
+def _changed_over(status: LinkStatus, new: OtherRoute) -> LinkStatus:
+    ends = [place.but(report=old.report) for place, old in zip(new.ends, status.ends, strict=True)]
+    old = new.but(ends=_places(status), vni=status.vni, is_old=True)
+    return status.but(ends=ends, vni=new.vni, lane=1 - (status.lane or 0), other=old)
+
+
+def _other_route(status: LinkStatus, found: Sequence[Found], new_vni: Callable[[], int]) -> OtherRoute | None:
+    """An old one stays until no end sends on it any more."""
+    other, coming = status.other, [each.coming or each.place for each in found]
+    if other and other.is_old:
+        reports = [end.report for end, each in zip(status.ends, found, strict=True) if not each.obstacle]
+        if any(each and each.reason == Reason.JOINED and each.step != other.step for each in reports):
+            return other
+    if coming == _places(status) or not all(each.address for each in (*coming, *status.ends)):
+        return None
+    if other and other.ends == coming and not other.is_old:
+        return other
+    return OtherRoute(ends=coming, vni=_vni_for(coming, new_vni), transit=new_vni())
 
 
 def _verdict(link: P4Link, status: LinkStatus) -> Verdict:

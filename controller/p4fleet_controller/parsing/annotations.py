@@ -20,6 +20,8 @@ _KNOWN = {
     names.UNSUPPORTED,
     names.METRICS,
     names.PUSHED_CONFIG,
+    names.REBALANCE,
+    names.MOVE,
     names.REVISION,
     names.TEMPLATE_KEYS,
 }

@@ -97,7 +97,7 @@ class _Trial:
     def run(self) -> Preemption | None:
         if not (self._fits() if self._away else self._otherwise_fits):
             return None
-        guarded = _over_budget(self._lower, self._cluster)
+        guarded = guarded_by_budgets(self._lower, self._cluster)
         in_turn = chain(guarded, (each for each in self._lower if each not in guarded))
         victims = sorted((each for each in in_turn if not self._reprieve(each)), key=_importance)
         over_budget = sum(each in guarded for each in victims)
@@ -139,7 +139,7 @@ def _bears_on(placement: Placement, workload: Workload, cluster: Cluster) -> boo
     )
 
 
-def _over_budget(placements: list[Placement], cluster: Cluster) -> Collection[Placement]:
+def guarded_by_budgets(placements: list[Placement], cluster: Cluster) -> Collection[Placement]:
     """Those whose going would break a budget, if all before them went too."""
     spent: Counter[tuple[str, str]] = Counter()
     guarded: dict[Placement, None] = {}

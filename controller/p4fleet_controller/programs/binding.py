@@ -20,8 +20,10 @@ from p4fleet_controller.eviction import evict
 from p4fleet_controller.placement.engine import decide
 from p4fleet_controller.placement.node import Node
 from p4fleet_controller.placement.policies import SCORERS
-from p4fleet_controller.placement.workload import Workload
+from p4fleet_controller.placement.workload import Placement, Workload
 from p4fleet_controller.programs import status as statuses
+from p4fleet_controller.programs.leaving import can_hand_over
+from p4fleet_controller.programs.moves import Moves, subject_of, tried
 from p4fleet_controller.programs.reservations import Reservations
 from p4fleet_controller.programs.still_fits import is_well_placed
 from p4fleet_controller.programs.stopwatch import Stopwatch
@@ -33,10 +35,6 @@ _PREFERENCES = {
 }
 
 
-def _subject(program: P4Program) -> Subject:
-    return Subject(kinds.PROGRAM, program.metadata.namespace, program.metadata.name, program.metadata.uid)
-
-
 class ProgramBinder:
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -45,6 +43,7 @@ class ProgramBinder:
         self._workers = Workers(self._reconcile)
         self._refusals, self._reservation_writes = DeferredWrites(context), DeferredWrites(context)
         self._reservations = Reservations(context, self._workers.poke)
+        self._moves = Moves(context, self._write, self._workers.poke)
         self._stopwatch = Stopwatch()
         watches.programs.listeners.append(self._on_program)
         watches.p4nodes.listeners.append(self._on_p4node)
@@ -56,13 +55,13 @@ class ProgramBinder:
         await until_first_ends(
             self._refusals.run(),
             self._reservation_writes.run(),
-            self._workers.run(lambda: [_subject(program) for _, program in self._watches.programs.items()]),
+            self._workers.run(lambda: [subject_of(program) for _, program in self._watches.programs.items()]),
         )
 
     def _on_program(self, key: Key, old: P4Program | None, new: P4Program | None) -> None:
         self._stopwatch.observe(old, new, live=self._watches.programs.synced.is_set())
         if program := new or old:
-            self._workers.poke(_subject(program))
+            self._workers.poke(subject_of(program))
 
     def _on_p4node(self, key: Key, old: P4Node | None, new: P4Node | None) -> None:
         if old and (not new or _room_of(old) != _room_of(new)):
@@ -73,8 +72,8 @@ class ProgramBinder:
             self._poke_programs_on(key.name)
 
     def _poke_programs_on(self, node: str) -> None:
-        for program in self._watches.programs_on[node]:
-            self._workers.poke(_subject(program))
+        for program in (*self._watches.programs_on[node], *self._watches.programs_moving_to[node]):
+            self._workers.poke(subject_of(program))
 
     def _current(self, subject: Subject) -> P4Program | None:
         program = self._watches.programs.get(Key(subject.namespace, subject.name))
@@ -97,42 +96,81 @@ class ProgramBinder:
             return await self._release(program) if program else None
         if (status := statuses.migrated(program)) is not program.status:
             return await self._write(program, status)
+        if names.MOVE in program.metadata.annotations:
+            return await self._moves.take_request(program)
         spec_hash, driven_out = statuses.spec_hash(program), self._reservations.was_driven_out(program)
-        if driven_out or not is_well_placed(program, spec_hash, self._watches):
+        if move := program.status.move_under_way:
+            await self._moves.follow(program, move, must_go=driven_out)
+        elif driven_out or program.status.leaving or not is_well_placed(program, spec_hash, self._watches):
             await self._place(program, spec_hash, driven_out)
         elif not program.status.holds(SCHEDULED, program.metadata.generation):
             self._context.scheduler.withdraw(subject.uid)
             await self._bind(program, spec_hash, str(program.status.node), tuple(program.status.ports or ()))
-        if driven_out or not program.status.node:
-            self._reservations.forget(subject.uid)
-        if (program := self._current(subject)) and (write := self._reservations.next_write(program)):
-            self._reservation_writes.put(subject, write)
+        if program := self._current(subject):
+            self._reservations.forget_unless_awaited(program)
+            if write := self._reservations.next_write(program):
+                self._reservation_writes.put(subject, write)
 
     async def _place(self, program: P4Program, spec_hash: str, driven_out: bool) -> None:
+        status, is_live = program.status, can_hand_over(program, self._watches)
+        if is_live and (status.leaving or driven_out) and self._moves.must_wait(program):
+            return None
         self._stopwatch.start(program)
         workload = self._watches.workload_of(program)
-        scheduler, retry = self._context.scheduler, partial(self._workers.poke, _subject(program))
+        scheduler, retry = self._context.scheduler, partial(self._workers.poke, subject_of(program))
         if workload.problem:
             scheduler.wait(workload, retry)
             return await self._refuse(program, Reason.INVALID_PLACEMENT, workload.problem)
-        if program.spec.scheduler_name != names.SCHEDULER:
-            node = await self._ask_other_scheduler(program, workload, spec_hash, driven_out)
-            if node is None:
+        only = status.leaving.to if status.leaving else None
+        if program.spec.scheduler_name != names.SCHEDULER and not only:
+            only = await self._ask_other_scheduler(program, workload, spec_hash, driven_out)
+            if only is None:
                 return scheduler.wait(workload, retry)
-            workload = replace(
-                workload, preempts=False, constraints=replace(workload.constraints, node_name=node)
-            )
-        outcome = await scheduler.place(workload, retry, avoid=program.status.node if driven_out else None)
+        if only or status.leaving:
+            constraints = replace(workload.constraints, node_name=workload.constraints.node_name or only)
+            workload = replace(workload, preempts=False, constraints=constraints)
+        avoid = [*tried(program), *([status.node] if status.node and (driven_out or status.leaving) else [])]
+        outcome = await scheduler.place(workload, retry, avoid)
         if isinstance(outcome, Refusal):
             await self._refuse(program, Reason.UNSCHEDULABLE, outcome.message, outcome.nominated_node)
-            return await evict(self._context, outcome.victims, _subject(program))
+            return await evict(self._context, outcome.victims, subject_of(program))
         try:
-            await self._bind(program, spec_hash, outcome.node, outcome.ports)
+            await self._go_to(outcome, program, spec_hash, is_live)
         except ApiError as error:
             if error.refused:  # With no answer, it may be bound after all: keep its room until we know.
                 self._ledger.forget(workload.uid)
             raise
         self._ledger.forget(workload.uid)
+
+    async def _go_to(self, place: Placement, program: P4Program, spec_hash: str, is_live: bool) -> None:
+        if place.node == program.status.node and program.status.leaving:
+            pinned = program.spec.node_name
+            why = (
+                f"its nodeName is {pinned}"
+                if pinned
+                else "no other node can run it; `p4fleet explain` says why"
+            )
+            await self._refuse(program, Reason.UNSCHEDULABLE, why)
+        elif place.node == program.status.node or not is_live:
+            await self._bind(program, spec_hash, place.node, place.ports)
+            self._reservations.forget(program.metadata.uid)
+        elif not self._moves.must_wait(program):
+            await self._moves.start(
+                program, place, self._agent_of(place.node), self._grant(program, spec_hash)
+            )
+
+    def _agent_of(self, node: str) -> str:
+        offer = self._ledger.nodes[node].offer
+        return offer.agent if offer else node
+
+    def _grant(self, program: P4Program, spec_hash: str) -> Grant:
+        schedule_ms, coarse = self._stopwatch.read(program)
+        return Grant(
+            resources=program.spec.resources,
+            spec_hash=spec_hash,
+            schedule_ms=schedule_ms,
+            coarse=coarse or None,
+        )
 
     async def _ask_other_scheduler(
         self, program: P4Program, workload: Workload, spec_hash: str, driven_out: bool
@@ -142,6 +180,8 @@ class ProgramBinder:
             among = cluster.where("runs pods", lambda node: node.runs_pods)
             decision = decide(workload, cluster, among, scorers=_PREFERENCES)
             capable = [cluster.nodes[row].name for row in decision.best_first()]
+        if program.status.leaving:
+            capable = [each for each in capable if each != program.status.node]
         if program.status.node in capable and not driven_out:
             return program.status.node
         proposal = self._reservations.proposal(program, spec_hash)
@@ -160,33 +200,32 @@ class ProgramBinder:
             await self._refuse(program, Reason.POD_REFUSED, f"{waiting}, which was refused: {error}")
             raise
         said = f": {proposal.message}" if proposal and proposal.message else ""
-        await self._refuse(program, Reason.WAITING_FOR_SCHEDULER, waiting + said)
+        if said or not program.status.leaving:
+            await self._refuse(program, Reason.WAITING_FOR_SCHEDULER, waiting + said)
         return None
 
     async def _bind(self, program: P4Program, spec_hash: str, node: str, ports: tuple[str, ...]) -> None:
-        offer = self._ledger.nodes[node].offer
+        agent = self._agent_of(node)
         async with self._context.binding_program():
             if names.FINALIZER not in program.metadata.finalizers:
                 program = await self._add_finalizer(program)
-            schedule_ms, coarse = self._stopwatch.read(program)
-            grant = Grant(
-                resources=program.spec.resources,
-                spec_hash=spec_hash,
-                schedule_ms=schedule_ms,
-                coarse=coarse or None,
+            await self._write(
+                program, statuses.bound(program, node, agent, ports, self._grant(program, spec_hash))
             )
-            agent = offer.agent if offer else node
-            await self._write(program, statuses.bound(program, node, agent, ports, grant))
         if program.status.node != node:
             metadata = program.metadata
             message = f"Successfully assigned {metadata.namespace}/{metadata.name} to {node}"
-            self._context.events.emit(_subject(program), "Scheduled", message)
+            self._context.events.emit(subject_of(program), "Scheduled", message)
 
     async def _refuse(
         self, program: P4Program, reason: Reason, message: str, nominated_node: str | None = None
     ) -> None:
         node = program.status.node
         leave = node not in self._ledger.nodes or self._reservations.was_driven_out(program)
+        if program.status.leaving:
+            self._context.scheduler.withdraw(program.metadata.uid)
+            self._stopwatch.forget(program)
+            return await self._moves.decline(program, f"cannot move: {message}", must_go=leave)
         status = statuses.waiting(program, reason, message, leave, lost=node in self._watches.liveness.lost)
         status = status.but(nominated_node=nominated_node)
         if _verdicts(status) == _verdicts(program.status):
@@ -195,13 +234,13 @@ class ProgramBinder:
         async def write() -> None:
             await self._write(program, status)
             if reason != Reason.WAITING_FOR_SCHEDULER:
-                self._context.events.emit(_subject(program), "FailedScheduling", message, warning=True)
+                self._context.events.emit(subject_of(program), "FailedScheduling", message, warning=True)
 
         if node or nominated_node:  # It may tell the agent to stop, and must not collide with the binding.
             async with self._context.binding_program():
                 await write()
         else:
-            self._refusals.put(_subject(program), write)
+            self._refusals.put(subject_of(program), write)
 
     async def _write(self, program: P4Program, status: ProgramStatus) -> None:
         self._context.leadership.check()

@@ -78,6 +78,11 @@ class Reservations:
     def forget(self, uid: str) -> None:
         self._disrupted.pop(uid, None)
 
+    def forget_unless_awaited(self, program: P4Program) -> None:
+        """That it was driven out counts until it has left."""
+        if self._disrupted.get(program.metadata.uid) != program.status.node:
+            self.forget(program.metadata.uid)
+
     def proposal(self, program: P4Program, spec_hash: str) -> Pod | None:
         """The pod by which another scheduler picks the program's next node."""
         prefix = reservation_pod.name_prefix(program, spec_hash)
@@ -93,10 +98,10 @@ class Reservations:
             await self._create(program, offer)
 
     def next_write(self, program: P4Program) -> Write | None:
-        """Towards one pod, on the program's node, and no other but a proposal that is awaited."""
+        """Towards a pod on the program's node, one where it moves to, and no other but a proposal that is awaited."""
         status, grant = program.status, program.status.grant
         node = self._watches.ledger.nodes.get(status.node or "")
-        waits = not status.holds(SCHEDULED, program.metadata.generation)
+        waits = status.leaving or status.moving_to or not status.holds(SCHEDULED, program.metadata.generation)
         proposal = self.proposal(program, statuses.spec_hash(program)) if waits else None
         prefix = reservation_pod.name_prefix(program, grant.spec_hash) if grant else None
         current = None
@@ -105,7 +110,21 @@ class Reservations:
                 current = pod
             elif pod is not proposal and not pod.workload.terminating:
                 return partial(self.delete, pod)
-        if not node or not grant or not node.runs_pods:
+        if (move := status.move_under_way) and move.grant and not proposal:
+            there = self._watches.ledger.nodes.get(str(move.node))
+            if there and there.runs_pods:
+                pod_there = reservation_pod.on_node(
+                    program, move.grant.spec_hash, move.grant.resources, self._image, there.name
+                )
+                return partial(self._create, program, pod_there)
+        if (
+            not node
+            or not grant
+            or not node.runs_pods
+            or status.leaving
+            or move
+            or self.was_driven_out(program)
+        ):
             return None
         if current is None:
             return partial(self._reserve, program, grant, node.name)

@@ -4,8 +4,8 @@ from contextlib import suppress
 
 from p4fleet_api.model import digest, now
 from p4fleet_api.resources.command import CompilerCommand
-from p4fleet_api.resources.conditions import READY, RESERVED, SCHEDULED, Reason
-from p4fleet_api.resources.program import Grant, P4Program, ProgramStatus
+from p4fleet_api.resources.conditions import MAX_MESSAGE, READY, RESERVED, SCHEDULED, Reason
+from p4fleet_api.resources.program import Grant, Move, P4Program, ProgramStatus
 from p4fleet_controller.parsing import annotations
 
 
@@ -39,7 +39,12 @@ def migrated(program: P4Program) -> ProgramStatus:
 def unbound(program: P4Program) -> ProgramStatus:
     """Without all that described its time on a node."""
     old = program.status
-    fresh = ProgramStatus(restart_count=old.restart_count, scheduled_at=old.scheduled_at)
+    fresh = ProgramStatus(
+        restart_count=old.restart_count,
+        scheduled_at=old.scheduled_at,
+        has_cells=old.has_cells,
+        backup_of=old.backup_of,
+    )
     return fresh.with_condition(READY, False, Reason.NOT_STARTED, "", program.metadata.generation)
 
 
@@ -50,8 +55,38 @@ def bound(program: P4Program, node: str, agent: str, ports: tuple[str, ...], gra
     status = status.but(
         node=node, nominated_node=None, agent=agent, ports=list(ports), grant=grant, scheduled_at=now()
     )
-    message = f"placed on {node}, ports {', '.join(ports)}" if ports else f"placed on {node}"
-    return status.with_condition(SCHEDULED, True, Reason.PLACED, message, program.metadata.generation)
+    return _placed(status, program.metadata.generation)
+
+
+def _placed(status: ProgramStatus, generation: int) -> ProgramStatus:
+    ports = f", ports {', '.join(status.ports)}" if status.ports else ""
+    return status.with_condition(
+        SCHEDULED, True, Reason.PLACED, f"placed on {status.node}{ports}", generation
+    )
+
+
+def arrived(program: P4Program, move: Move) -> ProgramStatus:
+    """It stays Ready throughout. The new agent fills in the rest."""
+    old = program.status
+    status = unbound(program).but(
+        node=move.node,
+        agent=move.agent,
+        ports=move.ports,
+        grant=move.grant,
+        scheduled_at=move.started_at,
+        last_good=move.arrived,
+        move=move.but(certificate=None, stream=None, tried=[]),
+        conditions=[each for each in old.conditions if each.type != RESERVED],
+    )
+    return _placed(status, move.generation)
+
+
+def stayed(program: P4Program, move: Move, failure: str) -> ProgramStatus:
+    move = move.but(failure=failure[:MAX_MESSAGE], failed_at=now(), certificate=None, stream=None)
+    status = program.status.but(moving_to=None, leaving=None, move=move)
+    if is_placed_as_written(program) or not move.node:
+        return status
+    return status.with_condition(SCHEDULED, False, Reason.MOVE_FAILED, failure, program.metadata.generation)
 
 
 def waiting(program: P4Program, reason: Reason, message: str, leave: bool, lost: bool) -> ProgramStatus:

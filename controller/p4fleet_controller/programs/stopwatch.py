@@ -28,8 +28,15 @@ class Stopwatch:
     def observe(self, old: P4Program | None, new: P4Program | None, live: bool) -> None:
         if new and not new.status.holds(SCHEDULED, new.metadata.generation):
             self.start(new, live)
-        elif old and (new is None or old.status.scheduled_at != new.status.scheduled_at):
-            self._started.pop(old.metadata.uid, None)
+        elif old and (
+            new is None
+            or (old.status.scheduled_at, old.status.moving_to)
+            != (new.status.scheduled_at, new.status.moving_to)
+        ):
+            self.forget(old)
+
+    def forget(self, program: P4Program) -> None:
+        self._started.pop(program.metadata.uid, None)
 
     def read(self, program: P4Program) -> tuple[float, bool]:
         """Milliseconds so far, and whether that is coarse."""

@@ -182,11 +182,14 @@ spec:
                         message:
                           description: Why not.
                           type: string
-                      required:
+                        step:
+                          type: string
+                          description: During a move, the step of the other route that this end has taken.
+                      required: &id001
                       - reason
                       type: object
                       description: What the agent says.
-                  required:
+                  required: &id002
                   - holds
                   type: object
                 maxItems: 2
@@ -194,6 +197,65 @@ spec:
               vni:
                 type: integer
                 description: The VXLAN network identifier, if the ends are on two nodes.
+              lane:
+                type: integer
+                description: 0 or 1, which is in the names of its interfaces. Each move changes it. Internal.
+              other:
+                description: Only during a move. Internal.
+                properties:
+                  ends:
+                    description: Where they will be, or were.
+                    items:
+                      properties:
+                        holds:
+                          description: The port or interface, which no other link can have meanwhile.
+                          type: string
+                        uid:
+                          type: string
+                          description: Of the program or pod, once it is on a node with an agent.
+                        node:
+                          type: string
+                          description: That node.
+                        agent:
+                          type: string
+                          description: The agent in charge of it.
+                        address:
+                          type: string
+                          description: The node's address for VXLAN.
+                        report:
+                          properties:
+                            reason:
+                              description: Joined, if frames pass between this end and the link.
+                              type: string
+                            message:
+                              description: Why not.
+                              type: string
+                            step:
+                              type: string
+                              description: During a move, the step of the other route that this end has taken.
+                          required: *id001
+                          type: object
+                          description: What the agent says.
+                      required: *id002
+                      type: object
+                    maxItems: 2
+                    minItems: 2
+                    type: array
+                  vni:
+                    type: integer
+                    description: As the link's own.
+                  transit:
+                    description: This, plus the index of an end, is the VNI between that end's old node and its
+                      new one.
+                    type: integer
+                  isOld:
+                    description: Whether the program has arrived. Both ends hear both routes, and send on the link's
+                      own.
+                    type: boolean
+                required:
+                - ends
+                - transit
+                type: object
               conditions:
                 description: Ready.
                 items:

@@ -20,6 +20,7 @@ spec:
       status: {}
     selectableFields:
     - jsonPath: .status.agent
+    - jsonPath: .status.move.agent
     additionalPrinterColumns:
     - name: Phase
       type: string
@@ -31,6 +32,10 @@ spec:
       type: number
       jsonPath: .status.latency.totalMs
       description: Of the latest deploy, in ms.
+    - name: Moving to
+      type: string
+      jsonPath: .status.movingTo
+      priority: 1
     - name: Ports
       type: string
       jsonPath: .status.ports

@@ -25,6 +25,7 @@ class Reason(StrEnum):
     PREEMPTED = "Preempted"
     INVALID_PLACEMENT = "InvalidPlacement"
     WAITING_FOR_SCHEDULER = "WaitingForScheduler"
+    MOVE_FAILED = "MoveFailed"
     # Reserved
     POD_CREATED = "PodCreated"
     POD_REFUSED = "PodRefused"

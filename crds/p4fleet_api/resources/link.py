@@ -120,6 +120,8 @@ class EndReport(Model):
     """Joined, if frames pass between this end and the link."""
     message: str = ""
     """Why not."""
+    step: str | None = None
+    """During a move, the step of the other route that this end has taken."""
 
 
 class EndStatus(Model):
@@ -137,6 +139,23 @@ class EndStatus(Model):
     """What the agent says."""
 
 
+class OtherRoute(Model):
+    """A second way for the link, while the program at one of its ends moves."""
+
+    ends: list[EndStatus] = Field(min_length=2, max_length=2)
+    """Where they will be, or were."""
+    vni: int | None = None
+    """As the link's own."""
+    transit: int
+    """This, plus the index of an end, is the VNI between that end's old node and its new one."""
+    is_old: bool = False
+    """Whether the program has arrived. Both ends hear both routes, and send on the link's own."""
+
+    @property
+    def step(self) -> str:
+        return f"{self.transit}/{'old' if self.is_old else 'new'}"
+
+
 class LinkStatus(Model):
     observed_generation: int | None = None
     """The generation of the spec that the rest is about."""
@@ -144,6 +163,10 @@ class LinkStatus(Model):
     """In the order of spec.ends. There are none while another link has one of them."""
     vni: int | None = None
     """The VXLAN network identifier, if the ends are on two nodes."""
+    lane: int | None = None
+    """0 or 1, which is in the names of its interfaces. Each move changes it. Internal."""
+    other: OtherRoute | None = None
+    """Only during a move. Internal."""
     conditions: list[Condition] = Field(
         [], json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]}
     )

@@ -433,6 +433,10 @@ class ProgramStatus(Model):
         return self.but(conditions=conditions, phase=phase_of(conditions))
 
     @property
+    def move_under_way(self) -> Move | None:
+        return self.move if self.moving_to else None
+
+    @property
     def ports_in_use(self) -> tuple[str, ...]:
         running = self.last_good if self.cpus else None
         return running.ports if running and running.ports else tuple(self.ports or ())

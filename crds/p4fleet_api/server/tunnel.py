@@ -8,7 +8,7 @@ import ssl
 from contextlib import suppress
 from tempfile import NamedTemporaryFile
 
-from anyio import BrokenResourceError, ClosedResourceError, EndOfStream
+from anyio import BrokenResourceError, ClosedResourceError, EndOfStream, IncompleteRead
 from anyio.abc import ByteStream, ObjectStream
 from anyio.streams.tls import TLSStream
 
@@ -17,7 +17,13 @@ from p4fleet_api.server.tasks import until_first_ends
 
 PART = 1 << 16  # The most to send at once.
 PING_SECONDS = 10
-GONE = (EndOfStream, BrokenResourceError, ClosedResourceError, OSError)  # How the other side's end shows.
+GONE = (
+    EndOfStream,
+    IncompleteRead,
+    BrokenResourceError,
+    ClosedResourceError,
+    OSError,
+)  # How the other side's end shows.
 _HOST = "stream.p4fleet.io"
 
 
