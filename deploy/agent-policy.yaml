@@ -11,6 +11,10 @@ spec:
       apiVersions: ["*"]
       operations: [CREATE, UPDATE]
       resources: [p4programs/status, p4links/status, p4requests/status, p4nodes, p4nodes/status]
+    - apiGroups: [p4fleet.io]
+      apiVersions: ["*"]
+      operations: [CREATE, UPDATE, DELETE]
+      resources: [p4states]
     - apiGroups: [coordination.k8s.io]
       apiVersions: ["*"]
       operations: [CREATE, UPDATE]
@@ -54,6 +58,11 @@ spec:
         ['holds', 'uid', 'node', 'agent', 'address'].all(field,
           object.status.ends[n][?field] == oldObject.status.ends[n][?field]))
     message: an agent may report only on its own ends of links, and may not move them
+  - expression: >-
+      variables.kind != 'p4states' ||
+      (oldObject == null || variables.node in [oldObject.spec.keeper, oldObject.spec.?heir.orValue('')]) &&
+      (object == null || object.spec.keeper == variables.node && !has(object.spec.heir))
+    message: an agent may have only the state of its own programs
   - expression: variables.kind != 'p4requests' || object.spec.agent == variables.node
     message: an agent may answer only its own requests
   - expression: >-

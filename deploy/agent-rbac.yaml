@@ -22,6 +22,9 @@ rules:
 - apiGroups: [p4fleet.io]
   resources: [p4programs/status]
   verbs: [patch] # Its part of a move.
+- apiGroups: [p4fleet.io]
+  resources: [p4states]
+  verbs: [create, update, delete] # No policy can narrow a get, so an agent reads one by a dry run of its deletion.
 - apiGroups: [""]
   resources: [configmaps]
   verbs: [list, watch]

@@ -13,6 +13,7 @@ from p4fleet_controller.http.tls import serve_webhook
 from p4fleet_controller.links.resolver import LinkResolver
 from p4fleet_controller.pods.binding import PodBinder
 from p4fleet_controller.programs.binding import ProgramBinder
+from p4fleet_controller.programs.heirs import Heirs
 from p4fleet_controller.programs.rebalancing import Rebalancer
 from p4fleet_controller.sets.reconciler import SetReconciler
 from p4fleet_controller.settings import Settings
@@ -35,6 +36,7 @@ async def serve(api: Api, settings: Settings) -> None:
         PodBinder(context),
         SetReconciler(context),
         LinkResolver(context),
+        Heirs(context),
         rebalancer := Rebalancer(context),
         Explainer(context, rebalancer),
     )

@@ -12,6 +12,7 @@ from p4fleet_api.resources.node import P4Node
 from p4fleet_api.resources.program import P4Program
 from p4fleet_api.resources.program_set import P4ProgramSet
 from p4fleet_api.resources.request import P4Request
+from p4fleet_api.resources.state import P4State
 
 MANIFESTS = Path(__file__).parent / "manifests"
 _SCALE = {
@@ -55,7 +56,11 @@ def _schema(model: type[Model]) -> Json:
         "required": ["spec"] if "spec" in schema["required"] else [],
         "properties": {
             "spec": _structural(fields["spec"], definitions, defaults=True),
-            "status": _structural(fields["status"], definitions, defaults=False),
+            **(
+                {"status": _structural(fields["status"], definitions, defaults=False)}
+                if "status" in fields
+                else {}
+            ),
         },
     }
 
@@ -71,7 +76,10 @@ def _crd(
         "name": names.VERSION,
         "served": True,
         "storage": True,
-        "subresources": {"status": {}, **({"scale": _SCALE} if kind is kinds.SET else {})},
+        "subresources": {
+            **({} if kind is kinds.STATE else {"status": {}}),
+            **({"scale": _SCALE} if kind is kinds.SET else {}),
+        },
         "selectableFields": [{"jsonPath": each} for each in select_by],
         "additionalPrinterColumns": [*columns, _column("Age", ".metadata.creationTimestamp", "date")],
         "schema": {"openAPIV3Schema": _schema(model) | (_SET_NAME if kind is kinds.SET else {})},
@@ -126,6 +134,7 @@ def generate() -> dict[Path, str]:
             shortNames=["p4"],
         ),
         _crd(kinds.P4NODE, P4Node, node_columns, [".spec.ssh.via"]),
+        _crd(kinds.STATE, P4State, [_column("Keeper", ".spec.keeper")], []),
         _crd(kinds.REQUEST, P4Request, [], [".spec.agent"]),
     ]
     header = "# Generated from the models in p4fleet_api by `make crds`.\n"

@@ -65,6 +65,10 @@ class Departure:
             await self._pause.enter_async_context(self.supervisor.paused())
             self._done, self._has_rested = move, True
 
+    @property
+    def is_done(self) -> bool:
+        return self._done is not None
+
     def see(self) -> None:
         self._seen.set()
 

@@ -9,7 +9,7 @@ from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api, ApiError
 from p4fleet_api.kube.events import Events, Subject
 from p4fleet_api.kube.mirror import Key, Mirror
-from p4fleet_api.resources.conditions import READY, SCHEDULED, Reason
+from p4fleet_api.resources.conditions import PROTECTED, READY, SCHEDULED, Reason
 from p4fleet_api.resources.program import P4Program, ProgramStatus
 from p4fleet_api.server.precedence import Precedence
 from p4fleet_api.server.tasks import ends_within
@@ -72,7 +72,8 @@ class Report:
     def condition(self, kind: str, holds: bool | None, reason: Reason, message: str, generation: int) -> None:
         old = self.status.condition(kind)
         self._conditions[kind] = (holds, reason, message, generation)
-        self._settled.clear() if reason in _PASSING else self._settled.set()
+        if kind != PROTECTED:
+            self._settled.clear() if reason in _PASSING else self._settled.set()
         self._dirty.set()
         new = self.status.condition(kind)
         if new and (

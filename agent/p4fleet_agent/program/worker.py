@@ -9,6 +9,7 @@ from p4fleet_agent.errors import DeployError, HostError
 from p4fleet_agent.machine.machine import Machine
 from p4fleet_agent.p4.encoder import Encoder
 from p4fleet_agent.program.arrival import Arrival, as_if_arrived
+from p4fleet_agent.program.backup import Backup
 from p4fleet_agent.program.departure import Departure
 from p4fleet_agent.program.deploy import Deploy, Failures
 from p4fleet_agent.program.handover import Handover
@@ -25,10 +26,11 @@ from p4fleet_agent.state.manifests import Manifests
 from p4fleet_agent.state.program_state import ProgramState
 from p4fleet_agent.state.pushed import Pushed
 from p4fleet_agent.state.runtime import Runtime
+from p4fleet_agent.state.shelf import Shelf
 from p4fleet_api import names
 from p4fleet_api.resources.conditions import SCHEDULED, Reason
 from p4fleet_api.resources.program import Latency, P4Program
-from p4fleet_api.server.tasks import until_first_ends
+from p4fleet_api.server.tasks import all_of, until_first_ends
 
 
 class Worker:
@@ -65,6 +67,8 @@ class Worker:
         self.arrival = Arrival(around, move, handover) if move else None  # Until this node is the program's.
         self._report.instead = self.arrival.see_status if self.arrival else None
         self._is_ours = asyncio.Event()
+        shelf = Shelf(around.api, program.metadata, machine.settings.node_name)
+        self._backup = Backup(shelf, self._state, self._report, machine.name)
         self._failures: Failures = {}
         self._basis: object = None  # What the deploy that is under way was started for.
         self._deploy: Deploy | None = None
@@ -114,7 +118,8 @@ class Worker:
             return
         if not self._program.metadata.deletion_timestamp and await is_still_there(self.arrival is not None):
             return
-        await self.supervisor.stop()
+        needs_no_copy = self._program.metadata.deletion_timestamp or self.departure.is_done
+        await all_of(self.supervisor.stop(), *([] if needs_no_copy else [self._backup.close()]))
         with suppress(HostError):
             await self.machine.host.run("rm", "-rf", self.machine.logs(self._uid).folder)
 
@@ -133,7 +138,15 @@ class Worker:
             await until_first_ends(self.arrival.may_deploy.wait(), self._is_ours.wait())
         else:
             await retrying_host(self.departure.recover)
-        await until_first_ends(self.supervisor.run(), self._run_deploys(), self.departure.run())
+            await retrying_host(self._backup.restore)
+        await until_first_ends(
+            self.supervisor.run(), self._run_deploys(), self.departure.run(), self._back_up()
+        )
+
+    async def _back_up(self) -> None:
+        if self.arrival:
+            await self._is_ours.wait()
+        await self._backup.run()
 
     def _reconcile(self) -> None:
         """Starts a deploy of the newest spec, unless one is under way for it."""

@@ -1,5 +1,7 @@
 """The cookie of the pipeline that a client has pushed."""
 
+from collections.abc import Callable
+
 from pydantic import ValidationError
 
 from p4fleet_agent.hosts.base import Host
@@ -15,7 +17,8 @@ class _Stored(Model):
 class Cookie:
     """It is stored, or a client would take a restarted agent for an empty switch, and clear it."""
 
-    def __init__(self, host: Host, path: str) -> None:
+    def __init__(self, host: Host, path: str, on_change: Callable[[], None]) -> None:
+        self._on_change = on_change
         self._host = host
         self._path = path
 
@@ -28,15 +31,14 @@ class Cookie:
         return stored.cookie if stored.p4info == digest(running) else None
 
     async def set(self, running: Json, cookie: int | None) -> None:
-        await self._host.write(
-            self._path, _Stored(p4info=digest(running), cookie=cookie).model_dump_json().encode(), sync=True
-        )
+        await self.restore(_Stored(p4info=digest(running), cookie=cookie).model_dump_json())
 
     async def text(self) -> str:
         return (await self._host.read(self._path)).decode(errors="replace")
 
     async def restore(self, text: str) -> None:
         await self._host.write(self._path, text.encode(), sync=True)
+        self._on_change()
 
     async def forget(self) -> None:
         """So that a controller that goes by it pushes its pipeline, and its entries, again."""

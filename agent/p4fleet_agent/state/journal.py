@@ -30,6 +30,9 @@ class Journal:
         self._note(text, contents.is_clean)
         return contents
 
+    async def exists(self) -> bool:
+        return bool(await self._host.read(self._path, limit=1))
+
     async def is_intact(self) -> bool:
         """Whether the file is still what was written."""
         return self._checksum == zlib.crc32(await self._host.read(self._path, limit=4 * MAX_BYTES))

@@ -44,10 +44,10 @@ class ProgramState:
         self, host: Host, folder: str, manifests: Manifests, warn: Callable[[str, str], None]
     ) -> None:
         self.manifests = manifests
-        self.cookie = Cookie(host, f"{folder}/cookie.json")
-        self.pushed = PushedFile(host, f"{folder}/pushed.json")
+        self.written = asyncio.Event()  # Set when the followers have more, or the next two have changed.
+        self.cookie = Cookie(host, f"{folder}/cookie.json", self.written.set)
+        self.pushed = PushedFile(host, f"{folder}/pushed.json", self.written.set)
         self.afresh: str | None = None  # The id of a release that is to start with nothing of the clients'.
-        self.written = asyncio.Event()  # Set when the followers have more.
         self.lost = asyncio.Event()  # Set, and replaced, when clients should find out anew what it holds.
         self.counting = asyncio.Lock()  # While the counters lack what the last switch has counted.
         self.deleted: set[str] = set()  # The keys of what clients have deleted meanwhile.

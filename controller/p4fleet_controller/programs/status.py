@@ -43,7 +43,7 @@ def unbound(program: P4Program) -> ProgramStatus:
         restart_count=old.restart_count,
         scheduled_at=old.scheduled_at,
         has_cells=old.has_cells,
-        backup_of=old.backup_of,
+        journal_on=old.journal_on,
     )
     return fresh.with_condition(READY, False, Reason.NOT_STARTED, "", program.metadata.generation)
 
@@ -75,6 +75,7 @@ def arrived(program: P4Program, move: Move) -> ProgramStatus:
         grant=move.grant,
         scheduled_at=move.started_at,
         last_good=move.arrived,
+        journal_on=old.journal_on and move.node,
         move=move.but(certificate=None, stream=None, tried=[]),
         conditions=[each for each in old.conditions if each.type != RESERVED],
     )

@@ -22,6 +22,7 @@ PROGRAM = Kind(names.API_VERSION, "P4Program", "p4programs")
 SET = Kind(names.API_VERSION, "P4ProgramSet", "p4programsets")
 LINK = Kind(names.API_VERSION, "P4Link", "p4links")
 P4NODE = Kind(names.API_VERSION, "P4Node", "p4nodes")
+STATE = Kind(names.API_VERSION, "P4State", "p4states")
 REQUEST = Kind(names.API_VERSION, "P4Request", "p4requests")
 
 CLAIM = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims")

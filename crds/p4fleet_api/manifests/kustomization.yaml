@@ -4,3 +4,4 @@ resources:
 - p4links.yaml
 - p4nodes.yaml
 - p4requests.yaml
+- p4states.yaml

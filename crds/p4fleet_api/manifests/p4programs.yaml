@@ -1065,9 +1065,9 @@ spec:
               hasCells:
                 type: boolean
                 description: Whether it has had registers or counters, so that their loss is told. Internal.
-              backupOf:
+              journalOn:
                 type: string
-                description: The node whose clients' writes its P4States hold. Internal.
+                description: The node that has all that clients wrote. Any other gets it from the P4States. Internal.
               nominatedNode:
                 type: string
                 description: Where others are being preempted to make room for it.
@@ -1230,7 +1230,7 @@ spec:
                 items:
                   properties:
                     type:
-                      description: Scheduled, Reserved, Compiled or Ready.
+                      description: Scheduled, Reserved, Compiled, Ready or Protected.
                       type: string
                     status:
                       description: Whether it holds.

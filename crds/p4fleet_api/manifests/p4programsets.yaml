@@ -935,7 +935,7 @@ spec:
                 items:
                   properties:
                     type:
-                      description: Scheduled, Reserved, Compiled or Ready.
+                      description: Scheduled, Reserved, Compiled, Ready or Protected.
                       type: string
                     status:
                       description: Whether it holds.

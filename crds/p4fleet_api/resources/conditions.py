@@ -10,6 +10,7 @@ SCHEDULED = "Scheduled"
 RESERVED = "Reserved"
 COMPILED = "Compiled"
 READY = "Ready"
+PROTECTED = "Protected"
 
 MAX_MESSAGE = 4096
 
@@ -62,6 +63,10 @@ class Reason(StrEnum):
     SUSPENDED = "Suspended"
     STOPPED = "Stopped"
     NODE_LOST = "NodeLost"
+    # Protected
+    BACKED_UP = "BackedUp"
+    TOO_LARGE = "TooLarge"
+    BACKUP_FAILED = "BackupFailed"
     # A set's Ready
     ROLLING_OUT = "RollingOut"
     HALTED = "Halted"
@@ -87,7 +92,7 @@ _UNDER_WAY = {
 
 class Condition(Model):
     type: str
-    """Scheduled, Reserved, Compiled or Ready."""
+    """Scheduled, Reserved, Compiled, Ready or Protected."""
     status: Literal["True", "False", "Unknown"]
     """Whether it holds."""
     reason: str

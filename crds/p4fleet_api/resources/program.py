@@ -380,8 +380,8 @@ class ProgramStatus(Model):
     """The latest move. Internal, but for its failure."""
     has_cells: bool | None = None
     """Whether it has had registers or counters, so that their loss is told. Internal."""
-    backup_of: str | None = None
-    """The node whose clients' writes its P4States hold. Internal."""
+    journal_on: str | None = None
+    """The node that has all that clients wrote. Any other gets it from the P4States. Internal."""
     nominated_node: str | None = None
     """Where others are being preempted to make room for it."""
     agent: str | None = None
