@@ -47,6 +47,7 @@ SEED ?= 1
 soak: MINUTES ?= 20
 soak: setup
 	$(BIN)/python -m tests.soak.soak --minutes $(MINUTES) --seed $(SEED)
+	$(BIN)/python -m tests.soak.moves --seed $(SEED)
 
 # STF_DIR is a folder of packet tests, such as p4c's testdata/p4_16_samples.
 conformance: setup

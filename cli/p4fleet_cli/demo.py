@@ -10,19 +10,23 @@ import typer
 
 from p4fleet_api.kube import kinds
 from p4fleet_api.model import MIB
+from p4fleet_api.resources.link import P4Link
 from p4fleet_api.resources.node import P4Node
 from p4fleet_api.resources.program import P4Program
 from p4fleet_api.server.tasks import ends_within
 from p4fleet_cli import explain, frames, prerequisites
+from p4fleet_cli.bench.numbered import Stream
 from p4fleet_cli.cluster import Cluster, Target, once_deployed, open_cluster
-from p4fleet_cli.local import hosts, lifecycle, network
+from p4fleet_cli.local import hosts, lifecycle, network, pods
 from p4fleet_cli.local.state import Folder
+from p4fleet_cli.move import move_and_tell
 from p4fleet_cli.table import Table
 from p4fleet_cli.terminal import EXAMPLES, Failure, Format, out
 
 _STAMP = "02:00:00:c0:ff:ee"
 _FRAME_SECONDS, _SILENCE_SECONDS = 5, 0.5
 _TRANSFER_MIB = 16
+_RATE = 200
 _DNS = {"table": "rules", "match": {"dstAddr": "10.0.0.2", "protocol": 17, "dstPort": 53}, "action": "allow"}
 _ALLOW_DNS = [{"op": "add", "path": "/spec/tableEntries/-", "value": _DNS}]
 
@@ -78,7 +82,17 @@ async def run_demo(unasked: bool) -> None:
         _kubectl(folder, "patch", "p4", "firewall", "--type=json", "-p", json.dumps(_ALLOW_DNS))
         opened = await _until_ready(cluster, "firewall")
         _show_verdict(folder, opened, passes=True)
-        _show_latency({"stamp": cold, "stamp again": cached, "firewall": firewall, "its new entry": opened})
+        _kubectl(folder, "delete", "p4", "stamp", "firewall")
+        moved = await _show_move(folder, cluster, manifest)
+        _show_latency(
+            {
+                "stamp": cold,
+                "stamp again": cached,
+                "firewall": firewall,
+                "its new entry": opened,
+                "the move": moved,
+            }
+        )
         _step("Cleaning up")
     out.print("Done. For a cluster that stays, run `p4fleet local up`.")
 
@@ -153,6 +167,36 @@ def _show_verdict(folder: Folder, program: P4Program, passes: bool) -> None:
     )
     if passed != passes:
         raise Failure("the firewall did not do what its table says")
+
+
+async def _show_move(folder: Folder, cluster: Cluster, manifest: str) -> P4Program:
+    _step("Deploying a program that numbers its frames in a register, between two pods")
+    _kubectl(folder, "apply", "-f", str(EXAMPLES / "sequence" / "pods.yaml"))
+    before = await _deploy(folder, cluster, "sequence", manifest)
+    for name in ("left", "right"):
+        link = await cluster.api.get(kinds.LINK, "default", name)
+        await cluster.follow(kinds.LINK, link, lambda raw: P4Link.model_validate(raw).is_ready or None)
+    left, right = (pods.holder_of(folder, "default", name) for name in ("left", "right"))
+    with network.open_interface(left, "net1") as into, network.open_interface(right, "net1") as out_of:
+        _step(f"Moving it off {before.status.node}, while {_RATE} frames a second pass")
+        stream, probe = Stream([into, out_of], frames.ethernet(b""), _RATE), frames.ethernet(b"one more")
+        async with stream.flowing():
+            out.print("$ p4fleet move sequence", style="dim")
+            await move_and_tell(cluster, "sequence", None)
+            tally = await stream.tally()
+        await stream.until_silent()
+        through = frames.first_through(
+            into, probe, [out_of], lambda got: got[12:] == probe[12:], _FRAME_SECONDS
+        )
+    number = int.from_bytes(through[0][8:12]) if through else 0
+    is_right = number == stream.frames_sent + 1 and not tally.frames_lost
+    out.print(
+        f"{stream.frames_sent} frames sent, {tally.frames_lost} lost; the next one got number {number}",
+        style="green" if is_right else "red",
+    )
+    if not is_right:
+        raise Failure("the move has lost frames, or the program's register")
+    return await _until_ready(cluster, "sequence")
 
 
 async def _place_pod(folder: Folder, cluster: Cluster) -> None:

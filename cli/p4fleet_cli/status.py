@@ -136,7 +136,7 @@ def _program_table(programs: list[P4Program], traffic: dict[Key, Traffic]) -> Ta
         rows.add_row(
             str(_key(program)),
             Text(status.phase, _COLOURS.get(status.phase, "")),
-            status.node,
+            f"{status.node} -> {status.moving_to}" if status.moving_to else status.node,
             ",".join([*status.ports_in_use, *map(str, numbers)]),
             ",".join(map(str, status.cpus or ())),
             str(status.restart_count),

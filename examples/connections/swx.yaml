@@ -5,6 +5,8 @@ metadata:
   name: connections
 spec:
   compilerCommand: p4fleet-swxc
+  portCount: 0
+  virtualPorts: 2
   source:
     inline: | # psa.spec, by `make examples`
       struct ethernet_t {

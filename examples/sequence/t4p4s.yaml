@@ -5,6 +5,8 @@ metadata:
   name: sequence
 spec:
   compilerCommand: ./t4p4s.sh model=v1model
+  portCount: 0
+  virtualPorts: 2
   source:
     inline: | # v1model.p4, by `make examples`
       // Sends every frame out of the other port, with its number as the source address: 02:00:00:00:00:01, and so on.

@@ -3,13 +3,15 @@
 import os
 
 import pytest
-from finsy import P4TableEntry
+from finsy import P4RegisterEntry, P4TableEntry
 
 from p4fleet_api.kube import kinds
+from tests.e2e import sequence
 from tests.e2e.board import running_board
 from tests.e2e.harness import Kube
 from tests.e2e.links import VIRTUAL
 from tests.e2e.streams import connected
+from tests.e2e.test_moves import on
 from tests.e2e.test_p4runtime import L2FWD, A, entry, listed, session
 from tests.e2e.waiting import until
 
@@ -91,3 +93,17 @@ def test_another_via_keeps_the_switch_and_its_journal_whichever_watch_tells_firs
     until(lambda: fleet.cli("read", "stamp", "-n", fleet.namespace, check=False).returncode == 0)
     assert (ports_held(fleet), board.switches()) == ([1], before[0])
     fleet.delete("stamp")
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+def test_state_goes_to_an_ssh_host_and_on_to_another_agents_node(fleet, board):
+    fleet.deploy(text=sequence.SPEC, nodeName="node-1", **VIRTUAL)
+    with connected(fleet, "stamp") as address:
+        written = [sequence.barring(7), P4RegisterEntry("latest", index=9, data=42)]
+        session(address, lambda switch: switch.write([+written[0], ~written[1]]))
+    for node in ("board", "node-2"):
+        fleet.patch("stamp", spec={"nodeName": node})
+        on(fleet, node)
+        assert sequence.held(fleet, "latest") == [{"index": 9, "value": 42}]
+        assert len(sequence.held(fleet, "barred")) == 1
+    until(lambda: not board.switches())

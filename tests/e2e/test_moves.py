@@ -5,8 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import finsy
+import pytest
 
 from p4fleet_api.kube import kinds
+from tests.e2e.harness import Kube, Refused, frozen
 from tests.e2e.links import VIRTUAL, between_pods, interface, interfaces_of_links, joined, link, port, wires
 from tests.e2e.sequence import SPEC, TEXTS, assert_unbroken, barring, held, on_each_switch, warnings
 from tests.e2e.streams import connected
@@ -40,11 +42,11 @@ def straightened(fleet):
 @contextmanager
 def writing(fleet):
     """A controller that goes on inserting entries, and connects again when it must. Yields those acknowledged."""
-    acknowledged, is_ending = [], False
+    acknowledged, is_ending, first = [], False, 1 + len(held(fleet, "barred"))
 
     async def insert(switch):
         while not is_ending:
-            number = len(acknowledged) + 1
+            number = first + len(acknowledged)
             try:
                 await switch.insert([barring(number)])
             except finsy.P4ClientError as error:
@@ -140,3 +142,56 @@ def test_a_move_that_fails_leaves_the_source_forwarding_and_no_room_held(fleet):
     until(lambda: [each["spec"]["nodeName"] for each in fleet.list(kinds.POD)] == ["node-1"])
     cores = fleet.get("node-2", kinds.P4NODE)["status"]["cores"]
     fleet.deploy("other", nodeName="node-2", resources={"cores": cores})
+
+
+def test_a_preempted_program_with_room_elsewhere_takes_its_state_along(fleet):
+    high = fleet.create(kinds.PRIORITY_CLASS, fleet.namespace, value=100)["metadata"]["name"]
+    assert fleet.stamp_of(start_on(fleet, "node-1", portCount=4)) == "02:00:00:00:00:01"
+    fleet.deploy("high", nodeName="node-1", priorityClassName=high)
+    program = fleet.ready(
+        check=lambda each: each["status"]["node"] != "node-1" and each["status"].get("cpus")
+    )
+    assert fleet.stamp_of(program) == "02:00:00:00:00:02"
+    assert "Preempted by" in fleet.event("stamp", "Moving")["message"]
+
+
+def test_a_drain_does_not_wait_for_a_controller_that_is_away(fleet):
+    start_on(fleet, "node-1")
+    fleet.reason("stamp", "Reserved", "PodCreated")
+    fleet.kill("controller")
+    fleet.kubectl("drain", "node-1", "--timeout=30s")
+    fleet.local("start", "controller")
+    fleet.ready(check=lambda each: each["status"]["node"] != "node-1")
+
+
+def test_a_program_that_allows_it_leaves_a_loaded_node_and_stays_away(fleet):
+    def explained():
+        return " ".join(fleet.cli("explain", "p4/stamp", "-n", fleet.namespace).split())
+
+    start_on(fleet, "node-1", **VIRTUAL)
+    start_on(fleet, "node-1", "other", **VIRTUAL)
+    fleet.patch("stamp", metadata={"annotations": {"p4fleet.io/rebalance": "true"}})
+    fleet.pod("load", requests={"cpu": "5"}, nodeName="node-1")
+    assert "has been better for 1 s" in fleet.event("stamp", "Moving")["message"]
+    node = fleet.ready(check=lambda each: each["status"]["node"] != "node-1")["status"]["node"]
+    until(lambda: f"not rebalanced, as no node leads {node} by" in explained(), what=explained)
+    assert fleet.get("other")["status"]["node"] == "node-1"
+
+
+def test_only_the_destinations_agent_may_ask_for_the_state(fleet):
+    start_on(fleet, "node-1")
+    status = fleet.path(kinds.PROGRAM, "stamp", "status")
+    stranger, destination = (
+        Kube(fleet.folder.data / f"node-{n}.kubeconfig", fleet.namespace) for n in (3, 2)
+    )
+    with frozen(fleet.component("agent/node-2").pid):
+        fleet.patch("stamp", metadata={"annotations": {"p4fleet.io/move": "node-2"}})
+        fleet.wait("stamp", lambda each: each["status"].get("movingTo") == "node-2")
+        for agent, change in (
+            (stranger, {"move": {"certificate": "mine"}}),
+            (destination, {"node": "node-2"}),
+            (destination, {"move": {"ports": ["p3"]}}),
+        ):
+            with pytest.raises(Refused, match="may report only on its own programs"):
+                agent.call("PATCH", status, {"status": change})
+    on(fleet, "node-2")

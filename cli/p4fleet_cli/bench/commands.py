@@ -29,7 +29,7 @@ def deploy(
     folder: Out = Path("results"),
     mode: Annotated[
         list[str] | None,
-        typer.Option(help="cold, new, edit, line, swap, entries or cached (the default); or several."),
+        typer.Option(help="cold, new, edit, line, swap, move, entries or cached (the default); or several."),
     ] = None,
     runs: Annotated[int, typer.Option(min=1, help="For each mode and system.")] = 10,
     concurrency: Annotated[int, typer.Option(min=1, max=128, help="How many deploys start together.")] = 1,
@@ -55,7 +55,9 @@ def deploy(
     load_seconds: Annotated[
         float, typer.Option(min=0, help="After each deploy, measure the forwarding rate for this long.")
     ] = 0,
-    rate: Annotated[int, typer.Option(min=10, max=20_000, help="Frames a second during a swap.")] = 1000,
+    rate: Annotated[
+        int, typer.Option(min=10, max=20_000, help="Frames a second during a swap or a move.")
+    ] = 1000,
     entries: Annotated[int, typer.Option(min=1, max=100_000, help="How many mode `entries` gives.")] = 2000,
     namespace: Namespace = None,
     kubeconfig: Kubeconfig = None,
@@ -65,7 +67,7 @@ def deploy(
     from p4fleet_cli import frames
     from p4fleet_cli.bench.deploy import Design
     from p4fleet_cli.bench.session import run_deploys
-    from p4fleet_cli.bench.variants import Mode, Subject
+    from p4fleet_cli.bench.variants import UNDER_TRAFFIC, Mode, Subject
     from p4fleet_cli.cluster import Target
 
     try:
@@ -79,13 +81,13 @@ def deploy(
             raise Failure("--spares needs --local; on another cluster, it is the agent's own flag")
         os.environ["P4FLEET_SPARES"] = str(spares)  # The agents of a local cluster inherit it.
     modes = [Mode(each) for each in choices(mode or ["cached"], list(Mode), "mode")]
-    if {Mode.SWAP, Mode.ENTRIES} & set(modes) and concurrency > 1:
-        raise Failure("modes swap and entries edit one program at a time; leave out --concurrency")
+    if {*UNDER_TRAFFIC, Mode.ENTRIES} & set(modes) and concurrency > 1:
+        raise Failure("modes swap, move and entries take one program at a time; leave out --concurrency")
     design = Design(
         Subject.read(file, constant), modes, runs, concurrency, node, timeout, load_seconds, rate, entries
     )
     named = int(node[5:]) if node and node.startswith("node-") and node[5:].isdecimal() else 0
-    local_nodes = (nodes or max((concurrency + 1) // 2, named)) if local else None
+    local_nodes = (nodes or max((concurrency + 1) // 2, named, 3 * (Mode.MOVE in modes))) if local else None
     results = asyncio.run(
         run_deploys(design, Target(kubeconfig, context, namespace), local_nodes, baseline, probe, folder)
     )

@@ -22,11 +22,12 @@ from p4fleet_api.resources.request import LogsQuestion, RequestSpec
 from p4fleet_api.server.tasks import ends_within, uninterrupted
 from p4fleet_cli.bench import spares
 from p4fleet_cli.bench.entries import Filling
+from p4fleet_cli.bench.move import Moves
 from p4fleet_cli.bench.peers import Peers, Place
 from p4fleet_cli.bench.probe import Probe
 from p4fleet_cli.bench.results import Row
 from p4fleet_cli.bench.swap import Swaps
-from p4fleet_cli.bench.variants import Mode, Subject
+from p4fleet_cli.bench.variants import UNDER_TRAFFIC, Mode, Subject
 from p4fleet_cli.cluster import Cluster, if_deployed
 from p4fleet_cli.local.state import Folder
 from p4fleet_cli.terminal import Failure, progress
@@ -102,19 +103,26 @@ class Experiment:
     async def rows(self, peers: Peers | None, places: list[Place]) -> AsyncIterator[Row]:
         design = self._design
         if (
-            peers or design.load_seconds or {Mode.SWAP, Mode.ENTRIES} & set(design.modes)
+            peers or design.load_seconds or {*UNDER_TRAFFIC, Mode.ENTRIES} & set(design.modes)
         ) and not self._probe:
             raise Failure(
-                "--baseline, --load-seconds, swap and entries need a program that forwards the probe; see --frame"
+                "--baseline, --load-seconds, swap, move and entries need a program that forwards the probe; see --frame"
             )
         if peers and not await ends_within(design.timeout, peers.warm_up(places[0])):
             raise Failure(f"{peers.systems[0]} did not forward within {design.timeout:g} s; see --timeout")
-        for mode, first in itertools.product(design.modes, range(0, design.runs, design.concurrency)):
+        others = [each for each in design.modes if each != Mode.MOVE]
+        for mode, first in itertools.product(others, range(0, design.runs, design.concurrency)):
             numbers = [next(self._numbers) for _ in range(min(design.concurrency, design.runs - first))]
             for system, batch in self._batches(mode, numbers, peers, places).items():
                 for run, row in enumerate(await self._together(batch), first + 1):
                     row["error"] = row["error"] or _wrong_use_of_the_cache(mode, row.get("cache_hit"))
                     yield {"system": system, "mode": mode.value, "run": run, "first_frame_ms": None, **row}
+
+    async def move_rows(self, moves: Moves) -> AsyncIterator[Row]:
+        async with moves.set_up():
+            for run, system in itertools.product(range(1, self._design.runs + 1), moves.systems):
+                (row,) = await self._together([moves.run(system)])
+                yield {"system": system, "mode": Mode.MOVE.value, "run": run, "first_frame_ms": None, **row}
 
     def _batches(
         self, mode: Mode, numbers: list[int], peers: Peers | None, places: list[Place]

@@ -19,6 +19,7 @@ _SOL_PACKET, _STATISTICS, _FRAMES_AND_DROPS = 263, 6, struct.Struct("II")
 _BUFFER_BYTES = 16 << 20  # The kernel gives no more than it allows.
 _MARGIN_SECONDS = 0.2  # Of frames before and after what is measured.
 _LOOK_SECONDS = 0.01
+_REPLAYED_AT_ONCE = 64
 
 
 class Arrival(NamedTuple):
@@ -61,6 +62,10 @@ class Stream:
             cable.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMPNS, 1)
             cable.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _BUFFER_BYTES)
 
+    @property
+    def frames_sent(self) -> int:
+        return len(self._sent_at)
+
     @asynccontextmanager
     async def flowing(self) -> AsyncIterator[None]:
         sending = asyncio.create_task(asyncio.to_thread(self._run))
@@ -70,6 +75,26 @@ class Stream:
         finally:
             self._ending.set()
             await sending
+
+    async def replay(self) -> None:
+        """Once it has ended: sends the same frames again, never more at once than a ring holds."""
+        for first in range(0, len(self._sent_at), _REPLAYED_AT_ONCE):
+            numbers = range(first, min(first + _REPLAYED_AT_ONCE, len(self._sent_at)))
+            self._arrivals = []
+            for number in numbers:
+                self._cables[0].send(self._frame + self._mark + number.to_bytes(4))
+            while not {each.number for each in self._arrivals}.issuperset(numbers):
+                for cable in await asyncio.to_thread(self._readable):
+                    self._receive(cable)
+
+    def _readable(self) -> list[socket.socket]:
+        return select.select(self._cables, [], [], _LOOK_SECONDS)[0]
+
+    async def until_silent(self) -> None:
+        """Once it has ended."""
+        while ready := (await asyncio.to_thread(select.select, self._cables, [], [], _MARGIN_SECONDS))[0]:
+            for cable in ready:
+                self._receive(cable)
 
     async def tally(self) -> Tally:
         """Of all frames sent so far, once later ones have come out."""

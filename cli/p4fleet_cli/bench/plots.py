@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from p4fleet_cli.bench.results import Results, Row, column, measure_of
-from p4fleet_cli.bench.variants import Mode
+from p4fleet_cli.bench.variants import UNDER_TRAFFIC
 from p4fleet_cli.terminal import Failure
 
 Named = Mapping[str, Results]
@@ -43,7 +43,7 @@ def draw(named: Named, folder: Path) -> None:
         if kind == "network":
             figures = {"cdf": _deploy_cdf(named)}
         elif kind == "deploy":
-            swaps = {mode == Mode.SWAP for _, mode, _, _ in _series(named)}
+            swaps = {mode in UNDER_TRAFFIC for _, mode, _, _ in _series(named)}
             figures = {"cdf": _deploy_cdf(named), "phases": _phases(named)} if swaps != {True} else {}
             figures |= {"gaps": _gaps(named)} if True in swaps else {}
         elif next(iter(named.values())).kind == "write":
@@ -121,19 +121,18 @@ def _deploy_cdf(named: Named) -> Figure:
     curves: dict[str, dict[Curve, list[float]]] = {}
     measures = set()
     for prefix, mode, system, runs in _series(named):
-        if mode != Mode.SWAP and (values := column(runs, measure_of(runs))):
+        if mode not in UNDER_TRAFFIC and (values := column(runs, measure_of(runs))):
             measures.add(_MEASURES[measure_of(runs)])
             curves.setdefault(mode, {})[prefix, system] = [value / 1000 for value in values]
     return _cdf(curves, f"seconds to {' or '.join(sorted(measures))}", "runs")
 
 
 def _gaps(named: Named) -> Figure:
-    curves = {
-        (prefix, system): gaps
-        for prefix, _, system, runs in _series(named)
-        if (gaps := column(runs, "gap_ms"))
-    }
-    return _cdf({"swap": curves} if curves else {}, "longest gap in milliseconds", "runs")
+    curves: dict[str, dict[Curve, list[float]]] = {}
+    for prefix, mode, system, runs in _series(named):
+        if gaps := column(runs, "gap_ms"):
+            curves.setdefault(mode, {})[prefix, system] = gaps
+    return _cdf(curves, "longest gap in milliseconds", "runs")
 
 
 def _phases(named: Named) -> Figure:

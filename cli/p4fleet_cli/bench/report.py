@@ -5,7 +5,7 @@ from pathlib import Path
 
 from p4fleet_cli.bench import plots
 from p4fleet_cli.bench.results import Results, Row, column, measure_of, summarise
-from p4fleet_cli.bench.variants import Mode
+from p4fleet_cli.bench.variants import UNDER_TRAFFIC, Mode
 from p4fleet_cli.table import Table
 from p4fleet_cli.terminal import out
 
@@ -29,6 +29,11 @@ _SWAP_MEASURES = {
     "frames_doubled": "frames doubled",
     "gap_ms": "longest gap, ms",
     "ready_ms": "edit to Ready, ms",
+}
+_MOVE_MEASURES = _SWAP_MEASURES | {
+    "ready_ms": "asked to Ready, ms",
+    "cells": "cells in use",
+    "cells_differing": "cells that differ",
 }
 _WRITE_MEASURES = {
     "per_second": "entries a second",
@@ -71,17 +76,19 @@ def outcome_of(row: Row) -> str:
     """Of one deploy or swap, in a few words."""
     if row["error"]:
         return str(row["error"])
-    if row["mode"] == Mode.SWAP:
+    if row["mode"] in UNDER_TRAFFIC:
         return f"{row['frames_lost']} of {row['frames_sent']} frames lost, longest gap {row['gap_ms']} ms"
     return f"{row[measure_of([row])]} ms"
 
 
 def _deploys_and_swaps(results: Results) -> Iterator[Table]:
     groups = results.groups()
-    if deploys := {key: runs for key, runs in groups.items() if key[0] != Mode.SWAP}:
+    if deploys := {key: runs for key, runs in groups.items() if key[0] not in UNDER_TRAFFIC}:
         yield _deploys(deploys)
     if swaps := {system: runs for (mode, system), runs in groups.items() if mode == Mode.SWAP}:
         yield _side_by_side("SWAP", swaps, _SWAP_MEASURES)
+    if moves := {system: runs for (mode, system), runs in groups.items() if mode == Mode.MOVE}:
+        yield _side_by_side("MOVE", moves, _MOVE_MEASURES)
 
 
 def _deploys(groups: dict[tuple[str, str], list[Row]]) -> Table:

@@ -14,10 +14,11 @@ from p4fleet_api.resources.node import NodeSpec
 from p4fleet_cli.bench import report
 from p4fleet_cli.bench.deploy import Design, Experiment
 from p4fleet_cli.bench.entries import many_entries
+from p4fleet_cli.bench.move import NODES, Moves
 from p4fleet_cli.bench.peers import Peers, Place
 from p4fleet_cli.bench.probe import Probe
 from p4fleet_cli.bench.results import Results
-from p4fleet_cli.bench.variants import Mode
+from p4fleet_cli.bench.variants import UNDER_TRAFFIC, Mode
 from p4fleet_cli.cluster import Target, open_cluster
 from p4fleet_cli.local import lifecycle
 from p4fleet_cli.local.state import Folder
@@ -41,8 +42,8 @@ async def run_deploys(
     is_local = local_nodes or Folder.of_kubeconfig(target.kubeconfig)
     if design.load_seconds and not (is_local and subject.spec.ports_wanted > 1):
         raise Failure("--load-seconds needs a local cluster (add --local), and a program with two ports")
-    if {Mode.SWAP, Mode.ENTRIES} & set(design.modes) and not is_local:
-        raise Failure("modes swap and entries send frames, so they need a local cluster; add --local")
+    if {*UNDER_TRAFFIC, Mode.ENTRIES} & set(design.modes) and not is_local:
+        raise Failure("modes swap, move and entries send frames, so they need a local cluster; add --local")
     if Mode.ENTRIES in design.modes:
         many_entries(subject, 0)
     if baseline and not (subject.files and is_local):
@@ -61,6 +62,8 @@ async def run_deploys(
             open_cluster(Target(str(folder.kubeconfig), None, target.namespace) if folder else target)
         )
         wiring = folder.load().nodes if folder else {}
+        if Mode.MOVE in design.modes and not wiring.keys() >= set(NODES):
+            raise Failure(f"mode move needs {len(NODES)} nodes")
         probe = Probe(wiring, frame) if folder else None
         if probe:
             stack.callback(probe.close)
@@ -76,10 +79,14 @@ async def run_deploys(
             for status in (home.status for home in experiment.homes):
                 node = str(status.node)
                 places.append(Place(node, wiring[node], tuple(status.ports or ()), tuple(status.cpus or ())))
-        async for row in experiment.rows(peers, places):
-            results.runs.append(row)
-            results.save(out)
-            progress.print(
-                f"{row['mode']} {row['run']}/{design.runs} {row['system']}: {report.outcome_of(row)}"
-            )
+        parts = [experiment.rows(peers, places)]
+        if folder and Mode.MOVE in design.modes:
+            parts.append(experiment.move_rows(Moves(subject, cluster, folder, frame, design.rate)))
+        for rows in parts:
+            async for row in rows:
+                results.runs.append(row)
+                results.save(out)
+                progress.print(
+                    f"{row['mode']} {row['run']}/{design.runs} {row['system']}: {report.outcome_of(row)}"
+                )
     return results

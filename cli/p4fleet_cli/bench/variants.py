@@ -26,6 +26,10 @@ class Mode(StrEnum):
     CACHED = "cached"
     ENTRIES = "entries"
     SWAP = "swap"  # An edit of a program that forwards.
+    MOVE = "move"
+
+
+UNDER_TRAFFIC = (Mode.SWAP, Mode.MOVE)  # These measure what frames suffer, rather than a time.
 
 
 @dataclass(frozen=True)
@@ -69,7 +73,7 @@ class Subject:
 
     def variant(self, mode: Mode, number: int) -> dict[str, str]:
         """Its files. For the modes that change them, they differ with the number, as far as the constant has room."""
-        if mode in (Mode.COLD, Mode.CACHED, Mode.ENTRIES):
+        if mode in (Mode.COLD, Mode.CACHED, Mode.ENTRIES, Mode.MOVE):
             return self.files
         if not self.files:
             raise Failure(

@@ -14,7 +14,7 @@ from finsy.proto import p4i, p4r, p4r_grpc
 from p4fleet_cli.terminal import Failure
 
 PREFIX_BITS = 24
-_ELECTED = p4r.Uint128(low=1)
+ELECTED = p4r.Uint128(low=1)
 _MAX_MESSAGE = 256 << 20
 
 
@@ -46,7 +46,7 @@ class Load:
 
 
 @asynccontextmanager
-async def _connected(program: str, kubeconfig: str) -> AsyncIterator[str]:
+async def _address_of(program: str, kubeconfig: str) -> AsyncIterator[str]:
     """The address of a `p4fleet connect`, as a user would run it."""
     line = [sys.argv[0], "connect", program, "--listen", "127.0.0.1:0", "--kubeconfig", kubeconfig]
     process = await asyncio.create_subprocess_exec(*line, stdout=PIPE, stderr=STDOUT)
@@ -62,6 +62,26 @@ async def _connected(program: str, kubeconfig: str) -> AsyncIterator[str]:
         await process.wait()
 
 
+@asynccontextmanager
+async def as_primary(
+    program: str, kubeconfig: str
+) -> AsyncIterator[tuple[p4r_grpc.P4RuntimeStub, p4i.P4Info]]:
+    options = [("grpc.max_receive_message_length", _MAX_MESSAGE), ("grpc.enable_http_proxy", 0)]
+    async with (
+        _address_of(program, kubeconfig) as address,
+        grpc.aio.insecure_channel(address, options) as channel,
+    ):
+        stub = p4r_grpc.P4RuntimeStub(channel)
+        session = stub.StreamChannel()
+        await session.write(
+            p4r.StreamMessageRequest(arbitration=p4r.MasterArbitrationUpdate(election_id=ELECTED))
+        )
+        await session.read()
+        config = await stub.GetForwardingPipelineConfig(p4r.GetForwardingPipelineConfigRequest())
+        yield stub, config.config.p4info
+        session.cancel()
+
+
 class P4RuntimeWriter:
     def __init__(self, stub: p4r_grpc.P4RuntimeStub, requests: list[p4r.WriteRequest]) -> None:
         self._stub = stub
@@ -72,22 +92,10 @@ class P4RuntimeWriter:
     async def prepared(
         cls, program: str, kubeconfig: str, load: Load, batch: int
     ) -> AsyncIterator["P4RuntimeWriter"]:
-        options = [("grpc.max_receive_message_length", _MAX_MESSAGE), ("grpc.enable_http_proxy", 0)]
-        async with (
-            _connected(program, kubeconfig) as address,
-            grpc.aio.insecure_channel(address, options) as channel,
-        ):
-            stub = p4r_grpc.P4RuntimeStub(channel)
-            session = stub.StreamChannel()
-            await session.write(
-                p4r.StreamMessageRequest(arbitration=p4r.MasterArbitrationUpdate(election_id=_ELECTED))
-            )
-            await session.read()
-            config = await stub.GetForwardingPipelineConfig(p4r.GetForwardingPipelineConfigRequest())
-            updates = load.updates(config.config.p4info)
+        async with as_primary(program, kubeconfig) as (stub, info):
+            updates = load.updates(info)
             parts = (updates[at : at + batch] for at in range(0, len(updates), batch))
-            yield cls(stub, [p4r.WriteRequest(election_id=_ELECTED, updates=each) for each in parts])
-            session.cancel()
+            yield cls(stub, [p4r.WriteRequest(election_id=ELECTED, updates=each) for each in parts])
 
     async def write(self) -> float:
         """Each batch waits for the answer to the last."""
@@ -98,7 +106,7 @@ class P4RuntimeWriter:
         update = self._requests[-1].updates[-1]
         update.type, port = p4r.Update.MODIFY, update.entity.table_entry.action.action.params[0]
         port.value = bytes([port.value[0] ^ 1])
-        return await self._timed([p4r.WriteRequest(election_id=_ELECTED, updates=[update])])
+        return await self._timed([p4r.WriteRequest(election_id=ELECTED, updates=[update])])
 
     async def _timed(self, requests: Sequence[p4r.WriteRequest]) -> float:
         started = time.monotonic()

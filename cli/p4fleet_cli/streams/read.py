@@ -13,7 +13,7 @@ from p4fleet_cli.streams.opening import open_stream
 from p4fleet_cli.terminal import Failure, Format, print_json, progress
 
 
-async def show(cluster: Cluster, program: str, name: str | None, output: Format, direct: bool) -> None:
+async def read_out(cluster: Cluster, program: str, name: str | None, direct: bool) -> Readout:
     readout, part = Readout(), Readout(more=True)
     async with open_stream(cluster, program, Purpose.READ, direct, name=name) as stream:
         lines = BufferedByteReceiveStream(stream)
@@ -27,6 +27,11 @@ async def show(cluster: Cluster, program: str, name: str | None, output: Format,
             readout.extend(part)
     if part.error:
         raise Failure(part.error)
+    return readout
+
+
+async def show(cluster: Cluster, program: str, name: str | None, output: Format, direct: bool) -> None:
+    readout = await read_out(cluster, program, name, direct)
     if output == Format.JSON:
         return print_json(readout.to_json())
     kinds = {"table": readout.tables, "counter": readout.counters, "register": readout.registers}

@@ -1,0 +1,27 @@
+"""The second part of `make soak`: each victim at each step of a move and of a swap, with a program that counts."""
+
+import argparse
+import random
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tests.e2e import move_faults
+from tests.e2e.conftest import running_cluster
+from tests.e2e.harness import Fleet
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=1)
+    faults = random.Random(parser.parse_args().seed).sample(move_faults.ALL, len(move_faults.ALL))
+    with TemporaryDirectory() as folder, running_cluster(folder, len(move_faults.NODES)):
+        with move_faults.counting(fleet := Fleet(folder)) as sockets:
+            for step, victim in faults:
+                print(f"{victim} killed when {step}: ", end="", flush=True)
+                print(f"{move_faults.strike(fleet, sockets, step, victim)} frames lost")
+        for log in Path(folder, "logs").iterdir():
+            assert "Traceback" not in log.read_text(), log.read_text()
+
+
+if __name__ == "__main__":
+    main()
