@@ -27,6 +27,8 @@ unit: .venv/.installed
 	$(BIN)/pytest --quiet --ignore tests/e2e
 
 test: setup lint
+	@command -v iperf3 >/dev/null || { echo "Asking apt for iperf3"; $(SUDO) apt-get update -qq; \
+		$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq iperf3; }
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 # Needs root.

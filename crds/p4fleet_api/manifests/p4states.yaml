@@ -33,9 +33,10 @@ spec:
           spec:
             properties:
               version:
-                const: 1
                 default: 1
                 description: Of this format.
+                maximum: 1
+                minimum: 1
                 type: integer
               keeper:
                 description: The agent that wrote it.

@@ -1,6 +1,6 @@
 """P4State: a piece of the copy of what clients wrote to a program, for when its node is lost. Internal."""
 
-from typing import Literal
+from pydantic import Field
 
 from p4fleet_api import names
 from p4fleet_api.model import Metadata, Model
@@ -9,7 +9,7 @@ PROGRAM_LABEL = f"{names.GROUP}/program-uid"
 
 
 class StateSpec(Model):
-    version: Literal[1] = 1
+    version: int = Field(1, ge=1, le=1)
     """Of this format."""
     keeper: str
     """The agent that wrote it."""
