@@ -66,7 +66,7 @@ parser IngressParse(packet_in packet, out headers_t hdr, inout metadata_t meta,
 control In(inout headers_t hdr, inout metadata_t meta,
            in psa_ingress_input_metadata_t istd, inout psa_ingress_output_metadata_t ostd) {
     // A connection's cell is that of its inside port, and holds its server. A later one may take the cell over.
-    Register<bit<32>, bit<32>>(65536) server_of;
+    Register<bit<32>, bit<16>>(65536) server_of;
 
     action allow() { send_to_port(ostd, (PortId_t)((PortIdUint_t)istd.ingress_port ^ 1)); }
     action deny() { ingress_drop(ostd); }
@@ -84,16 +84,13 @@ control In(inout headers_t hdr, inout metadata_t meta,
             allow();
         } else if (hdr.tcp.isValid()) {
             if ((PortIdUint_t)istd.ingress_port == 1) {
-                if (server_of.read((bit<32>)hdr.tcp.dstPort) == hdr.ipv4.srcAddr) {
+                if (server_of.read(hdr.tcp.dstPort) == hdr.ipv4.srcAddr) {
                     allow();
                 }
             } else {
-                switch (servers.apply().action_run) {
-                    allow: {
-                        if (hdr.tcp.flags == SYN) {
-                            server_of.write((bit<32>)hdr.tcp.srcPort, hdr.ipv4.dstAddr);
-                        }
-                    }
+                servers.apply();
+                if (!ostd.drop && hdr.tcp.flags == SYN) {
+                    server_of.write(hdr.tcp.srcPort, hdr.ipv4.dstAddr);
                 }
             }
         }

@@ -54,12 +54,11 @@ struct metadata_t {
 	bit<32> psa_ingress_output_metadata_multicast_group
 	bit<32> psa_ingress_output_metadata_egress_port
 	bit<32> Ingress_tmp
-	bit<32> Ingress_tmp_0
+	bit<8> Ingress_tmp_0
 	bit<32> Ingress_tmp_1
 	bit<32> Ingress_tmp_2
 	bit<32> Ingress_tmp_3
 	bit<32> Ingress_tmp_4
-	bit<32> Ingress_tmp_5
 }
 metadata instanceof metadata_t
 
@@ -72,8 +71,8 @@ regarray server_of_0 size 0x10000 initval 0
 action allow args none {
 	mov m.psa_ingress_output_metadata_drop 0
 	mov m.psa_ingress_output_metadata_multicast_group 0x0
-	mov m.Ingress_tmp_1 m.psa_ingress_input_metadata_ingress_port
-	mov m.psa_ingress_output_metadata_egress_port m.Ingress_tmp_1
+	mov m.Ingress_tmp_2 m.psa_ingress_input_metadata_ingress_port
+	mov m.psa_ingress_output_metadata_egress_port m.Ingress_tmp_2
 	xor m.psa_ingress_output_metadata_egress_port 0x1
 	return
 }
@@ -110,28 +109,30 @@ apply {
 	jmpneq LABEL_FALSE h.ethernet.etherType 0x806
 	mov m.psa_ingress_output_metadata_drop 0
 	mov m.psa_ingress_output_metadata_multicast_group 0x0
-	mov m.Ingress_tmp_2 m.psa_ingress_input_metadata_ingress_port
-	mov m.psa_ingress_output_metadata_egress_port m.Ingress_tmp_2
-	xor m.psa_ingress_output_metadata_egress_port 0x1
-	jmp LABEL_END
-	LABEL_FALSE :	jmpnv LABEL_END h.tcp
-	mov m.Ingress_tmp_0 m.psa_ingress_input_metadata_ingress_port
-	jmpneq LABEL_FALSE_1 m.Ingress_tmp_0 0x1
-	regrd m.Ingress_tmp server_of_0 m.Ingress_tmp_4
-	jmpneq LABEL_END m.Ingress_tmp h.ipv4.srcAddr
-	mov m.Ingress_tmp_4 h.tcp.dstPort
-	mov m.psa_ingress_output_metadata_drop 0
-	mov m.psa_ingress_output_metadata_multicast_group 0x0
 	mov m.Ingress_tmp_3 m.psa_ingress_input_metadata_ingress_port
 	mov m.psa_ingress_output_metadata_egress_port m.Ingress_tmp_3
 	xor m.psa_ingress_output_metadata_egress_port 0x1
 	jmp LABEL_END
+	LABEL_FALSE :	jmpnv LABEL_END h.tcp
+	mov m.Ingress_tmp_1 m.psa_ingress_input_metadata_ingress_port
+	jmpneq LABEL_FALSE_1 m.Ingress_tmp_1 0x1
+	regrd m.Ingress_tmp server_of_0 h.tcp.dstPort
+	jmpneq LABEL_END m.Ingress_tmp h.ipv4.srcAddr
+	mov m.psa_ingress_output_metadata_drop 0
+	mov m.psa_ingress_output_metadata_multicast_group 0x0
+	mov m.Ingress_tmp_4 m.psa_ingress_input_metadata_ingress_port
+	mov m.psa_ingress_output_metadata_egress_port m.Ingress_tmp_4
+	xor m.psa_ingress_output_metadata_egress_port 0x1
 	jmp LABEL_END
-	LABEL_FALSE_1 :	jmpa LABEL_SWITCH allow
 	jmp LABEL_END
-	LABEL_SWITCH :	jmpneq LABEL_END h.tcp.flags 0x2
-	mov m.Ingress_tmp_5 h.tcp.srcPort
-	regwr server_of_0 m.Ingress_tmp_5 h.ipv4.dstAddr
+	LABEL_FALSE_1 :	table servers
+	jmpeq LABEL_TRUE_3 m.psa_ingress_output_metadata_drop 0x0
+	mov m.Ingress_tmp_0 0x0
+	jmp LABEL_END_3
+	LABEL_TRUE_3 :	mov m.Ingress_tmp_0 0x1
+	LABEL_END_3 :	jmpneq LABEL_END m.Ingress_tmp_0 0x1
+	jmpneq LABEL_END h.tcp.flags 0x2
+	regwr server_of_0 h.tcp.srcPort h.ipv4.dstAddr
 	LABEL_END :	jmpneq LABEL_DROP m.psa_ingress_output_metadata_drop 0x0
 	emit h.ethernet
 	emit h.ipv4

@@ -35,9 +35,7 @@ def write(fleet, numbers):
 
 def cookie_of(fleet):
     async def job(switch):
-        return (
-            await switch._get_pipeline_config_request(response_type=finsy.P4ConfigResponseType.COOKIE_ONLY)
-        ).config.cookie.cookie
+        return (await switch._get_pipeline_config_request()).config.cookie.cookie
 
     with connected(fleet, "stamp") as address:
         return session(address, job)
@@ -68,7 +66,7 @@ def test_a_lost_node_leaves_its_entries_behind_and_says_what_may_be_missing(flee
         with pytest.raises(Refused, match=r"cannot (get|patch)|only the state of its own"):
             stranger.call(*request)
 
-    fleet.kill("node-1")
+    fleet.kill("agent/node-1")
     program = fleet.ready(check=lambda each: each["status"]["node"] != "node-1")
     assert len(held(fleet, "barred")) == 5000
     assert fleet.stamp_of(program) == "02:00:00:00:00:01"

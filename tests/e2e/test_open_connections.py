@@ -92,7 +92,7 @@ def test_a_connection_outlasts_an_edit_and_a_drain(fleet, command):
     joined(fleet, "inside", "outside")
     with connected(fleet, "stamp") as address:
         session(address, lambda switch: switch.insert(entries))
-    with iperf3(host(fleet, "outside"), "--server") as report:
+    with iperf3(host(fleet, "outside"), "--server", "--one-off", "--idle-timeout=30") as report:
         next(line for line in report if "listening" in line)
         with iperf3(
             host(fleet, "inside"), "--client", ADDRESSES[1], "--time=0", "--bitrate=2M", "--length=8K"
