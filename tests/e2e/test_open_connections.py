@@ -21,6 +21,7 @@ from tests.e2e.test_p4runtime import session
 
 TUTORIALS = os.environ.get("P4_TUTORIALS")
 needs_tutorials = pytest.mark.skipif(not TUTORIALS, reason="needs the P4 tutorials: set P4_TUTORIALS")
+PODS = ("inside", "outside")
 ADDRESSES, MACS = ("10.0.0.1", "10.0.0.2"), ("02:00:00:00:01:01", "02:00:00:00:01:02")
 
 
@@ -69,6 +70,37 @@ def flows(report):
     return len(list(islice(busy, 4))) == 4
 
 
+def check_connection(kube, command, node, pod_host, seconds=180):
+    """The pods `inside` and `outside` are on another node than this. `pod_host` gives each once it has its link."""
+    text, entries = firewall_for(command)
+    start_on(kube, node, text=text, compilerCommand=command, **VIRTUAL)
+    for n, pod in enumerate(PODS):
+        other = {"address": ADDRESSES[1 - n], "mac": MACS[1 - n]}
+        link(
+            kube, pod, interface(pod, address=f"{ADDRESSES[n]}/24", mac=MACS[n], neighbours=[other]), port(n)
+        )
+    joined(kube, *PODS)
+    with connected(kube, "stamp") as address:
+        session(address, lambda switch: switch.insert(entries))
+    with iperf3(pod_host("outside"), "--server", "--one-off", "--idle-timeout=30") as report:
+        next(line for line in report if "listening" in line)
+        with iperf3(pod_host("inside"), "--client", ADDRESSES[1], "--time=0", "--bitrate=1M", "--length=4K"):
+            assert flows(report)
+            edit(kube, f"{text}\n// A comment.\n")
+            kube.ready()
+            assert flows(report)
+            kube.kubectl("drain", node, "--ignore-daemonsets", f"--timeout={seconds}s")
+            assert kube.get("stamp")["status"]["node"] != node
+            straightened(kube)
+            assert flows(report)
+            assert warnings(kube) == []
+
+            edit(kube, text, stateOnEdit="Reset")  # So it was the registers that let it pass.
+            kube.ready()
+            idle = (" 0.00 Kbits" in line for line in report)
+            assert any(all(islice(idle, 10)) for _ in range(60))
+
+
 @pytest.mark.skipif(not shutil.which("iperf3"), reason="needs iperf3")
 @pytest.mark.parametrize(
     "command",
@@ -81,33 +113,6 @@ def flows(report):
     ],
 )
 def test_a_connection_outlasts_an_edit_and_a_drain(fleet, command):
-    text, entries = firewall_for(command)
-    start_on(fleet, "node-1", text=text, compilerCommand=command, **VIRTUAL)
-    for n, pod in enumerate(("inside", "outside")):
+    for pod in PODS:
         fleet.pod(pod, nodeName="node-3")
-        other = {"address": ADDRESSES[1 - n], "mac": MACS[1 - n]}
-        link(
-            fleet, pod, interface(pod, address=f"{ADDRESSES[n]}/24", mac=MACS[n], neighbours=[other]), port(n)
-        )
-    joined(fleet, "inside", "outside")
-    with connected(fleet, "stamp") as address:
-        session(address, lambda switch: switch.insert(entries))
-    with iperf3(host(fleet, "outside"), "--server", "--one-off", "--idle-timeout=30") as report:
-        next(line for line in report if "listening" in line)
-        with iperf3(
-            host(fleet, "inside"), "--client", ADDRESSES[1], "--time=0", "--bitrate=2M", "--length=8K"
-        ):
-            assert flows(report)
-            edit(fleet, f"{text}\n// A comment.\n")
-            fleet.ready()
-            assert flows(report)
-            fleet.kubectl("drain", "node-1", "--timeout=180s")
-            assert fleet.get("stamp")["status"]["node"] != "node-1"
-            straightened(fleet)
-            assert flows(report)
-            assert warnings(fleet) == []
-
-            edit(fleet, text, stateOnEdit="Reset")  # So it is the registers that let it pass.
-            fleet.ready()
-            idle = (" 0.00 Kbits" in line for line in report)
-            assert any(all(islice(idle, 10)) for _ in range(60))
+    check_connection(fleet, command, "node-1", lambda pod: host(fleet, pod))

@@ -16,6 +16,7 @@ _TOOLS = {
     "mmdebstrap": "mmdebstrap",
     "mke2fs": "e2fsprogs",
     "ssh": "openssh-client",
+    "iperf3": "iperf3",
 }
 _PACKAGES = (
     "linux-image-amd64 systemd-sysv udev dbus libpam-systemd kmod procps openssh-server sudo "

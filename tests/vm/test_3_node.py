@@ -2,7 +2,10 @@
 
 from p4fleet_agent.hosts.hardware import cpu_list
 from p4fleet_api.kube import kinds
+from tests.cluster.test_1_links import run_pod
 from tests.e2e.harness import STAMP, is_ready, stamping
+from tests.e2e.sequence import SWX
+from tests.e2e.test_open_connections import PODS, check_connection
 from tests.e2e.waiting import until
 from tests.vm import kubelet
 from tests.vm.guest import INTEL, SECONDS, VIRTIO
@@ -94,6 +97,15 @@ def test_a_drain_moves_a_program_to_the_other_node(joined, guest):
     assert joined.stamp_of(once_moved(joined)) == STAMP
     until(lambda: not guest.switches(), SECONDS)
     joined.kubectl("uncordon", "guest")
+
+
+def test_a_connection_through_a_stateful_firewall_outlasts_an_edit_and_a_drain(joined):
+    joined.kubectl("cordon", "guest")
+    hosts = {pod: run_pod(joined, pod) for pod in PODS}
+    joined.kubectl("uncordon", "guest")
+    check_connection(joined, SWX, "guest", hosts.get, SECONDS)
+    joined.kubectl("uncordon", "guest")
+    joined.kubectl("delete", "p4links,pods", *PODS)
 
 
 def test_a_power_off_moves_a_program_to_the_other_node(joined, guest):

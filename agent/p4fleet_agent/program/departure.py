@@ -20,7 +20,7 @@ from p4fleet_agent.program.handover import Handover
 from p4fleet_agent.program.moving import Messages, is_under_way
 from p4fleet_agent.program.recovery import retrying_host
 from p4fleet_agent.program.supervisor import Supervisor
-from p4fleet_agent.state.donors import RunningDonor, Unreadable, shapes_of
+from p4fleet_agent.state.donors import Running, Unreadable, shapes_of
 from p4fleet_agent.switches import joining
 from p4fleet_agent.switches.switch import Switch
 from p4fleet_api.model import Json
@@ -45,7 +45,7 @@ class Departure:
     handover: Handover
     mark_path: str  # The file names the move that has had its `done`.
     backlog: list[Record] = field(default_factory=list)
-    _given: tuple[Switch, RunningDonor] | None = None
+    _given: tuple[Switch, Running] | None = None
     _pushed: str | None = None  # The artifact that ran at `hello`, if a client had pushed it.
     _has_rested: bool = False
     _done: Move | None = None
@@ -157,9 +157,9 @@ class Departure:
             raise _failure("its switch has changed meanwhile")
         await handover.state.hand_over(self)
         await handover.launcher.ports.refresh()
-        self._given = switch, RunningDonor(await switch.channel(), await handover.state.holdings_of(switch))
+        self._given = switch, Running(await switch.channel(), await handover.state.holdings_of(switch))
 
-    async def _rest(self, switch: Switch, donor: RunningDonor) -> None:
+    async def _rest(self, switch: Switch, donor: Running) -> None:
         node, self._has_rested = self.handover.launcher.ports, True
         ways = joining.links_of(node, switch).items()
         transits = ((way.names[0], lettered(port, TRANSIT), way) for port, way in ways if is_virtual(port))
@@ -169,7 +169,7 @@ class Departure:
         await self._hold(switch, donor, _HOLD_SECONDS)
         await self.handover.drain(switch)
 
-    async def _hold(self, switch: Switch, donor: RunningDonor, seconds: float) -> None:
+    async def _hold(self, switch: Switch, donor: Running, seconds: float) -> None:
         if switch.release.ports:
             with suppress(Refusal):
                 await donor.channel.hold(seconds)

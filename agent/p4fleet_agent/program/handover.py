@@ -15,7 +15,7 @@ from p4fleet_agent.p4.entities import Refusal
 from p4fleet_agent.program.readiness import Readiness
 from p4fleet_agent.program.report import Report
 from p4fleet_agent.state.carrying import Carry
-from p4fleet_agent.state.donors import Counts, Donor, RunningDonor, SavedDonor, Unreadable, shapes_of
+from p4fleet_agent.state.donors import Counts, Donor, Running, SavedDonor, Unreadable, shapes_of
 from p4fleet_agent.state.program_state import ProgramState
 from p4fleet_agent.switches.channel import NoAnswer
 from p4fleet_agent.switches.drain import drain
@@ -51,7 +51,10 @@ class Handover:
     source: Source | None = None  # During a move to this node.
 
     async def open(self, switch: Switch) -> None:
-        heir, source = self.state.filled(switch), self.source
+        heir, source = await self.running(switch), self.source
+        if heir is None:  # An earlier agent opened it, and its files are lost since.
+            await self.launcher.open(switch)
+            return self._retire(self._others(switch))
         donor = source or await self._donor_for(switch)
         carry = Carry(donor or _NOBODY, heir)
         if donor is None and shapes_of(heir.holdings.encoder.info):
@@ -62,11 +65,11 @@ class Handover:
             await self.launcher.host.write(self.saved_path, b"", sync=True)
         if source:
             await source.catch_up(for_good=False)
-            await heir.catch_up()
+            await self.state.filled(switch).catch_up()
         await uninterrupted(self._change_over(switch, carry, source))
 
     async def _change_over(self, switch: Switch, carry: Carry, source: Source | None) -> None:
-        state, olds = self.state, [each for each in self.launcher.roster.of(self.uid) if each is not switch]
+        state, olds = self.state, self._others(switch)
         if source:
             await source.catch_up(for_good=True)
         await state.hand_over(switch)
@@ -76,18 +79,25 @@ class Handover:
                 await (source.rest() if source else self._drain(olds))
             async with state.counting:
                 state.deleted.clear()
-                if not state.filled(switch).misfits:  # Those are dropped only once it is seen to forward.
+                if state.fits(switch):  # What does not is dropped only once it is seen to forward.
                     await state.take_over(switch)
                 await carry.add(await carry.read_counts(), but_for=state.deleted)
         except DeployError:
             for old in olds:
                 old.state = State.FORWARDING if old.state == State.DRAINING else old.state
             raise
-        for old in olds:
-            old.state = State.STOPPING
+        self._retire(olds)
         if source:
             await source.finish()
         self.lose(carry.losses)
+
+    def _others(self, switch: Switch) -> list[Switch]:
+        return [each for each in self.launcher.roster.of(self.uid) if each is not switch]
+
+    @staticmethod
+    def _retire(olds: Sequence[Switch]) -> None:
+        for old in olds:
+            old.state = State.STOPPING
 
     async def _drain(self, olds: Sequence[Switch]) -> None:
         if olds:
@@ -122,9 +132,9 @@ class Handover:
             )
         return None
 
-    async def running(self, switch: Switch) -> RunningDonor | None:
+    async def running(self, switch: Switch) -> Running | None:
         with suppress(NoAnswer, FilesLost, InvalidEntry):
-            return RunningDonor(await switch.channel(), await self.state.holdings_of(switch))
+            return Running(await switch.channel(), await self.state.holdings_of(switch))
         return None
 
     @property

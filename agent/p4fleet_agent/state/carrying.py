@@ -11,8 +11,7 @@ from contextlib import asynccontextmanager
 from p4fleet_agent.p4.entities import Refusal
 from p4fleet_agent.p4.p4info import Array
 from p4fleet_agent.state.cells import CELLS_PER_REQUEST
-from p4fleet_agent.state.donors import Counts, Donor, Shape, Unreadable, shapes_of
-from p4fleet_agent.state.filling import Filled
+from p4fleet_agent.state.donors import Counts, Donor, Running, Shape, Unreadable, shapes_of
 from p4fleet_agent.switches.channel import Hold
 
 _FEW_CELLS = 100
@@ -21,7 +20,7 @@ _HOLD_SECONDS = 3  # And more for large registers. After that the switch goes by
 
 
 class Carry:
-    def __init__(self, donor: Donor, heir: Filled) -> None:
+    def __init__(self, donor: Donor, heir: Running) -> None:
         self.losses: list[str] = []  # What is not carried, and why.
         self._donor = donor
         self._heir = heir

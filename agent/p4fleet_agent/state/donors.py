@@ -78,7 +78,9 @@ def _or_unreadable() -> Iterator[None]:
 
 
 @dataclass(frozen=True)
-class RunningDonor:
+class Running:
+    """A switch on this machine. It may also be the heir."""
+
     channel: Channel
     holdings: Holdings
 

@@ -83,7 +83,11 @@ class ProgramState:
             if release.id == self.afresh:
                 filled.holdings, unfitted = manifest.copy(), dict[str, str]()
             elif self._latest and self._latest.made_for == filled.made_for:  # As after a crash.
-                filled.holdings, unfitted = self._latest.holdings.copy(), {}
+                is_in_use = any(each is self._latest for each in self._switches.values())
+                filled.holdings, unfitted = (
+                    self._latest.holdings.copy() if is_in_use else self._latest.holdings,
+                    {},
+                )
             else:
                 filled.holdings, unfitted = manifest.copy(), stored.copy()
             self._followers.append(filled)
@@ -180,6 +184,11 @@ class ProgramState:
         filled = self._switches[switch]
         assert filled
         return filled
+
+    def fits(self, switch: Switch) -> bool:
+        """Whether it is known to hold all that clients wrote."""
+        filled = self._switches.get(switch)
+        return filled is not None and not filled.misfits
 
     async def holdings_of(self, switch: Switch) -> Holdings:
         """Also of one that an earlier agent has filled. Raises DeployError."""

@@ -1,5 +1,6 @@
 """The agent's end of a switch's channel. targets/dpdk/native/channel.h has the protocol."""
 
+import io
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -11,6 +12,8 @@ from p4fleet_agent.hosts.base import ANSWER_SECONDS, Host
 from p4fleet_agent.p4.entities import Code, Refusal
 from p4fleet_agent.targets.base import CHANNEL
 from p4fleet_api.resources.conditions import Reason
+
+_LINES_A_PART = 4096
 
 
 class NoAnswer(DeployError):
@@ -60,8 +63,14 @@ class Channel:
         self, request: str, lines: Sequence[str] = (), seconds: float = ANSWER_SECONDS
     ) -> tuple[list[str], Refusal | None]:
         """The answer's lines, and why the request was refused, if it was."""
-        sent = "\n".join([request, *lines, "end\n"])
-        answer = await self.host.ask_socket(f"/proc/{self.pid}/root{CHANNEL}", sent.encode(), seconds)
+        sent = io.BytesIO()  # In parts, as the text of a large table should be in memory only once.
+        for part in (
+            [request],
+            *(lines[at : at + _LINES_A_PART] for at in range(0, len(lines), _LINES_A_PART)),
+            ["end"],
+        ):
+            sent.write("\n".join([*part, ""]).encode())
+        answer = await self.host.ask_socket(f"/proc/{self.pid}/root{CHANNEL}", sent.getvalue(), seconds)
         *said, verdict = answer.decode(errors="replace").splitlines() or [""]
         if verdict != "ok" and not verdict.startswith("refused: "):
             raise NoAnswer(request)
