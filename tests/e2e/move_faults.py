@@ -113,7 +113,7 @@ def strike(fleet, sockets, step, victim):
         joined(fleet, "left", "right")
         gaps = traffic.gaps()
     assert {
-        int(each["match"]["hdr.ethernet.dstAddr"].replace(":", ""), 16) for each in held(fleet, "barred")
+        int(next(iter(each["match"].values())).replace(":", ""), 16) for each in held(fleet, "barred")
     } >= set(acknowledged)
     given = [each[0] for each in traffic.received.values()]
     if len(set(given)) < len(given) or min(given) != traffic.received[0][0]:
