@@ -27,7 +27,7 @@ from p4fleet_cli.bench.peers import Peers, Place
 from p4fleet_cli.bench.probe import Probe
 from p4fleet_cli.bench.results import Row
 from p4fleet_cli.bench.swap import Swaps
-from p4fleet_cli.bench.variants import UNDER_TRAFFIC, Mode, Subject
+from p4fleet_cli.bench.variants import Mode, Subject
 from p4fleet_cli.cluster import Cluster, if_deployed
 from p4fleet_cli.local.state import Folder
 from p4fleet_cli.terminal import Failure, progress
@@ -76,7 +76,7 @@ class Experiment:
         rows = await self._together([self._deploy(Mode.CACHED, files, node, self.homes) for node in nodes])
         if failed := next((row["error"] for row in rows if row["error"]), None):
             raise Failure(f"the program does not deploy: {failed}")
-        if self._probe and not rows[0].get("first_frame_ms"):
+        if self._probe and not rows[0].get("first_frame_ms") and self._design.modes != [Mode.MOVE]:
             progress.print("The program does not forward the probe, so only Ready is timed; see --frame.")
             self._probe = None
 
@@ -103,10 +103,10 @@ class Experiment:
     async def rows(self, peers: Peers | None, places: list[Place]) -> AsyncIterator[Row]:
         design = self._design
         if (
-            peers or design.load_seconds or {*UNDER_TRAFFIC, Mode.ENTRIES} & set(design.modes)
+            peers or design.load_seconds or {Mode.SWAP, Mode.ENTRIES} & set(design.modes)
         ) and not self._probe:
             raise Failure(
-                "--baseline, --load-seconds, swap, move and entries need a program that forwards the probe; see --frame"
+                "--baseline, --load-seconds, swap and entries need a program that forwards the probe; see --frame"
             )
         if peers and not await ends_within(design.timeout, peers.warm_up(places[0])):
             raise Failure(f"{peers.systems[0]} did not forward within {design.timeout:g} s; see --timeout")
