@@ -61,7 +61,8 @@ spec:
   - expression: >-
       variables.kind != 'p4states' ||
       (oldObject == null || variables.node in [oldObject.spec.keeper, oldObject.spec.?heir.orValue('')]) &&
-      (object == null || object.spec.keeper == variables.node && !has(object.spec.heir))
+      (object == null || object.spec.keeper == variables.node && !has(object.spec.heir) &&
+        object.metadata.name.substring(0, 36) == object.metadata.labels['p4fleet.io/program-uid'])
     message: an agent may have only the state of its own programs
   - expression: variables.kind != 'p4requests' || object.spec.agent == variables.node
     message: an agent may answer only its own requests

@@ -17,7 +17,7 @@ rules:
   verbs: [get, list, watch]
 - apiGroups: [p4fleet.io]
   resources: [p4states]
-  verbs: [list, watch, patch]
+  verbs: [list, watch, patch, delete]
 - apiGroups: [p4fleet.io]
   resources: [p4requests]
   verbs: [list, watch, delete]

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from p4fleet_api.kube import kinds
-from tests.e2e.harness import STAMP, Refused, condition, edit
+from tests.e2e.harness import STAMP, condition, edit
 from tests.e2e.programs import BROKEN
 from tests.e2e.waiting import until
 
@@ -56,8 +56,7 @@ def test_a_program_whose_reservation_is_driven_out_moves(fleet, how):
         fleet.kubectl("drain", node)
     elif how == "evict":
         eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}}
-        with pytest.raises(Refused, match=r"429 .* is moving to another node first"):
-            fleet.call("POST", fleet.path(kinds.POD, pod, "eviction"), eviction)
+        fleet.call("POST", fleet.path(kinds.POD, pod, "eviction"), eviction)
     else:
         fleet.kubectl("cordon", node)
         assert fleet.get("stamp")["status"]["node"] == node

@@ -19,7 +19,6 @@ _GATHERING_SECONDS = 0.4
 _BEHIND_SECONDS = 2  # Past this, the condition says so.
 _TOO_LARGE_SECONDS = 30
 _FINAL_SECONDS = 3  # For an agent that has just lost the program to say its last.
-_READING_SECONDS = 60
 _COOKIE, _PUSHED = "cookie", "pushed"  # As keys of records.
 
 
@@ -64,9 +63,12 @@ class Backup:
                         stored,
                         None if is_final else f"{kept_on} may have taken the last writes of clients with it",
                     )
-            except (ApiError, ValueError) as error:
-                if waited > (_READING_SECONDS if isinstance(error, ApiError) else _FINAL_SECONDS):
-                    return stored, f"the copy of what clients wrote cannot be read: {error}"
+            except ApiError as error:  # To start without would be to overwrite the only copy.
+                if waited > _FINAL_SECONDS:
+                    self._say(False, Reason.BACKUP_FAILED, f"waiting to read what clients wrote: {error}")
+            except ValueError as error:
+                if waited > _FINAL_SECONDS:
+                    return stored, f"the copy of what clients wrote is damaged: {error}"
             await asyncio.sleep(min(0.02 + waited, 1))
 
     async def run(self) -> None:
@@ -86,8 +88,9 @@ class Backup:
                 failing_since = failing_since or time.monotonic()
                 if time.monotonic() - failing_since > _BEHIND_SECONDS:
                     self._say(False, Reason.BACKUP_FAILED, f"cannot copy what clients wrote: {error}")
-                await asyncio.sleep(min(time.monotonic() - failing_since, _TOO_LARGE_SECONDS))
-            await asyncio.sleep(_GATHERING_SECONDS)
+                await asyncio.sleep(min(0.05 + time.monotonic() - failing_since, _TOO_LARGE_SECONDS))
+            if self._report.status.journal_on:  # The first write is told of at once.
+                await asyncio.sleep(_GATHERING_SECONDS)
 
     async def close(self) -> None:
         """When the program has left, and no client can write any more."""

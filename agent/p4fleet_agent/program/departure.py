@@ -22,6 +22,7 @@ from p4fleet_agent.program.recovery import retrying_host
 from p4fleet_agent.program.supervisor import Supervisor
 from p4fleet_agent.state.donors import Running, Unreadable, shapes_of
 from p4fleet_agent.switches import joining
+from p4fleet_agent.switches.channel import Hold
 from p4fleet_agent.switches.switch import Switch
 from p4fleet_api.model import Json
 from p4fleet_api.resources.conditions import Reason
@@ -43,10 +44,11 @@ def _failure(why: str) -> DeployError:
 class Departure:
     supervisor: Supervisor
     handover: Handover
-    mark_path: str  # The file names the move that has had its `done`.
+    mark_path: str  # The file has a word from `freeze` on, and from `done` on the time of the move.
     backlog: list[Record] = field(default_factory=list)
     _given: tuple[Switch, Running] | None = None
     _pushed: str | None = None  # The artifact that ran at `hello`, if a client had pushed it.
+    _is_marked: bool = False
     _has_rested: bool = False
     _done: Move | None = None
     _pause: AsyncExitStack = field(default_factory=AsyncExitStack)
@@ -55,15 +57,18 @@ class Departure:
 
     async def recover(self) -> None:
         """Before the supervisor starts, which would take the ports back."""
+        handover = self.handover
         mark = (
-            await self.handover.launcher.host.read(self.mark_path)
-            if self.handover.report.status.move
+            await handover.launcher.host.read(self.mark_path)
+            if handover.launcher.roster.of(handover.uid)
             else b""
         )
-        move = self.handover.report.status.move
-        if move and mark == move.started_at.isoformat().encode():
+        self._is_marked = self._has_rested = bool(mark)
+        if (move := handover.report.status.move_under_way) and mark == move.started_at.isoformat().encode():
             await self._pause.enter_async_context(self.supervisor.paused())
-            self._done, self._has_rested = move, True
+            self._done = move
+        else:
+            await self._take_back()
 
     @property
     def is_done(self) -> bool:
@@ -155,6 +160,8 @@ class Departure:
         await self._pause.enter_async_context(self.supervisor.paused())
         if handover.launcher.roster.of(handover.uid) != [switch] or not await switch.process.is_alive():
             raise _failure("its switch has changed meanwhile")
+        self._is_marked = True
+        await handover.launcher.host.write(self.mark_path, b"frozen")
         await handover.state.hand_over(self)
         await handover.launcher.ports.refresh()
         self._given = switch, Running(await switch.channel(), await handover.state.holdings_of(switch))
@@ -172,7 +179,11 @@ class Departure:
     async def _hold(self, switch: Switch, donor: Running, seconds: float) -> None:
         if switch.release.ports:
             with suppress(Refusal):
-                await donor.channel.hold(seconds)
+                await donor.channel.is_open()  # By then it has taken what was diverted last.
+                if await donor.channel.hold(seconds) == Hold.EXPIRED and donor.shapes:
+                    self.handover.lose(
+                        ["the old switch went on while its cells were copied; what it changed is lost"]
+                    )
 
     async def _take_back(self) -> None:
         handover, given = self.handover, self._given
@@ -187,8 +198,8 @@ class Departure:
                         "the move failed when frames had begun to pass the new switch; what they changed is lost"
                     ]
                 )
-        if self._done:
+        if self._is_marked:
             await retrying_host(lambda: handover.launcher.host.write(self.mark_path, b""))
-        self._given, self._has_rested, self._done = None, False, None
+        self._given, self._is_marked, self._has_rested, self._done = None, False, False, None
         handover.state.call_off(self)
         await self._pause.aclose()

@@ -17,7 +17,7 @@ from p4fleet_agent.program.report import Report
 from p4fleet_agent.state.carrying import Carry
 from p4fleet_agent.state.donors import Counts, Donor, Running, SavedDonor, Unreadable, shapes_of
 from p4fleet_agent.state.program_state import ProgramState
-from p4fleet_agent.switches.channel import NoAnswer
+from p4fleet_agent.switches.channel import Hold, NoAnswer
 from p4fleet_agent.switches.drain import drain
 from p4fleet_agent.switches.launch import Launcher
 from p4fleet_agent.switches.switch import State, Switch
@@ -52,9 +52,8 @@ class Handover:
 
     async def open(self, switch: Switch) -> None:
         heir, source = await self.running(switch), self.source
-        if heir is None:  # An earlier agent opened it, and its files are lost since.
-            await self.launcher.open(switch)
-            return self._retire(self._others(switch))
+        if heir is None:
+            return await self._open_without_state(switch)
         donor = source or await self._donor_for(switch)
         carry = Carry(donor or _NOBODY, heir)
         if donor is None and shapes_of(heir.holdings.encoder.info):
@@ -67,6 +66,22 @@ class Handover:
             await source.catch_up(for_good=False)
             await self.state.filled(switch).catch_up()
         await uninterrupted(self._change_over(switch, carry, source))
+
+    async def _open_without_state(self, switch: Switch) -> None:
+        """One that an earlier agent has opened, and whose files are lost since."""
+        if switch.state != State.FORWARDING:
+            raise NoAnswer("open")
+        await self.launcher.open(switch)
+        await self._drain(olds := self._others(switch))
+        self._retire(olds)
+        if self.report.status.has_cells:
+            self.lose(["the old switch's last changes and its counts are lost, as the program's files are"])
+
+    async def let_go(self, switch: Switch) -> None:
+        """Of the only switch, which an earlier agent may have been about to stop."""
+        with suppress(NoAnswer, Refusal):
+            if await (await switch.channel()).go() != Hold.FREE:
+                await self.launcher.host.write(self.saved_path, b"", sync=True)
 
     async def _change_over(self, switch: Switch, carry: Carry, source: Source | None) -> None:
         state, olds = self.state, self._others(switch)
@@ -127,9 +142,10 @@ class Handover:
         if not status.has_cells or switch.state == State.FORWARDING:
             return _NOBODY
         with suppress(ValidationError):
-            return SavedDonor.model_validate_json(
+            saved = SavedDonor.model_validate_json(
                 await self.launcher.host.read(self.saved_path, limit=_MAX_SAVED)
             )
+            return saved if status.last_good is None or status.last_good.id == saved.release else None
         return None
 
     async def running(self, switch: Switch) -> Running | None:
@@ -147,14 +163,8 @@ class Handover:
         donor = await self.running(switch) if is_wanted and switch.state == State.FORWARDING else None
         if donor and donor.shapes:
             await self.state.hand_over(switch)
-            try:
-                with suppress(NoAnswer, Refusal, Unreadable):
-                    await donor.channel.hold(_STOPPING_SECONDS)
-                    await self.drain(switch)
-                    saved = (await SavedDonor.of(donor)).model_dump_json().encode()
-                    await self.launcher.host.write(self.saved_path, saved, sync=True)
-            except BaseException:
-                self.state.call_off(switch)
-                with suppress(DeployError, Refusal):
-                    await donor.channel.go()
-                raise
+            with suppress(DeployError, Refusal, Unreadable):  # Then the next switch tells of the loss.
+                await donor.channel.hold(_STOPPING_SECONDS)
+                await self.drain(switch)
+                saved = (await SavedDonor.of(donor)).but(release=switch.release.id)
+                await self.launcher.host.write(self.saved_path, saved.model_dump_json().encode(), sync=True)

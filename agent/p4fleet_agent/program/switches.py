@@ -87,6 +87,8 @@ class Switches:
 
     async def adopt(self, switch: Switch) -> None:
         self.state.attach(switch)
+        if self.all == [switch]:
+            await self.handover.let_go(switch)
         await self.launcher.adopt(switch)
         self.readiness.log("adopt", switch.release, f"found {switch.state.value}")
 

@@ -114,6 +114,7 @@ class SavedDonor(Model):
     """What a switch held when it was stopped before the next could start."""
 
     version: Literal[1] = 1
+    release: str = ""  # The id of that switch's. Once another has forwarded, this is out of date.
     shapes: list[Shape]
     cells: dict[str, list[str]]  # By register, each as "INDEX VALUE".
     counted: Counts

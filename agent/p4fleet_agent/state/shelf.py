@@ -39,6 +39,7 @@ class Shelf:
         self._segments: list[list[str]] = []
         self._latest: list[Record] = []  # Those in the head.
         self._first_bytes = self._later_bytes = 0
+        self._made: set[str] = set()  # Parts that no head is known to name yet.
 
     @property
     def is_bloated(self) -> bool:
@@ -82,26 +83,33 @@ class Shelf:
         await self._store(latest, await asyncio.to_thread(_packed, latest), is_final)
 
     async def _store(self, latest: list[Record], packed: bytes, is_final: bool) -> None:
+        old = await self._find(self._program.uid)
+        named = _parts_in(old.spec.segments if old else [])
+        await self._delete(self._made - named)
+        self._made = set()
         if len(packed) > _HEAD_BYTES:
             parts = (packed[start : start + _PART_BYTES] for start in range(0, len(packed), _PART_BYTES))
             self._segments.append([await self._add_part(each) for each in parts])
             self._later_bytes += len(packed)
             latest, packed = [], _packed([])
-        self._latest, old = latest, await self._find(self._program.uid)
+        self._latest = latest
         head = self._object(self._program.uid, packed, segments=self._segments, is_final=is_final)
         if old is None:
             await self._api.create(kinds.STATE, self._program.namespace, head)
-            return
-        head["metadata"]["resourceVersion"] = old.metadata.resource_version
-        await self._api.request("PUT", self._path(self._program.uid), head)
-        for name in {name for parts in old.spec.segments if parts not in self._segments for name in parts}:
-            with ignoring(
-                HTTPStatus.NOT_FOUND, HTTPStatus.UNPROCESSABLE_ENTITY
-            ):  # It goes with the program then.
+        else:
+            head["metadata"]["resourceVersion"] = old.metadata.resource_version
+            await self._api.request("PUT", self._path(self._program.uid), head)
+        await self._delete(named - _parts_in(self._segments))
+
+    async def _delete(self, parts: set[str]) -> None:
+        """One that is not yet ours to delete, the controller sweeps up."""
+        for name in parts:
+            with ignoring(HTTPStatus.NOT_FOUND, HTTPStatus.UNPROCESSABLE_ENTITY):
                 await self._api.request("DELETE", self._path(name))
 
     async def _add_part(self, data: bytes) -> str:
         name = f"{self._program.uid}-{secrets.token_hex(2)}{_hash(data)}"
+        self._made.add(name)
         await self._api.create(kinds.STATE, self._program.namespace, self._object(name, data))
         return name
 
@@ -122,6 +130,10 @@ class Shelf:
 
     def _path(self, name: str) -> str:
         return kinds.STATE.path(self._program.namespace, name)
+
+
+def _parts_in(segments: list[list[str]]) -> set[str]:
+    return {name for parts in segments for name in parts}
 
 
 def _hash(data: bytes) -> str:

@@ -51,7 +51,13 @@ def _program_of(watches: Watches, request: Json) -> P4Program | None:
 
 
 def _would_move(program: P4Program, watches: Watches) -> bool:
-    """Whether another scheduler finds it a node, only a try can show."""
+    """Whether another scheduler finds it a node, only a try can show.
+
+    Anybody can post a review, so only a cordon makes us act on one. Any other eviction goes through, and moves it too.
+    """
+    node = watches.ledger.nodes.get(program.status.node or "")
+    if not (node and node.cordoned):
+        return False
     move = program.status.move
     found_none = (
         move

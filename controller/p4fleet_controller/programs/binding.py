@@ -200,7 +200,7 @@ class ProgramBinder:
             await self._refuse(program, Reason.POD_REFUSED, f"{waiting}, which was refused: {error}")
             raise
         said = f": {proposal.message}" if proposal and proposal.message else ""
-        if said or not program.status.leaving:
+        if said or not program.status.leaving or self._moves.out_of_grace(program, waiting):
             await self._refuse(program, Reason.WAITING_FOR_SCHEDULER, waiting + said)
         return None
 

@@ -6,6 +6,7 @@ leaving, or an edit ──> movingTo ──> the agents hand over ──> arrive
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from datetime import datetime
 
 from p4fleet_api import names
 from p4fleet_api.kube import kinds
@@ -19,6 +20,8 @@ from p4fleet_controller.placement.workload import Placement
 from p4fleet_controller.programs import status as statuses
 
 _ANSWER_SECONDS = 30  # For the destination's agent to take the move up.
+_MOVE_SECONDS = 20 * 60  # A compile may take 15 minutes.
+_GRACE_SECONDS = 60  # For which a preemptor waits, and for another scheduler to answer.
 _NEIGHBOUR_SECONDS = 0.1
 _MAX_BACK_OFF = 300
 
@@ -122,7 +125,7 @@ class Moves:
     async def follow(self, program: P4Program, move: Move, must_go: bool) -> None:
         if move.arrived:
             await self._write(program, statuses.arrived(program, move))
-            self._say(program, "Moved", f"Moved from {program.status.node} to {move.node}, with its state")
+            self._say(program, "Moved", f"Moved from {program.status.node} to {move.node}")
         elif why := move.failure or self._obstacle(program, move):
             await self._give_up(program, move, f"cannot move to {move.node}: {why}", must_go)
         elif move.generation != program.metadata.generation:
@@ -136,10 +139,22 @@ class Moves:
                 return f"{node} is gone, or its agent is silent"
         if program.spec.suspend or not move.grant or move.grant.spec_hash != statuses.spec_hash(program):
             return "the P4Program has changed meanwhile"
-        if not (move.certificate or move.stream):
-            if (left := _ANSWER_SECONDS - (now() - move.started_at).total_seconds()) <= 0:
-                return "its agent has not taken the move up; upgrade that agent"
-            self._poke_in(left, program)
+        if not move.certificate:
+            return self._overdue(
+                program, move.started_at, _ANSWER_SECONDS, "its agent has not taken the move up"
+            )
+        if (leaving := program.status.leaving) and leaving.cause == "Preempted":
+            return self.out_of_grace(program, "it has not arrived")
+        return self._overdue(program, move.started_at, _MOVE_SECONDS, "it has not arrived")
+
+    def out_of_grace(self, program: P4Program, what: str) -> str | None:
+        leaving = program.status.leaving
+        return self._overdue(program, leaving.since, _GRACE_SECONDS, what) if leaving else None
+
+    def _overdue(self, program: P4Program, since: datetime, seconds: int, what: str) -> str | None:
+        if (left := seconds - (now() - since).total_seconds()) <= 0:
+            return f"{what} within {seconds} s"
+        self._poke_in(left, program)
         return None
 
     async def _give_up(self, program: P4Program, move: Move, why: str, must_go: bool) -> None:

@@ -899,6 +899,10 @@ spec:
                   to:
                     type: string
                     description: The only node that it may go to.
+                  since:
+                    description: When that was decided.
+                    format: date-time
+                    type: string
                 required:
                 - cause
                 - message

@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 from pydantic import ConfigDict, Field, WithJsonSchema
 
 from p4fleet_api import names
-from p4fleet_api.model import MIB, Metadata, Model, ObjectName, Quantity, digest, rules
+from p4fleet_api.model import MIB, Metadata, Model, ObjectName, Quantity, digest, now, rules
 from p4fleet_api.resources.affinity import Affinity, Toleration
 from p4fleet_api.resources.conditions import (
     COMPILED,
@@ -336,6 +336,8 @@ class Leaving(Model):
     """Why, for people."""
     to: str | None = None
     """The only node that it may go to."""
+    since: datetime = Field(default_factory=now)
+    """When that was decided."""
 
 
 class Move(Model):
