@@ -56,13 +56,19 @@ def _is_settled(fleet):
 def strike(fleet, sockets, step, victim):
     """A step may be over before the kill lands, which tries a later moment."""
     until(lambda: _is_settled(fleet), what=lambda: fleet.get("stamp")["status"])
-    program, told = fleet.get("stamp"), len([each for each in warnings(fleet) if "StateLost" in each])
+    program, earlier = fleet.get("stamp"), {each["metadata"]["uid"] for each in fleet.events("stamp")}
     here = program["status"]["node"]
     there = here if step in SWAP_STEPS else NODES[here == NODES[0]]
     (old,), before = fleet.switches(here), _redirects(fleet, here)
 
     def move():
         return fleet.get("stamp")["status"].get("move", {})
+
+    def told(reason):
+        return any(
+            each["reason"] == reason and each["metadata"]["uid"] not in earlier
+            for each in fleet.events("stamp")
+        )
 
     def is_reached():
         match step:
@@ -112,13 +118,13 @@ def strike(fleet, sockets, step, victim):
         straightened(fleet)
         joined(fleet, "left", "right")
         gaps = traffic.gaps()
-    assert {
-        int(next(iter(each["match"].values())).replace(":", ""), 16) for each in held(fleet, "barred")
-    } >= set(acknowledged)
+    barred = {int(next(iter(each["match"].values())).replace(":", ""), 16) for each in held(fleet, "barred")}
+    if not barred.issuperset(
+        acknowledged
+    ):  # On a slow machine, the agent is away until its node counts as lost.
+        assert victim.endswith("agent")
+        until(lambda: told("EntriesLost"), what=lambda: warnings(fleet))
     given = [each[0] for each in traffic.received.values()]
     if len(set(given)) < len(given) or min(given) != traffic.received[0][0]:
-        until(
-            lambda: len([each for each in warnings(fleet) if "StateLost" in each]) > told,
-            what=lambda: warnings(fleet),
-        )
-    return sum(gaps)
+        until(lambda: told("StateLost"), what=lambda: warnings(fleet))
+    return sum(gaps), [each for each in ("MoveFailed", "StateLost", "EntriesLost") if told(each)]

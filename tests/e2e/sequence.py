@@ -18,7 +18,7 @@ on_each_switch = pytest.mark.parametrize(
 
 def numbers(traffic):
     """Those that the program gave to the frames so far. The traffic ends."""
-    assert traffic.gaps() == []
+    assert (gaps := traffic.gaps()) == [], gaps
     traffic.__exit__()
     return sorted(int(each[0].replace(":", "")[4:], 16) for each in traffic.received.values())
 

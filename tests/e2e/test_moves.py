@@ -1,6 +1,7 @@
 """A program changes its node, and keeps its state and its frames."""
 
 import asyncio
+import itertools
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -15,6 +16,8 @@ from tests.e2e.streams import connected
 from tests.e2e.test_p4runtime import session
 from tests.e2e.waiting import until
 from tests.e2e.wire import Traffic
+
+_FIRST_NUMBERS = itertools.count(1, 1 << 16)
 
 
 def start_on(fleet, node, name="stamp", text=SPEC, **spec):
@@ -42,7 +45,7 @@ def straightened(fleet):
 @contextmanager
 def writing(fleet):
     """A controller that goes on inserting entries, and connects again when it must. Yields those acknowledged."""
-    acknowledged, is_ending, first = [], False, 1 + len(held(fleet, "barred"))
+    acknowledged, is_ending, first = [], False, next(_FIRST_NUMBERS)
 
     async def insert(switch):
         while not is_ending:

@@ -1,6 +1,7 @@
 """The second part of `make soak`: each victim at each step of a move and of a swap, with a program that counts."""
 
 import argparse
+import logging
 import random
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,14 +12,16 @@ from tests.e2e.harness import Fleet
 
 
 def main():
+    logging.disable()  # The client says much of each session that ends.
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
     faults = random.Random(parser.parse_args().seed).sample(move_faults.ALL, len(move_faults.ALL))
     with TemporaryDirectory() as folder, running_cluster(folder, len(move_faults.NODES)):
         with move_faults.counting(fleet := Fleet(folder)) as sockets:
             for step, victim in faults:
-                print(f"{victim} killed when {step}: ", end="", flush=True)
-                print(f"{move_faults.strike(fleet, sockets, step, victim)} frames lost")
+                print(f"Killing the {victim} when {step}", flush=True)
+                lost, told = move_faults.strike(fleet, sockets, step, victim)
+                print(f"  {lost} frames lost; warnings: {', '.join(told) or 'none'}")
         for log in Path(folder, "logs").iterdir():
             assert "Traceback" not in log.read_text(), log.read_text()
 
