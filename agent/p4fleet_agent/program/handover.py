@@ -92,16 +92,16 @@ class Handover:
             async with carry.holding():
                 await self.launcher.open(switch)
                 await (source.rest() if source else self._drain(olds))
-            async with state.counting:
-                state.deleted.clear()
-                if state.fits(switch):  # What does not is dropped only once it is seen to forward.
-                    await state.take_over(switch)
-                await carry.add(await carry.read_counts(), but_for=state.deleted)
         except DeployError:
             for old in olds:
                 old.state = State.FORWARDING if old.state == State.DRAINING else old.state
             raise
-        self._retire(olds)
+        self._retire(olds)  # There is no way back, as clients are about to write to the new one alone.
+        async with state.counting:
+            state.deleted.clear()
+            if state.fits(switch):  # What does not is dropped only once it is seen to forward.
+                await state.take_over(switch)
+            await carry.add(await carry.read_counts(), but_for=state.deleted)
         if source:
             await source.finish()
         self.lose(carry.losses)

@@ -6,13 +6,13 @@ copy needs the frames to wait. Counters decide nothing, so they are added afterw
 
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 from p4fleet_agent.p4.entities import Refusal
 from p4fleet_agent.p4.p4info import Array
 from p4fleet_agent.state.cells import CELLS_PER_REQUEST
 from p4fleet_agent.state.donors import Counts, Donor, Running, Shape, Unreadable, shapes_of
-from p4fleet_agent.switches.channel import Hold
+from p4fleet_agent.switches.channel import Hold, NoAnswer
 
 _FEW_CELLS = 100
 _MOST_COPIES = 8
@@ -67,10 +67,11 @@ class Carry:
         await self._copy()
         if await channel.go() != Hold.HELD:
             self.lose_last_changes()
-        if lost := (await channel.counters()).drops["ringFull"]:
-            self.losses.append(
-                f"{lost} frames found no room while the last cells were copied; raise the ports' framecnt"
-            )
+        with suppress(NoAnswer):  # It has had frames by now, so its end is that of a switch that forwards.
+            if lost := (await channel.counters()).drops["ringFull"]:
+                self.losses.append(
+                    f"{lost} frames found no room while the last cells were copied; raise the ports' framecnt"
+                )
 
     async def _hold(self) -> None:
         await self._heir.channel.hold(_HOLD_SECONDS + 3 * self._copy_seconds)

@@ -49,8 +49,9 @@ async def ends_within(seconds: float, job: Awaitable[object]) -> bool:
 
 
 async def uninterrupted(job: Awaitable[T]) -> T:
-    """Lets the job finish before a cancellation takes effect."""
+    """Lets the job finish before a cancellation takes effect. An error of the job's then gives way to that."""
     task = asyncio.ensure_future(job)
+    task.add_done_callback(lambda _: task.cancelled() or task.exception())  # Or asyncio would log it.
     await _wait_for_all(task)
     return task.result()
 
