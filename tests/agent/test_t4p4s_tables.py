@@ -4,7 +4,7 @@ import pytest
 
 from p4fleet_agent.errors import InvalidEntry
 from p4fleet_agent.p4.drafts import Drafts, EntryDraft
-from p4fleet_agent.p4.entities import Group, Replica
+from p4fleet_agent.p4.entities import Group, Replica, Session
 from p4fleet_agent.p4.manifest import entities_of, holdings_with
 from p4fleet_agent.p4.p4info import Action, Field, P4Info, Table
 from p4fleet_agent.targets.t4p4s.encoder import T4p4sEncoder
@@ -14,20 +14,19 @@ GO = Action(name="In.go", params=(Field(name="dstAddr", bits=48), Field(name="po
 LAYOUT = {
     "name": "In.t",
     "symbol": "t_0",
-    "plainKeys": True,
     "hasEntries": False,
     "actions": {"In.go": {"symbol": "In.go", "params": [["dstAddr_1", 48], ["port", 9]]}},
     "default": {"action": "In.go", "params": ["0x5", "0x101"]},
 }
 
 
-def lines(keys, *matches, params=(0x020000000001, 0x102), size=1000, repaired=True, const=(), groups=()):
+def lines(keys, *matches, params=(0x020000000001, 0x102), size=1000, const=(), groups=()):
     """Where the table has priorities, they rise with the order of the matches."""
     kinds = [kind for _, kind in keys]
     lookup = "exact" if set(kinds) <= {"exact"} else "lpm" if kinds == ["lpm"] else "ternary"
     entries = [LAYOUT["default"] | {"match": match} for match in const]
     table = LAYOUT | {"keys": keys, "lookup": lookup, "size": size, "entries": entries}
-    layout = Layout.model_validate({"repaired": repaired, "tables": [table]})
+    layout = Layout.model_validate({"tables": [table]})
     fields = tuple(Field(name=f"k{n}", bits=bits, match=kind) for n, (bits, kind) in enumerate(keys))
     tables = layout.fitted([Table(name="In.t", keys=fields, actions=(GO,), size=size)])
     written = [
@@ -96,11 +95,10 @@ def test_const_entries_keep_their_order_and_of_two_with_one_key_the_first_counts
     assert keys_of(lines([(8, "exact")], const=[[["0x1", "0xff"]]] * 2)) == ["0 01"]
 
 
-def test_groups_are_only_for_a_repaired_program():
-    group = "here", Group(7, (Replica(1), Replica(2, 9)))
-    assert lines([], groups=[group])[0] == "+ 7 1:0 2:9"
-    with pytest.raises(InvalidEntry, match="assigns egress_port"):
-        lines([], groups=[group], repaired=False)
+def test_a_group_and_a_session_list_their_replicas():
+    replicas = Replica(1), Replica(2, 9)
+    given = [("here", Group(7, replicas)), ("here", Session(7, replicas, max_bytes=64))]
+    assert sorted(lines([], groups=given)[:2]) == ["+ 7 1:0 2:9", "+session 7/64 1:0 2:9"]
 
 
 def test_a_parameter_has_the_sources_name_and_the_compilers_still_works():
@@ -108,16 +106,3 @@ def test_a_parameter_has_the_sources_name_and_the_compilers_still_works():
     assert lines([], [], params=source) == lines([], [], params=released)
     with pytest.raises(InvalidEntry, match=r"it has dstAddr, port$"):
         lines([], [], params={"dst": 1})
-
-
-@pytest.mark.parametrize(
-    ("keys", "matches", "size", "said"),
-    [
-        ([(8, "ternary")], [[1]], 9, "cannot set ternary keys"),
-        ([(36, "exact")], [[1]], 9, "whole bytes"),
-        ([(16, "exact"), (32, "lpm")], [[1, 1]], 9, "only in a table with that one key"),
-    ],
-)
-def test_what_t4p4s_would_silently_not_match_is_refused(keys, matches, size, said):
-    with pytest.raises(InvalidEntry, match=said):
-        lines(keys, *matches, size=size, repaired=False)

@@ -5,23 +5,15 @@ from pathlib import Path
 
 import pytest
 
-from tests.e2e.harness import STAMP, T4P4S, V1MODEL, condition, needs_bmv2, needs_t4p4s
+from tests.e2e.harness import BMV2, STAMP, T4P4S, V1MODEL, condition, needs_bmv2, needs_t4p4s
 from tests.e2e.test_p4c_dpdk import REFUSED, RIGHT
 
 PROGRAMS = Path(__file__).parent / "constructs"
 PAGE = (Path(__file__).parents[2] / "docs/switches.md").read_text()
-SWITCHES = {"BMv2": ("p4c-bm2-ss", needs_bmv2), "t4p4s": (T4P4S, needs_t4p4s)}
+NAMES = sorted(path.stem for path in PROGRAMS.glob("v1model/*.stf"))
 ROWS = re.findall(
     r"^\| \[.*\]\(\.\./tests/e2e/constructs/v1model/(\w+)\.p4\).*? \| (\w+) \| (\w+) \|", PAGE, re.MULTILINE
 )
-NAMED = {
-    "stacks": "a header stack (stacks.p4:3)",
-    "varbit": "varbit (varbit.p4:2)",
-    "clone": "clone (clone.p4:4)",
-    "recirculate": "recirculate_preserving_field_list (recirculate.p4:6)",
-    "meters": "a meter (meters.p4:6)",
-    "time": "standard_metadata.ingress_global_timestamp (time.p4:4)",
-}
 
 
 # For each row, the cases of test_p4c_dpdk.py that run right, and those that are refused.
@@ -49,39 +41,50 @@ def test_the_column_of_p4c_dpdk_says_what_its_tests_show(name):
     )
 
 
-def test_the_table_has_a_row_for_each_program():
-    assert sorted(name for name, *_ in ROWS) == sorted(path.stem for path in PROGRAMS.glob("v1model/*.stf"))
+def test_the_table_has_a_row_for_each_program_that_says_yes_for_bmv2_and_t4p4s():
+    assert sorted(ROWS) == [(name, "yes", "yes") for name in NAMES]
 
 
+def run(fleet, name, command):
+    done = fleet.packet_test(PROGRAMS / f"{name}.p4", PROGRAMS / f"{name}.stf", "--command", command)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize(
-    ("name", "command", "cell"),
-    [
-        pytest.param(name, command, cell, id=f"{name}-{switch}", marks=mark)
-        for name, *cells in ROWS
-        for (switch, (command, mark)), cell in zip(SWITCHES.items(), cells, strict=True)
-    ],
+    "command",
+    [pytest.param(BMV2, id="BMv2", marks=needs_bmv2), pytest.param(T4P4S, id="t4p4s", marks=needs_t4p4s)],
 )
-def test_a_construct_runs_right_or_is_refused_by_name(fleet, name, command, cell):
-    files = (str(PROGRAMS / "v1model" / f"{name}{suffix}") for suffix in (".p4", ".stf"))
-    done = fleet.cli("test", *files, "--command", command, "--dir", str(fleet.folder.path), check=False)
-    said = " ".join((done.stdout + done.stderr).split())
-    assert done.returncode == {"yes": 0, "refused": 3}[cell], said
-    assert cell == "yes" or (NAMED[name] in said and "p4c-bm2-ss" in said), said
-
-
-CLONING = V1MODEL.replace("hdr.ethernet.srcAddr = 0x0", "clone(CloneType.I2E, 5); hdr.ethernet.srcAddr = 0x0")
+def test_a_construct_runs_right(fleet, name, command):
+    run(fleet, f"v1model/{name}", command)
 
 
 @needs_t4p4s
-def test_a_program_that_assigns_egress_port_or_is_annotated_runs_with_a_warning(fleet):
-    fleet.apply("standard", CLONING.replace(".egress_port", ".egress_spec"), compilerCommand=T4P4S)
-    fleet.apply("released", CLONING, compilerCommand=T4P4S)
-    assert "does not support clone (standard.p4:26)" in fleet.reason("standard", "Compiled", "Unsupported")
-    fleet.patch("standard", metadata={"annotations": {"p4fleet.io/unsupported": "warn"}})
-    for name in ("standard", "released"):
-        program = fleet.ready(name)
-        assert (
-            f"Warning: t4p4s.sh does not support clone ({name}.p4:26)"
-            in condition(program, "Compiled")["message"]
-        )
-        assert fleet.stamp_of(program) == STAMP and fleet.event(name, "Unsupported")["type"] == "Warning"
+def test_a_program_that_assigns_egress_port_differs_only_in_its_choice_of_port(fleet):
+    run(fleet, "t4p4s/egress_port", T4P4S)
+
+
+@needs_t4p4s
+def test_t4p4s_runs_the_psa(fleet):
+    run(fleet, "t4p4s/psa", "./t4p4s.sh model=psa")
+
+
+QUEUEING = V1MODEL.replace("= 0x020000C0FFEE;", "= 0x020000C0FFEE; standard_metadata.priority = 1;")
+
+
+@needs_t4p4s
+def test_only_the_annotation_turns_a_refusal_into_a_warning(fleet):
+    said = "t4p4s.sh does not support standard_metadata.priority (stamp.p4:26)"
+    fleet.apply(text=QUEUEING, compilerCommand=T4P4S)
+    refusal = fleet.reason("stamp", "Compiled", "Unsupported")
+    assert said in refusal and "p4c-bm2-ss" in refusal
+
+    fleet.patch("stamp", metadata={"annotations": {"p4fleet.io/unsupported": "warn"}})
+    program = fleet.ready()
+    assert f"Warning: {said}" in condition(program, "Compiled")["message"]
+    assert fleet.stamp_of(program) == STAMP and fleet.event("stamp", "Unsupported")["type"] == "Warning"
+
+    # That it forwards is no excuse for its next deploy, and that refusal stops no switch.
+    fleet.patch("stamp", metadata={"annotations": {"p4fleet.io/unsupported": None}}, spec={"firstPort": 2})
+    assert said in fleet.reason("stamp", "Compiled", "Unsupported")
+    assert fleet.stamp_of(program) == STAMP

@@ -3,14 +3,30 @@
 import select
 import shutil
 import socket
+from pathlib import Path
 
+import finsy
 import pytest
 
 from p4fleet_api.kube import kinds
 from p4fleet_cli import frames
 from p4fleet_cli.terminal import EXAMPLES
 from tests.e2e.conftest import running_cluster
-from tests.e2e.harness import STAMP, T4P4S, V1MODEL, Fleet, condition, edit, needs_t4p4s, stamping
+from tests.e2e.harness import (
+    BMV2,
+    STAMP,
+    T4P4S,
+    V1MODEL,
+    Fleet,
+    condition,
+    edit,
+    needs_bmv2,
+    needs_t4p4s,
+    stamping,
+)
+from tests.e2e.streams import connected
+from tests.e2e.test_p4runtime import session
+from tests.e2e.waiting import until
 from tests.e2e.wire import exchange
 
 pytestmark = needs_t4p4s
@@ -97,34 +113,50 @@ def test_egress_spec_and_mark_to_drop_mean_what_they_do_on_bmv2(fleet):
     assert seen == [[(1, 0x1000 + 200)], [(2, 0x1000 + 201)], [], [], []]
 
 
-def test_for_a_program_that_assigns_egress_port_100_floods_and_200_drops(fleet):
-    source = V1MODEL.replace("standard_metadata.ingress_port ^ 1", "(bit<9>)hdr.ethernet.etherType")
-    with fleet.cables(fleet.deploy(text=source, compilerCommand=T4P4S, portCount=3, firstPort=201)) as cables:
-        assert [exits(cables, port) for port in (100, 200, 202)] == [[(1, 100), (2, 100)], [], [(1, 202)]]
+METERED = (Path(__file__).parent / "p4/metered.p4").read_text()
 
 
-def test_the_reflector_example_runs_by_node_path(fleet):
-    program = fleet.deploy(source={"nodePath": "examples/reflector.p4"}, compilerCommand=T4P4S)
+@pytest.mark.parametrize("command", [pytest.param(BMV2, marks=needs_bmv2), T4P4S])
+def test_meters_give_the_colours_that_they_give_on_bmv2(fleet, command):
+    program = fleet.deploy(text=METERED, compilerCommand=command)
+
+    def colours(kind, count):
+        """A frame with its tail is 76 bytes long."""
+        sent = frames.ethernet(b"", kind=kind)
+        return [exchange(cables[0], sent, cables[1:])[0][13] for _ in range(count)]
+
+    async def job(switch):
+        # So slow that the seconds of a test add too little for a frame.
+        slow = finsy.P4MeterConfig(cir=1, cburst=2 * 76, pir=1, pburst=3 * 76)
+        await switch.modify([finsy.P4MeterEntry("by_type", index=1, config=slow)])
+        assert (colours(0x8801, 4), colours(0x8802, 4)) == ([0, 0, 1, 2], [0] * 4)
+        await switch.modify([finsy.P4MeterEntry("by_type", index=1)])
+        assert colours(0x8801, 1) == [0]
+
+        entry = finsy.P4TableEntry("limits", match=finsy.Match(kind=0x9000), action=finsy.Action("limit"))
+        await switch.insert([entry])
+        await switch.modify([finsy.P4DirectMeterEntry(table_entry=entry, config=slow)])
+        assert colours(0x9000, 4) == [0, 0, 1, 2]
+        fast = finsy.P4MeterConfig(cir=10**6, cburst=76, pir=10**6, pburst=76)
+        await switch.modify([finsy.P4DirectMeterEntry(table_entry=entry, config=fast)])
+        assert colours(0x9000, 1) == [0]
+        until(lambda: colours(0x9000, 1) == [0])
+
+    with connected(fleet, "stamp") as address, fleet.cables(program) as cables:
+        session(address, job)
+
+
+def test_dbg_tells_what_happens_to_a_frame_and_log_msg_is_logged(fleet):
+    text = METERED.replace("limits.apply();", 'limits.apply(); log_msg("kind {}", {hdr.ethernet.kind});')
+    program = fleet.deploy(text=text, compilerCommand=f"{T4P4S} dbg stats")
     with fleet.cables(program) as cables:
-        frame, port = exchange(
-            cables[1], frames.ethernet(b"", to="02:00:00:00:00:0a", source="02:00:00:00:00:0b"), cables
-        )
-    assert (port, frame[:6].hex(":"), frame[6:12].hex(":")) == (1, "02:00:00:00:00:0b", "02:00:00:00:00:0a")
+        assert exchange(cables[0], frames.ethernet(b"", kind=40000), cables[1:])
 
+    def log():
+        return fleet.cli("logs", "stamp", "-n", fleet.namespace)
 
-def test_the_calc_example_runs_by_name(fleet):
-    program = fleet.deploy(source=None, compilerCommand="./t4p4s.sh :calc model=v1model")
-    with fleet.cables(program) as cables:
-        frame, _ = exchange(
-            cables[0], frames.ethernet(b"P4\x01+" + (40).to_bytes(4) + (2).to_bytes(4), kind=0x1234), cables
-        )
-    assert int.from_bytes(frame[26:30]) == 42
-
-
-@pytest.mark.parametrize("name", ["firewall", "l2switch"])
-def test_other_examples_start(fleet, name):
-    program = fleet.deploy(source=None, compilerCommand=f"./t4p4s.sh :{name} model=v1model")
-    assert len(fleet.switches(program["status"]["node"])) == 1
+    wanted = ("Parser state start", "Parsed ethernet_t", "Lookup on limits_0: miss", "kind 40000")
+    until(lambda: all(map(log().__contains__, wanted)), what=log)
 
 
 @pytest.mark.parametrize(

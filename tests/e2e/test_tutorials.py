@@ -67,13 +67,24 @@ ENTRIES = {
     "link_monitor": "pod-topo/",
     "multicast": "sig-topo/",
 }
-RUN_ON_T4P4S = ("basic", "basic_tunnel", "calc", "firewall", "load_balance", "multicast", "qos")
-REFUSED_BY_T4P4S = {
-    "ecn": "standard_metadata.enq_qdepth",
-    "flowcache": "clone",
-    "link_monitor": "a header stack",
-    "mri": "a header stack",
-    "source_routing": "a header stack",
+RUN_ON_T4P4S = (
+    *("basic", "basic_tunnel", "calc", "firewall", "flowcache", "link_monitor", "load_balance", "multicast"),
+    *("p4runtime", "qos", "source_routing"),
+)
+REFUSED_BY_T4P4S = {"ecn": "standard_metadata.enq_qdepth", "mri": "standard_metadata.deq_qdepth"}
+PROBE = 0x0812
+# What the controllers of these two would write. A frame of no known flow is cloned to a port that a test can see.
+WRITTEN = {
+    "flowcache": """
+mirroring_add 57 4
+table_add flow_cache cached_action 6 10.0.0.1 10.0.2.2 => 2 1 5 08:00:00:00:02:22
+table_add flow_cache cached_action 6 10.0.1.1 10.0.3.3 => 3 1 9 08:00:00:00:03:33
+""",
+    "p4runtime": """
+table_add ipv4_lpm myTunnel_ingress 10.0.2.2/32 => 100
+table_add myTunnel_exact myTunnel_forward 100 => 2
+table_add myTunnel_exact myTunnel_egress 1 => 08:00:00:00:01:11 1
+""",
 }
 
 
@@ -100,6 +111,14 @@ def bursts():
     switched = [
         frames.ethernet(b"", to=to) for to in ("08:00:00:00:01:11", "08:00:00:00:02:22", "ff:ff:ff:ff:ff:ff")
     ]
+    hops = [
+        frames.ethernet(bytes.fromhex(each) + routed[0][14:], kind=0x1234)
+        for each in ("8002", "0003 0002 8001", "0002" * 12)
+    ]
+    probes = [
+        frames.ethernet(bytes.fromhex(each), kind=PROBE)
+        for each in ("00 02", "01 8104 00000007 000000000001 000000000002 01 03")
+    ]
     flows = [tcp(inside, "10.0.0.1", (port, 80), syn) for port in range(1000, 1016)]
     replies = [tcp(outside, inside, (80, port), ack) for port in (5000, 5001)]
     yield 2, replies + switched
@@ -112,10 +131,18 @@ def bursts():
             *sums,
             *switched,
             *flows,
+            *hops,
+            *probes,
             tcp(inside, outside, (5000, 80), syn),
         ],
     )
     yield 2, replies
+
+
+def without_times(frame):
+    """link_monitor writes the time of the last probe, and of this one, into the first record of a probe."""
+    is_probe = frame[12:14] == PROBE.to_bytes(2)
+    return frame[:21] + bytes([any(frame[21:27]), any(frame[27:33])]) + frame[33:] if is_probe else frame
 
 
 def what_comes_out(fleet, name):
@@ -131,7 +158,7 @@ def what_comes_out(fleet, name):
         before = counts()
         for cable, frames_ in zip(cables, came, strict=True):
             while (more := frames.waiting([cable], 0)) is not None:
-                frames_ += more
+                frames_ += map(without_times, more)
         return before == counts() == [sent, sum(map(len, came))]
 
     with fleet.cables(program) as cables:
@@ -143,13 +170,16 @@ def what_comes_out(fleet, name):
     return came
 
 
-def run(fleet, solution, name, command):
+def run(fleet, solution, name, command, scratch):
     folder = EXERCISES / solution
     entries = folder / f"{ENTRIES.get(solution, '')}s1-runtime.json"
+    if solution in WRITTEN:
+        (entries := scratch / "commands.txt").write_text(WRITTEN[solution])
+    source = "advanced_tunnel.p4" if solution == "p4runtime" else f"solution/{solution}.p4"
     return fleet.cli(
         *(
             "run",
-            str(folder / f"solution/{solution}.p4"),
+            str(folder / source),
             "--name",
             name,
             "--command",
@@ -171,9 +201,9 @@ def run(fleet, solution, name, command):
 @needs_t4p4s
 @needs_bmv2
 @pytest.mark.parametrize("solution", RUN_ON_T4P4S)
-def test_a_solution_does_on_t4p4s_what_it_does_on_bmv2(fleet, solution):
+def test_a_solution_does_on_t4p4s_what_it_does_on_bmv2(fleet, solution, tmp_path):
     for name, command in (("oracle", "p4c-bm2-ss"), ("subject", T4P4S)):
-        done = run(fleet, solution, name, command)
+        done = run(fleet, solution, name, command, tmp_path)
         assert done.returncode == 0, done.stderr
     expected = what_comes_out(fleet, "oracle")
     assert any(expected) and what_comes_out(fleet, "subject") == expected
@@ -181,6 +211,6 @@ def test_a_solution_does_on_t4p4s_what_it_does_on_bmv2(fleet, solution):
 
 @needs_t4p4s
 @pytest.mark.parametrize(("solution", "construct"), REFUSED_BY_T4P4S.items())
-def test_the_other_solutions_are_refused_by_construct(fleet, solution, construct):
-    assert run(fleet, solution, "subject", T4P4S).returncode == 1
+def test_the_other_solutions_are_refused_by_construct(fleet, solution, construct, tmp_path):
+    assert run(fleet, solution, "subject", T4P4S, tmp_path).returncode == 1
     assert f"{construct} ({solution}.p4:" in fleet.reason("subject", "Compiled", "Unsupported")

@@ -17,10 +17,9 @@ class Verdict(Model):
     """On a program that p4c has accepted."""
 
     findings: tuple[Finding, ...] = ()
-    written_for_it: bool = False  # Then the switch's own meaning is the one that is wanted.
 
     def refuses(self, despite_findings: bool) -> bool:
-        return bool(self.findings) and not (self.written_for_it or despite_findings)
+        return bool(self.findings) and not despite_findings
 
     def describe(self, compiler: str, alternative: str) -> str:
         first_of_each = {each.what: each for each in reversed(self.findings)}

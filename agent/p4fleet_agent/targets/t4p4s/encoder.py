@@ -1,5 +1,6 @@
 """One program of t4p4s's, as a client sees it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import assert_never
@@ -7,6 +8,7 @@ from typing import assert_never
 from p4fleet_agent.errors import InvalidEntry
 from p4fleet_agent.p4.entities import (
     ActionGroup,
+    Call,
     Code,
     CpuPort,
     DigestConfig,
@@ -16,15 +18,17 @@ from p4fleet_agent.p4.entities import (
     Group,
     Member,
     MeterCell,
+    Rates,
     Refusal,
+    Replica,
     Session,
     Stored,
 )
-from p4fleet_agent.p4.p4info import UNDESCRIBED, Array, P4Info
+from p4fleet_agent.p4.p4info import UNDESCRIBED, Array, Digest, P4Info, Profile, Table
 from p4fleet_agent.p4.p4info_json import read_p4info
 from p4fleet_agent.p4.packets import with_real_headers
 from p4fleet_agent.targets.dpdk import eal
-from p4fleet_agent.targets.t4p4s.tables import WRITTEN_FOR_T4P4S, Layout
+from p4fleet_agent.targets.t4p4s.tables import Layout
 
 _FLOOD_AND_DROP = (100, 200)
 
@@ -43,29 +47,35 @@ class T4p4sEncoder:
         if not self.p4info:
             return P4Info(text="", unsupported=UNDESCRIBED)
         info = with_real_headers(read_p4info(self.p4info), self.layout.headers)
+        tables = tuple(self.layout.fitted(info.tables))
+        profiles = {each.profile.id: each.profile for each in reversed(tables) if each.profile}
         return replace(
             info,
-            tables=tuple(self.layout.fitted(info.tables)),
+            tables=tables,
+            profiles=tuple(profiles.values()),
             counters=tuple(map(self._array, info.counters)),
             registers=tuple(map(self._array, info.registers)),
-            meters=tuple(
-                replace(each, unsupported="t4p4s has no meters; p4c-bm2-ss does") for each in info.meters
-            ),
-            digests=tuple(
-                replace(each, unsupported="t4p4s sends digests only to its own controllers")
-                for each in info.digests
-            ),
+            meters=tuple(map(self._array, info.meters)),
+            digests=tuple(map(self._digest, info.digests)),
         )
 
     def _array(self, array: Array) -> Array:
         if symbol := self.layout.arrays.get(array.name):
             return replace(array, symbol=symbol)
-        why = (
-            "the program never uses it"
-            if self.layout.repaired
-            else f"t4p4s keeps it to itself {WRITTEN_FOR_T4P4S}"
-        )
-        return replace(array, unsupported=why)
+        return replace(array, unsupported="the program never uses it")
+
+    def _digest(self, digest: Digest) -> Digest:
+        """A translated field has the program's width in a sample."""
+        widths = self.layout.digests.get(digest.name, [])
+        if len(widths) != len(digest.fields):
+            return replace(
+                digest, unsupported="t4p4s reports only a digest that is a named struct of numbers"
+            )
+        fields = tuple(replace(each, bits=bits) for each, bits in zip(digest.fields, widths, strict=True))
+        return replace(digest, symbol=str(list(self.layout.digests).index(digest.name)), fields=fields)
+
+    def _tables_with(self, profile: Profile) -> list[Table]:
+        return [each for each in self.info.tables if each.profile and each.profile.id == profile.id]
 
     @cached_property
     def own_entries(self) -> list[Entry]:
@@ -80,32 +90,52 @@ class T4p4sEncoder:
             raise InvalidEntry(f"the program's entries: {error}") from None
 
     def lines(self, entity: Stored | EntryKey) -> list[str]:
+        layout = self.layout
         match entity:
-            case Entry(idle_timeout_ns=0):
-                try:
-                    return self.layout.of(entity.table).entry_lines(entity)
-                except ValueError as error:
-                    raise Refusal(Code.RESOURCE_EXHAUSTED, str(error)) from None
             case Entry():
-                why = "t4p4s reports no idle entries; p4c-bm2-ss does"
+                return self._entry_lines(entity)
             case EntryKey():
-                return [self.layout.of(entity.table).default_line()]
-            case Group() if self.layout.repaired:
-                return [
-                    " ".join(
-                        [f"+ {entity.id}", *(f"{each.port}:{each.instance}" for each in entity.replicas)]
-                    )
-                ]
+                return [layout.of(entity.table).default_line()]
+            case Member():
+                return [layout.of(each).member_line(entity) for each in self._tables_with(entity.profile)]
+            case ActionGroup():
+                return [layout.of(each).group_line(entity) for each in self._tables_with(entity.profile)]
+            case MeterCell():
+                return [f"%meter {_rates(entity.rates)} {entity.meter.symbol} {entity.index}"]
+            case EntryMeter():
+                entry = layout.of(entity.entry.table).name_of_entry(entity.entry)
+                return [f"%entryMeter {_rates(entity.rates)} {entry}"]
             case Group():
-                why = f"t4p4s has no multicast groups {WRITTEN_FOR_T4P4S}"
-            case CpuPort() if self.layout.repaired or entity.number not in _FLOOD_AND_DROP:
-                return [eal.cpu_port_line(entity.number)]
-            case CpuPort():
-                why = f"port 100 floods and port 200 drops {WRITTEN_FOR_T4P4S}; choose another"
+                return [f"+ {entity.id}{_replicas(entity.replicas)}"]
             case Session():
-                why = "t4p4s has no clone sessions; p4c-bm2-ss does"
-            case MeterCell() | EntryMeter() | DigestConfig() | Member() | ActionGroup():
-                why = "t4p4s has no such thing"
+                return [f"+session {entity.id}/{entity.max_bytes}{_replicas(entity.replicas)}"]
+            case DigestConfig():
+                return [f"%digest {entity.digest.symbol}"]
+            case CpuPort() if layout.by_egress_port and entity.number in _FLOOD_AND_DROP:
+                why = (
+                    "port 100 floods and port 200 drops in a program that assigns egress_port; choose another"
+                )
+                raise Refusal(Code.UNIMPLEMENTED, why)
+            case CpuPort():
+                return [eal.cpu_port_line(entity.number)]
             case _:
                 assert_never(entity)
-        raise Refusal(Code.UNIMPLEMENTED, why)
+
+    def _entry_lines(self, entry: Entry) -> list[str]:
+        if not entry.match and (entry.idle_timeout_ns or not isinstance(entry.call, Call)):
+            raise Refusal(
+                Code.UNIMPLEMENTED, "on t4p4s a default is an action, with no member, group or timeout"
+            )
+        try:
+            return self.layout.of(entry.table).entry_lines(entry)
+        except ValueError as error:
+            raise Refusal(Code.RESOURCE_EXHAUSTED, str(error)) from None
+
+
+def _rates(rates: Rates | None) -> str:
+    assert rates
+    return " ".join(map(str, rates))
+
+
+def _replicas(replicas: Sequence[Replica]) -> str:
+    return "".join(f" {each.port}:{each.instance}" for each in replicas)

@@ -7,18 +7,27 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Literal
+from typing import Literal, assert_never
 
-from p4fleet_agent.p4.entities import MAX_PRIORITY, Call, Entry
+from p4fleet_agent.p4.entities import (
+    MAX_PRIORITY,
+    ActionGroup,
+    Call,
+    Choice,
+    Entry,
+    EntryKey,
+    GroupId,
+    Member,
+    MemberId,
+    OneShot,
+)
 from p4fleet_agent.p4.p4info import Action, Table
 from p4fleet_api.model import Model, digest
 
 _MAX_KEY = 128  # Bytes.
-_MAX_ENTRY = 255  # Bytes. t4p4s keeps the size of an entry in one byte.
 _MAX_ENTRIES = 100_000
 _MAX_TERNARY_ROWS = 65_536
 _ROOM_FOR_ROWS = f"{_MAX_TERNARY_ROWS} rows, and a range takes up to two for each of its bits"
-WRITTEN_FOR_T4P4S = "in a program that assigns egress_port"
 
 _Match = tuple[tuple[int, int], ...]
 
@@ -48,20 +57,18 @@ class _TableLayout(Model):
     keys: list[tuple[int, str]]  # The width and the kind of match.
     lookup: Literal["exact", "lpm", "ternary"]
     size: int
-    plain_keys: bool
     has_entries: bool
     entries: list[_Call]  # The program's own, the winner first.
     actions: dict[str, _ActionLayout]
     default: _Call
 
-    def fitted(self, table: Table, repaired: bool) -> Table:
+    def fitted(self, table: Table) -> Table:
         actions = tuple(self._fitted_action(each) for each in table.actions if each.name in self.actions)
         keys = tuple(replace(key, bits=bits) for key, (bits, _) in zip(table.keys, self.keys, strict=True))
-        unsupported = table.unsupported or (None if repaired else self._hindrance())
+        unsupported = table.unsupported
         if self.has_entries:
             unsupported = unsupported or "on t4p4s, a table that has entries in the program takes no others"
         size = min(table.size, _MAX_ENTRIES)
-        meter = table.meter and replace(table.meter, unsupported="t4p4s has no meters; p4c-bm2-ss does")
         return replace(
             table,
             symbol=self.symbol,
@@ -69,7 +76,7 @@ class _TableLayout(Model):
             actions=actions,
             size=size,
             unsupported=unsupported,
-            meter=meter,
+            profile=table.profile and replace(table.profile, actions=actions, unsupported=None),
         )
 
     def _fitted_action(self, action: Action) -> Action:
@@ -78,23 +85,6 @@ class _TableLayout(Model):
         return replace(
             action, params=tuple(replace(param, aliases=(name,), bits=bits) for param, (name, bits) in pairs)
         )
-
-    def _hindrance(self) -> str | None:
-        """Where t4p4s makes the keys itself."""
-        if unknown := {kind for _, kind in self.keys} - {"exact", "lpm"}:
-            return f"{WRITTEN_FOR_T4P4S}, entries cannot set {unknown.pop()} keys"
-        if not self.plain_keys or any(bits > 32 and bits % 8 for bits, _ in self.keys):
-            return f"{WRITTEN_FOR_T4P4S}, entries can set only keys that are whole fields, of whole bytes if over 32 bits"
-        if self.lookup == "ternary":
-            return f"{WRITTEN_FOR_T4P4S}, t4p4s matches by prefix correctly only in a table with that one key"
-        if sum(_bytes_of(bits) for bits, _ in self.keys) > _MAX_KEY:
-            return f"its key is over {_MAX_KEY} bytes"
-        if any(
-            sum(_bytes_of(bits) + 3 for _, bits in each.params) > _MAX_ENTRY - 4
-            for each in self.actions.values()
-        ):
-            return "the parameters of one of its actions are too wide for t4p4s"
-        return None
 
     def _call(self, action: str, params: Sequence[int]) -> str:
         own = self.actions[action]
@@ -115,16 +105,41 @@ class _TableLayout(Model):
         ]
 
     def default_line(self) -> str:
-        """t4p4s itself would set the program's default with all parameters 0."""
         return f"{self.symbol} 0 - {self._call(self.default.action, self.default.values)}"
 
     def entry_lines(self, entry: Entry) -> list[str]:
         """Raises ValueError."""
-        assert isinstance(entry.call, Call)
-        call = self._call(entry.call.action.name, entry.call.params)
+        timeout = f"~{-(-entry.idle_timeout_ns // 10**6)} " if entry.idle_timeout_ns else ""
+        call = timeout + self._choice(entry.call)
         return (
             self._lines(entry.match, entry.priority, call) if entry.match else [f"{self.symbol} 0 - {call}"]
         )
+
+    def _choice(self, choice: Choice) -> str:
+        """native/calls.c reads it."""
+        match choice:
+            case Call():
+                return self._call(choice.action.name, choice.params)
+            case MemberId():
+                return f"=1 @{self.symbol}/member{choice.id}"
+            case GroupId():
+                return f"=1 @{self.symbol}/group{choice.id}"
+            case OneShot():
+                return f"={_options([(self._choice(call), weight) for call, weight in choice.calls])}"
+            case _:
+                assert_never(choice)
+
+    def member_line(self, member: Member) -> str:
+        assert member.call
+        return f"@ {self.symbol}/member{member.id} 1 {self._choice(member.call)}"
+
+    def group_line(self, group: ActionGroup) -> str:
+        members = [(f"@{self.symbol}/member{number}", weight) for number, weight in group.members]
+        return f"@ {self.symbol}/group{group.id} {_options(members)}"
+
+    def name_of_entry(self, entry: EntryKey) -> str:
+        """Enough of its line to find its cells."""
+        return self._lines(entry.match or (), entry.priority, "-")[0]
 
     def own_lines(self) -> list[str]:
         """Raises ValueError."""
@@ -163,9 +178,12 @@ class _TableLayout(Model):
 class Layout(Model):
     """What native/describe.py wrote."""
 
-    repaired: bool
+    by_egress_port: bool = False
     tables: list[_TableLayout]
-    arrays: dict[str, str] = {}  # The symbols of the counters and registers that the channel can reach.
+    arrays: dict[
+        str, str
+    ] = {}  # The symbols of the counters, registers and meters that the channel can reach.
+    digests: dict[str, list[int]] = {}  # The widths of their fields. The switch knows each by its place here.
     headers: list[dict[str, int]] = []  # The widths of each one's fields.
 
     def of(self, table: Table) -> _TableLayout:
@@ -173,7 +191,13 @@ class Layout(Model):
 
     def fitted(self, p4info: Sequence[Table]) -> list[Table]:
         layouts = {each.name: each for each in self.tables}
-        return [layouts[table.name].fitted(table, self.repaired) for table in p4info if table.name in layouts]
+        return [layouts[table.name].fitted(table) for table in p4info if table.name in layouts]
+
+
+def _options(weighted: Sequence[tuple[str, int]]) -> str:
+    """With the least weights that give these shares, as for BMv2, so that a flow takes the same way on both."""
+    unit = math.gcd(*(weight for _, weight in weighted))
+    return ",".join(f"{weight // unit} {choice}" for choice, weight in weighted)
 
 
 def _bytes_of(bits: int) -> int:

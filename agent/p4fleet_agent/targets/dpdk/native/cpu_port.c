@@ -18,6 +18,7 @@ enum { WAITING_FRAMES = 4096, FRAMES_PER_ANSWER = 512, LISTEN_MILLISECONDS = 500
 struct waiting_frame {
 	time_t since;
 	unsigned length;
+	bool is_line; /* Of text, and no frame. */
 	uint8_t data[];
 };
 
@@ -63,7 +64,7 @@ static struct waiting_frame *new_waiting_frame(unsigned length)
 	struct waiting_frame *frame = malloc(sizeof(*frame) + length);
 
 	if (frame)
-		*frame = (struct waiting_frame){seconds_now(), length};
+		*frame = (struct waiting_frame){seconds_now(), length, false};
 	return frame;
 }
 
@@ -111,23 +112,39 @@ bool is_client_sending(void)
 	return had_taken || (cpu_port != NO_CPU_PORT && !rte_ring_empty(from_client.ring));
 }
 
-void pass_to_client(const void *data, unsigned length)
+static bool enqueue_for_client(bool is_line, const void *data, unsigned length)
 {
 	struct waiting_frame *frame = rte_ring_full(to_client.ring) ? NULL : new_waiting_frame(length);
 
-	if (frame) {
-		memcpy(frame->data, data, length);
-		if (!rte_ring_enqueue(to_client.ring, frame)) {
-			eventfd_write(to_client.wakeup, 1);
-			return;
-		}
+	if (!frame)
+		return false;
+	frame->is_line = is_line;
+	memcpy(frame->data, data, length);
+	if (rte_ring_enqueue(to_client.ring, frame)) {
+		free(frame);
+		return false;
 	}
-	free(frame);
-	count_drop(DROP_PORT_REFUSED);
+	eventfd_write(to_client.wakeup, 1);
+	return true;
+}
+
+void pass_to_client(const void *data, unsigned length)
+{
+	if (!enqueue_for_client(false, data, length))
+		count_drop(DROP_PORT_REFUSED);
+}
+
+bool pass_line_to_client(const char *line)
+{
+	return rte_ring_count(to_client.ring) < WAITING_FRAMES / 2 && enqueue_for_client(true, line, strlen(line) + 1);
 }
 
 static void print_frame(const struct waiting_frame *frame, FILE *out)
 {
+	if (frame->is_line) {
+		fprintf(out, "%s\n", frame->data);
+		return;
+	}
 	fputs("frame ", out);
 	for (const uint8_t *byte = frame->data; byte < frame->data + frame->length; byte++) {
 		putc_unlocked("0123456789abcdef"[*byte >> 4], out);
@@ -148,7 +165,7 @@ void print_frames_for_client(FILE *out)
 		if (rte_ring_dequeue(to_client.ring, (void **)&frame))
 			break;
 		if (seconds_now() - frame->since > STALE_SECONDS) {
-			stale_frames++;
+			stale_frames += !frame->is_line;
 		} else {
 			print_frame(frame, out);
 			count++;

@@ -24,6 +24,10 @@ uint64_t frames_not_fetched(void);
 void pass_to_client(const void *frame, unsigned length);
 struct rte_mbuf *take_from_client(void);
 
+/* For any thread: a digest or an idle entry, as `listen` answers it. Returns whether there was room. Such lines take
+ * at most half of the ring, so that they cannot crowd out frames. */
+bool pass_line_to_client(const char *line);
+
 /* An eventfd that this core waits on beside its ports, or -1. */
 int cpu_port_wakeup(void);
 

@@ -47,12 +47,10 @@ static void fill_last_byte(struct calculation *sum)
 	calculate_over(sum, 0, -sum->pending_bits % 8);
 }
 
-void calculate_over_payload(struct calculation *sum, void *packet)
+void calculate_over_payload(struct calculation *sum, const void *bytes, unsigned count)
 {
-	packet_descriptor_t *pd = packet;
-
 	fill_last_byte(sum);
-	calculate_over_bytes(sum, pd->extract_ptr, pd->payload_size);
+	calculate_over_bytes(sum, bytes, count);
 }
 
 uint64_t finish_calculation(struct calculation *sum)
@@ -70,4 +68,9 @@ uint64_t finish_calculation(struct calculation *sum)
 	default:
 		return sum->state;
 	}
+}
+
+bits random_between(bits low, bits high)
+{
+	return high < low ? low : low + ((bits)rte_rand() << 64 | rte_rand()) % (high - low + 1 ?: 1);
 }

@@ -1,5 +1,6 @@
 /* Checksums and hashes, of which t4p4s stores none. Each algorithm gives what it gives on BMv2. */
 #pragma once
+#include "values.h"
 
 enum algorithm {
 	ALGORITHM_csum16,
@@ -21,5 +22,7 @@ struct calculation {
 struct calculation start_calculation(enum algorithm algorithm);
 void calculate_over(struct calculation *sum, bits value, unsigned width);
 void calculate_over_bytes(struct calculation *sum, const void *bytes, unsigned count);
-void calculate_over_payload(struct calculation *sum, void *packet);
+void calculate_over_payload(struct calculation *sum, const void *bytes, unsigned count);
 uint64_t finish_calculation(struct calculation *sum);
+
+bits random_between(bits low, bits high);

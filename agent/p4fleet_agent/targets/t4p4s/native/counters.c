@@ -2,28 +2,25 @@
 #include <search.h>
 
 struct counters counters;
+struct registers registers;
 
-/* A direct counter's cell. The rows of one entry share it, in both copies of their table, and so it outlasts a change of the action. */
+/* An entry's direct counter, direct meter and timeout. Its rows share them, in both copies of their table, and so they
+ * outlast a change of the action. */
 struct hits {
 	struct counts counts;
+	struct meter meter;
+	struct idle {
+		bool was_hit;
+		uint64_t timeout, due;
+		char *report;
+	} idle;
 	unsigned rows;
 	char entry[];
 };
 static void *all_hits;
 
-#define IS_COUNTED(name) [TABLE_##name] = true,
-static const bool is_counted[NB_TABLES + 1] = {FOR_EACH_COUNTED_TABLE(IS_COUNTED)};
-
-void count_frame(packet_descriptor_t *pd, struct counts *counts)
-{
-#ifdef REPAIRED
-	unsigned length = GET32(src_pkt(pd), FLD(all_metadatas, packet_length));
-#else
-	unsigned length = rte_pktmbuf_pkt_len(pd->wrapper);
-#endif
-	__atomic_fetch_add(&counts->packets, 1, __ATOMIC_RELAXED);
-	__atomic_fetch_add(&counts->bytes, length, __ATOMIC_RELAXED);
-}
+#define HAS_CELLS(name) [TABLE_##name] = true,
+static const bool has_cells[NB_TABLES + 1] = {FOR_EACH_TABLE_WITH_CELLS(HAS_CELLS)};
 
 static int compare_hits(const void *a, const void *b)
 {
@@ -49,6 +46,7 @@ static void release_hits(struct hits *hits)
 {
 	if (hits && !--hits->rows) {
 		tdelete(hits, &all_hits, compare_hits);
+		free(hits->idle.report);
 		free(hits);
 	}
 }
@@ -61,10 +59,11 @@ static const char *access_cell(void *cell, void *value, size_t size, bool settin
 
 const char *access_hits(const char *line, struct counts *counts, bool setting)
 {
+	pthread_mutex_lock(&changing_tables);
 	struct hits *hits = use_hits(line);
-
 	access_cell(&hits->counts, counts, sizeof(*counts), setting);
 	release_hits(hits);
+	pthread_mutex_unlock(&changing_tables);
 	return NULL;
 }
 
@@ -82,9 +81,7 @@ const char *access_counter(const char *name, unsigned index, struct counts *coun
 const char *access_register(const char *name, unsigned index, bits *value, bool setting)
 {
 	*value = setting ? *value : 0;
-#ifdef REPAIRED
 #define ACCESS_REGISTER(symbol) ACCESS(registers, symbol, value)
 	FOR_EACH_REGISTER(ACCESS_REGISTER)
-#endif
 	return "the switch has no such cell";
 }

@@ -6,7 +6,12 @@ byte order of variables. Here every value is its bits, in one unsigned type.
 
 from __future__ import annotations
 
-from tree import Node, Tree, Unsupported, arguments, kind, name_of, parameters
+from collections.abc import Callable
+from typing import NamedTuple
+
+from architectures import METADATA, STANDARD
+from storage import Storage
+from tree import Node, Tree, Unsupported, arguments, items, kind, member, name_of
 
 _WRAPPING = {"Add": "+", "Sub": "-", "Mul": "*"}
 _PLAIN = {"BAnd": "&", "BOr": "|", "BXor": "^", "LAnd": "&&", "LOr": "||", "Equ": "==", "Neq": "!="}
@@ -19,10 +24,26 @@ _FUNCTIONS = {
     "Div": "quotient",
     "Mod": "modulo",
 }
-_STANDARD_FIELDS = (  # The rest are about queues and time, which t4p4s does not have.
-    *("ingress_port", "egress_spec", "egress_port", "mcast_grp", "egress_rid"),
-    *("instance_type", "packet_length", "checksum_error", "parser_error"),
-)
+_OF_QUEUES = ("enq_qdepth", "deq_qdepth", "priority")
+
+
+class Span(NamedTuple):
+    """Bits in memory, as on the wire."""
+
+    bytes: str
+    offset: int
+    width: int
+
+    def __str__(self) -> str:
+        return f"{self.bytes}, {self.offset}, {self.width}"
+
+    def part(self, high: int, low: int) -> Span:
+        return Span(self.bytes, self.offset + self.width - 1 - high, high - low + 1)
+
+
+class Varbit(NamedTuple):
+    bytes: str
+    size: str
 
 
 def literal(value: int) -> str:
@@ -34,78 +55,119 @@ def literal(value: int) -> str:
 
 
 class Expressions:
-    """Of one parser or control."""
+    """Of one parser or control. `f` is the frame at hand."""
 
-    def __init__(self, tree: Tree, block: Node, roles: list[str], variables: dict[str, str]) -> None:
+    def __init__(self, tree: Tree, storage: Storage, block: Node, roles: list[str]) -> None:
         self.tree = tree
-        self.variables = variables  # Their C declarations, by name. They are those of one frame.
+        self.storage = storage
+        self.block = block
         self.action_parameters: list[str] = []
-        self._block = block["name"]
-        names = [each["name"] for each in parameters({"parameters": block["type"]["applyParams"]})]
-        self._roles = {name: roles[index] for index, name in enumerate(names)}
+        self.result_of: Callable[[Node], str]  # A call of an extern. Externs sets it.
+        self.checks: list[str] = []  # What a parser must make sure of before the statement at hand.
+        declared = dict(zip(roles, items(block["type"]["applyParams"]["parameters"])))  # noqa: B905 - Python 3.9.
+        declared.pop("packet", None)
+        self.by_role = {
+            role: {"Node_Type": "PathExpression", "path": {"name": each["name"]}, "type": each["type"]}
+            for role, each in declared.items()
+        }
+        self._parameters = {each["name"]: storage.variable(role, each) for role, each in declared.items()}
 
-    def _path(self, node: Node) -> list[str]:
-        """A block's parameter has the same first part in every block."""
+    def require(self, condition: str, error: str) -> None:
+        if "states" in self.block:
+            self.checks.append(f"if (unlikely(!({condition}))) return end_parsing(f, error_error_{error});\n")
+
+    def place(self, node: Node) -> str:
+        """The C object of anything but a header's field."""
         if kind(node) == "PathExpression":
             name = name_of(node)
-            return [self._roles[name]] if name in self._roles else [self._block, name]
-        if kind(node) == "Member":
-            return [*self._path(node["expr"]), node["member"]]
-        raise Unsupported("a header stack" if kind(node) == "ArrayIndex" else f"a field of a {kind(node)}")
+            return self._parameters.get(name) or self.storage.variable(f"{self.block['name']}__{name}", node)
+        if kind(node) == "ArrayIndex":
+            index, size = self.value(node["right"]), self.storage.stack_size(node["left"])
+            return f"{self.place(node['left'])}.at[{index} < {size} ? {index} : {size}]"
+        if kind(node) != "Member":
+            raise Unsupported(f"a field of a {kind(node)}")
+        if self.tree.is_a(node["expr"], "Stack"):
+            return self._next_or_last(node["expr"], node["member"])
+        self._note_metadata(self.tree.type_of(node["expr"]).get("name"), node["member"])
+        return f"{self.place(node['expr'])}.{self.storage.member(node['expr'], node['member'])}"
 
-    def header(self, node: Node) -> str:
-        """Its name for t4p4s."""
-        first, *rest = self._path(node)
-        if (
-            kind(self.tree.type_of(node)) != "Type_Header"
-            or len(rest) != 1
-            or first not in ("headers", self._block)
-        ):
-            raise Unsupported("a header in a stack, a union or an inner struct")
-        return rest[0]
+    def _note_metadata(self, struct: str | None, field: str) -> None:
+        if struct == STANDARD and field in _OF_QUEUES:
+            raise Unsupported(f"standard_metadata.{field}")
+        if struct in METADATA and field.endswith("timestamp"):
+            self.storage.uses.add("TIME")
 
-    def _in_header(self, node: Node) -> str | None:
-        """The arguments that say where a field of a header is."""
-        if kind(node) != "Member" or kind(header := self.tree.type_of(node["expr"])) != "Type_Header":
-            return None
-        fields = header["fields"]["vec"]
+    def _next_or_last(self, stack: Node, which: str) -> str:
+        place, size = self.place(stack), self.storage.stack_size(stack)
+        index = f"{place}.next" if which == "next" else f"{place}.next - 1"
+        self.require(f"{index} < {size}", "StackOutOfBounds")
+        return f"{place}.at[{index} < {size} ? {index} : {size}]"
+
+    def _stack_number(self, stack: Node, which: str) -> str:
+        if which == "size":
+            return literal(self.storage.stack_size(stack))
+        return f"(bits)({self.place(stack)}.next{' - 1' * (which == 'lastIndex')})"
+
+    def _field(self, node: Node) -> Span:
+        fields = self.tree.fields(node["expr"])
         before = fields[: [each["name"] for each in fields].index(node["member"])]
-        offset = sum(self.tree.type_of(each).get("size", 1) for each in before)
-        return f"pd->headers[HDR({self.header(node['expr'])})].pointer, {offset}, {self.tree.width(node)}"
+        offset = sum(map(self.tree.field_width, before))
+        return Span(f"{self.place(node['expr'])}.bytes", offset, self.tree.field_width(fields[len(before)]))
 
-    def _standard(self, node: Node) -> str | None:
-        first, *rest = self._path(node)
-        if first == "standard" and rest[0] not in _STANDARD_FIELDS:
-            raise Unsupported(f"standard_metadata.{rest[0]}")
-        return f"FLD(all_metadatas,{rest[0]})" if first == "standard" else None
+    def span(self, node: Node) -> Span | None:
+        """Of a header's field, a lookahead, a variable too wide for a number, or a slice of one of these."""
+        if self.tree.is_in_header(node):
+            return self._field(node)
+        if kind(node) == "Slice":
+            whole = self.span(node["e0"])
+            return whole and whole.part(self.tree.constant(node["e1"]), self.tree.constant(node["e2"]))
+        if kind(node) == "MethodCallExpression" and node["method"].get("member") == "lookahead":
+            width = self.tree.field_width(node) if self.tree.is_wide(node) else self.tree.width(node)
+            self.require(f"bytes_left(f) >= {(width + 7) // 8}", "PacketTooShort")
+            return Span("unparsed(f)", 0, width)
+        if (
+            self.tree.is_wide(node)
+            and kind(node) in ("Member", "PathExpression")
+            and not self._is_given(node)
+        ):
+            return Span(f"{self.place(node)}.bytes", 0, self.tree.field_width(node))
+        return None
 
-    def _variable(self, node: Node) -> str:
-        name = "__".join(self._path(node))
-        self.variables[name] = f"{storage(self.tree.width(node))} {name}"
-        return f"variables.{name}"
+    def varbit(self, node: Node) -> Varbit:
+        if not self.tree.is_in_header(node):
+            return Varbit(f"{self.place(node)}.bytes", f"{self.place(node)}.size")
+        field = self._field(node)
+        return Varbit(f"{field.bytes} + {field.offset // 8}", f"{self.place(node['expr'])}.size")
+
+    def is_valid(self, node: Node) -> str:
+        if self.tree.is_a(node, "HeaderUnion"):
+            return (
+                f"({' || '.join(self.is_valid(member(node, each)) for each in self.tree.fields(node)) or 0})"
+            )
+        return f"{self.place(node)}.valid"
 
     def store(self, target: Node, value: str) -> str:
         width = self.tree.width(target)
+        if span := self.span(target):
+            return f"write_bits({span}, {value});"
         if kind(target) == "Slice":
             whole, low = target["e0"], self.tree.constant(target["e2"])
             return self.store(whole, f"with_slice({self.value(whole)}, {low}, {width}, {value})")
-        if where := self._in_header(target):
-            return f"write_bits({where}, {value});"
-        if field := self._standard(target):
-            return f"set_fld(pd, {field}, low_bits({value}, {width}));"
-        return f"{self._variable(target)} = low_bits({value}, {width});"
+        return f"{self.place(target)} = low_bits({value}, {width});"
+
+    def _is_given(self, node: Node) -> bool:
+        return kind(node) == "PathExpression" and name_of(node) in self.action_parameters
 
     def _load(self, node: Node) -> str:
         width = self.tree.width(node)
-        if where := self._in_header(node):
-            return f"read_bits({where})"
-        if kind(node) == "PathExpression" and name_of(node) in self.action_parameters:
-            held = f"parameters.{name_of(node)}"
+        if self._is_given(node):
+            held = f"parameters->p{self.action_parameters.index(name_of(node))}"
             return (
                 f"low_bits({held}, {width})" if width <= 32 else f"read_bits({held}, {-width % 8}, {width})"
             )
-        field = self._standard(node)
-        return f"(bits)GET32(src_pkt(pd), {field})" if field else f"(bits){self._variable(node)}"
+        if kind(node) == "Member" and self.tree.is_a(node["expr"], "Stack"):
+            return self._stack_number(node["expr"], node["member"])
+        return f"(bits){self.place(node)}"
 
     def is_signed(self, node: Node) -> bool:
         return bool(self.tree.type_of(node).get("isSigned"))
@@ -124,18 +186,19 @@ class Expressions:
         if name in ("Constant", "BoolLiteral") or kind(node.get("expr", node)) == "TypeNameExpression":
             return literal(self.tree.constant(node))
         if name == "Member" and kind(node["expr"]) == "MethodCallExpression":
-            applied = f"{name_of(node['expr']['method']['expr'])}_apply(STDPARAMS_IN)"
+            applied = f"p4_table_{name_of(node['expr']['method']['expr'])}(f)"
             return {"hit": f"{applied}.hit", "miss": f"!{applied}.hit"}.get(
                 node["member"], f"{applied}.action_run"
             )
+        self.tree.width(node)  # It refuses what is no number.
+        if span := self.span(node):
+            return f"read_bits({span})"
         if name in ("Member", "PathExpression"):
             return self._load(node)
         if name == "MethodCallExpression":
             if node["method"].get("member") != "isValid" or arguments(node):
-                raise Unsupported(
-                    f"{node['method'].get('member') or name_of(node['method'])} within an expression"
-                )
-            return f"(pd->headers[HDR({self.header(node['method']['expr'])})].pointer != NULL)"
+                return self.result_of(node)
+            return f"(bits){self.is_valid(node['method']['expr'])}"
         if name == "Mux":
             return f"({self.value(node['e0'])} ? {self.value(node['e1'])} : {self.value(node['e2'])})"
         if name == "Slice":
@@ -143,11 +206,15 @@ class Expressions:
         if name in ("Cast", "Neg", "Cmpl", "LNot", "UPlus"):
             operator = {"Neg": "-", "Cmpl": "~", "LNot": "!"}.get(name, "")
             return f"low_bits({operator}{self.ordered(node['expr'])}, {self.tree.width(node)})"
-        if "left" not in node or name == "ArrayIndex":
-            raise Unsupported(
-                "a header stack" if name == "ArrayIndex" else f"an expression of the kind {name}"
-            )
+        if "left" not in node:
+            raise Unsupported(f"an expression of the kind {name}")
+        if self.tree.is_a(node["left"], "Varbits"):
+            return f"{'!' * (name == 'Neq')}{self._same_varbits(node['left'], node['right'])}"
         return self._binary(name, node["left"], node["right"], self.tree.width(node))
+
+    def _same_varbits(self, left: Node, right: Node) -> str:
+        one, other = self.varbit(left), self.varbit(right)
+        return f"({one.size} == {other.size} && !memcmp({one.bytes}, {other.bytes}, {one.size}))"
 
     def _binary(self, name: str, left: Node, right: Node, width: int) -> str:
         one, other = self.value(left), self.value(right)
@@ -162,7 +229,3 @@ class Expressions:
         if name in _FUNCTIONS:
             return f"{_FUNCTIONS[name]}({one}, {other}, {width}, {self.is_signed(left):d})"
         raise Unsupported(f"the operator {name}")
-
-
-def storage(width: int) -> str:
-    return next((f"uint{size}_t" for size in (8, 16, 32, 64) if width <= size), "bits")

@@ -29,6 +29,9 @@ void t4p4s_pre_launch(int launch)
 {
 	first = first_port();
 	device_count = get_port_count();
+	pthread_mutex_lock(&changing_tables);
+	cores_forward = true;
+	pthread_mutex_unlock(&changing_tables);
 	serve_channel();
 }
 
@@ -61,7 +64,7 @@ uint32_t get_portid(unsigned index, LCPARAMS)
 	return likely(index < lcdata->conf->hw.n_rx_queue) ? first + lcdata->conf->hw.rx_queue_list[index].port_id : cpu_port;
 }
 
-static void discard(packet *frame, enum drop reason)
+void discard(packet *frame, enum drop reason)
 {
 	count_drop(reason);
 	rte_pktmbuf_free(frame);
@@ -101,7 +104,7 @@ static void send_in_burst(packet *frame, unsigned device)
 }
 
 /* t4p4s takes the port as an index into an array, unchecked. */
-static void send_to(unsigned port, packet *frame, packet_descriptor_t *pd)
+void send_to(unsigned port, packet *frame)
 {
 	debug(" " T4LIT(<<<<,outgoing) " Emitting packet on port " T4LIT(%d,port) "\n", port);
 	if (likely(port - first < device_count)) {
@@ -114,22 +117,56 @@ static void send_to(unsigned port, packet *frame, packet_descriptor_t *pd)
 	}
 }
 
-#ifndef REPAIRED
-void free_packet(LCPARAMS)
+/* To every port but the one that it came in by. */
+void flood(unsigned ingress_port, packet *frame)
 {
-	discard(pd->wrapper, DROP_PROGRAM);
-}
-
-void send_packet(int egress_port, int ingress_port, LCPARAMS)
-{
-	if (likely(egress_port != T4P4S_BROADCAST_PORT) || device_count == 1)
-		return send_to(egress_port, pd->wrapper, pd);
+	if (device_count == 1 && ingress_port == first)
+		return discard(frame, DROP_NO_SUCH_PORT);
 	for (unsigned port = first; port < first + device_count; port++) {
 		if (port != ingress_port) {
-			rte_pktmbuf_refcnt_update(pd->wrapper, 1);
-			send_to(port, pd->wrapper, pd);
+			rte_pktmbuf_refcnt_update(frame, 1);
+			send_to(port, frame);
 		}
 	}
-	rte_pktmbuf_free(pd->wrapper);
+	rte_pktmbuf_free(frame);
 }
+
+packet *copy_of(const packet *frame)
+{
+	packet *copy = rte_pktmbuf_alloc(frame->pool);
+
+	if (!copy) {
+		count_drop(DROP_RING_FULL);
+		return NULL;
+	}
+	copy->data_off = frame->data_off;
+	memcpy(rte_pktmbuf_append(copy, frame->data_len), rte_pktmbuf_mtod(frame, void *), frame->data_len);
+	return copy;
+}
+
+void handle_packet(uint32_t port, int number, STDPARAMS)
+{
+	dbg_bytes(pd->data, packet_size(pd), "Handling packet " T4LIT(#%03d) " (port " T4LIT(%d,port) "): ", number, port);
+#ifdef ATOMIC /* With an @atomic block anywhere, the cores take turns. */
+	static rte_spinlock_t lock;
+	rte_spinlock_lock(&lock);
+	run_pipeline(pd->wrapper, port, tables);
+	rte_spinlock_unlock(&lock);
+#else
+	run_pipeline(pd->wrapper, port, tables);
 #endif
+}
+
+/* The pipeline sends or discards each frame itself, so t4p4s's main loop is told that none is left. */
+bool is_packet_dropped(packet_descriptor_t *pd)
+{
+	return true;
+}
+
+void free_packet(LCPARAMS)
+{
+}
+
+void deparse_packet(SHORT_STDPARAMS)
+{
+}

@@ -13,7 +13,6 @@ uint8_t *lpm_lookup(lookup_table_t *table, uint8_t *key)
 	return missed ? extras_of(table)->catch_all ?: table->default_val : held->content[index];
 }
 
-#ifdef REPAIRED
 enum { MAX_TERNARY_ROWS = 65536 };
 
 void ternary_create(lookup_table_t *table, int socket)
@@ -38,4 +37,3 @@ uint8_t *ternary_lookup(lookup_table_t *table, uint8_t *key)
 	}
 	return table->default_val;
 }
-#endif

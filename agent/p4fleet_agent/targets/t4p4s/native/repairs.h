@@ -9,22 +9,18 @@
 __attribute__((visibility("default"))) int main(int argc, char **argv);
 
 #pragma weak core_is_working
+#pragma weak ctrl_add_table_entry
+#pragma weak ctrl_setdefault
 #pragma weak exact_create
 #pragma weak free_packet
-#pragma weak GET32
 #pragma weak get_portid
 #pragma weak get_queue_count
+#pragma weak handle_packet
 #pragma weak init_storage
+#pragma weak init_table_default_actions
 #pragma weak lpm_lookup
 #pragma weak main_loop_rx_group
-#pragma weak MODIFY32_T4P4S_ORDER
-#pragma weak send_packet
 #pragma weak t4p4s_pre_launch
-#pragma weak tx_burst_queue_drain
-
-/* These only for a program that is repaired: one for v1model that does not assign egress_port. */
-#pragma weak drop_packet
-#pragma weak mark_to_drop
-#pragma weak process_packet
 #pragma weak ternary_create
 #pragma weak ternary_lookup
+#pragma weak tx_burst_queue_drain

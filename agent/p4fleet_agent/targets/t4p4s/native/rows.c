@@ -10,6 +10,7 @@ extern void create_ext_table(lookup_table_t *table, void *own, int socket);
 /* t4p4s's `content` points at the entry. In a ternary table, the value and the mask follow it. */
 struct row {
 	struct hits *hits;
+	struct options *options; /* In place of the entry, if an action profile gives the action. */
 	char place[MAX_PLACE];
 	uint8_t entry[] __rte_aligned(16);
 };
@@ -27,7 +28,6 @@ static struct extras {
 	uint8_t *catch_all; /* DPDK has no /0. */
 	unsigned *free_indexes, free_count;
 } all_extras[NB_TABLES + 1][NB_SOCKETS][NB_REPLICA];
-static bool has_our_rows[NB_TABLES + 1]; /* Or else t4p4s has made them, of const entries or for its own controller. */
 
 static inline struct extras *extras_of(const lookup_table_t *table)
 {
@@ -39,10 +39,24 @@ static inline struct row *row_of(void *entry)
 	return (struct row *)((uint8_t *)entry - offsetof(struct row, entry));
 }
 
-void count_hit(packet_descriptor_t *pd, int table, void *entry)
+struct counts *counts_of(void *entry)
 {
-	if (has_our_rows[table])
-		count_frame(pd, &row_of(entry)->hits->counts);
+	return &row_of(entry)->hits->counts;
+}
+
+struct meter *meter_of(void *entry)
+{
+	return &row_of(entry)->hits->meter;
+}
+
+void note_hit(void *entry)
+{
+	__atomic_store_n(&row_of(entry)->hits->idle.was_hit, true, __ATOMIC_RELAXED);
+}
+
+void *chosen_entry(void *entry, uint64_t hash)
+{
+	return row_of(entry)->options ? choose(row_of(entry)->options, hash) : entry;
 }
 
 /* t4p4s gives every exact table 1,024 slots, whatever its size. A cuckoo hash fails before it is full. */
@@ -164,22 +178,23 @@ static void free_row(uint8_t *entry)
 {
 	if (entry) {
 		release_hits(row_of(entry)->hits);
+		free_options(row_of(entry)->options);
 		free(row_of(entry));
 	}
 }
 
-static bool add_row(lookup_table_t *table, struct row_key *key, const void *entry, const char *line)
+static bool add_row(lookup_table_t *table, struct row_key *key, char *call, const char *line)
 {
 	bool is_ternary = table->type == LOOKUP_ternary;
 	struct row *row = calloc(1, sizeof(*row) + table->entry.action_size + (is_ternary ? 2 * table->entry.key_size : 0));
 
 	if (!row)
 		return false;
-	has_our_rows[table->id] = true;
-	row->hits = is_counted[table->id] ? use_hits(line) : NULL;
+	row->hits = has_cells[table->id] ? use_hits(line) : NULL;
+	call = row->hits ? set_timeout(&row->hits->idle, call, line) : call;
 	strncpy(row->place, key->place, sizeof(row->place) - 1);
-	memcpy(row->entry, entry, table->entry.action_size);
-	if ((is_ternary ? link_ternary : table->type == LOOKUP_lpm ? link_prefix : link_exact)(table, key, row->entry))
+	bool is_read = *call == '=' ? !!(row->options = read_options(table->id, call + 1)) : read_call(table->id, call, row->entry);
+	if (is_read && (is_ternary ? link_ternary : table->type == LOOKUP_lpm ? link_prefix : link_exact)(table, key, row->entry))
 		return true;
 	free_row(row->entry);
 	return false;

@@ -1,15 +1,41 @@
-"""A table as the agent must know it beyond its P4Info, and the C that makes its key."""
+"""A table as t4p4s and the agent must know it, beyond its P4Info."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from expressions import Expressions
-from tree import Node, Tree, Unsupported, arguments, control_plane_name, items, kind, name_of, parameters
+from tree import (
+    Node,
+    Tree,
+    Unsupported,
+    annotated,
+    arguments,
+    control_plane_name,
+    items,
+    kind,
+    name_of,
+    parameters,
+)
 
 _SIZE_IF_NONE = 250_000
 _MAX_KEY_BYTES = 128
 _MAX_ENTRY_BYTES = 240  # t4p4s keeps the size of an entry in one byte.
+_KINDS = (
+    "exact",
+    "range",
+    "lpm",
+    "ternary",
+    "optional",
+)  # In the order in which a controller of t4p4s's sends them.
+_PROPERTIES = (
+    *("key", "actions", "default_action", "entries", "size"),
+    *("counters", "meters", "implementation", "support_timeout"),
+)
+
+
+def symbol_of(action: Node) -> str:
+    """As t4p4s names it to a controller."""
+    return control_plane_name(action) if annotated(action, "name") else f"({action['name']})"
 
 
 class Table:
@@ -19,16 +45,21 @@ class Table:
         self._tree = tree
         self._locals = {each["name"]: each for each in items(control["controlLocals"])}
         self._properties = {each["name"]: each["value"] for each in items(node["properties"]["properties"])}
-        self._keys = items(self._properties["key"]["keyElements"]) if "key" in self._properties else []
-        self.is_counted = "counters" in self._properties
-        is_hidden = any(each["name"] == "hidden" for each in items(node["annotations"]["annotations"]))
-        # Of a table that p4c has made, t4p4s sets the default right unless it has parameters.
-        self.needs_entries = (
-            not is_hidden or self._keys or arguments(self._properties["default_action"]["expression"])
-        )
+        keys = items(self._properties["key"]["keyElements"]) if "key" in self._properties else []
+        self.keys = [each for each in keys if name_of(each["matchType"]) != "selector"]
+        self.selectors = [each["expression"] for each in keys if name_of(each["matchType"]) == "selector"]
+        self.default: Node = self._properties["default_action"]["expression"]
+        # p4c makes such a table of each run of statements.
+        self.is_just_a_call = bool(annotated(node, "hidden")) and not keys and not arguments(self.default)
+        self.has_timeouts = bool((self.setting("support_timeout") or {}).get("value"))
+        self.has_cells = bool(self.setting("counters") or self.setting("meters") or self.has_timeouts)
+
+    def setting(self, property_: str) -> Node | None:
+        """What a property is set to."""
+        return self._properties[property_]["expression"] if property_ in self._properties else None
 
     def _key_widths(self) -> list[int]:
-        return [self._tree.width(each["expression"]) for each in self._keys]
+        return [self._tree.width(each["expression"]) for each in self.keys]
 
     @property
     def key_bytes(self) -> int:
@@ -37,49 +68,42 @@ class Table:
     @property
     def lookup(self) -> str:
         """Which of t4p4s's three kinds of table can hold it."""
-        kinds = [name_of(each["matchType"]) for each in self._keys]
+        kinds = [name_of(each["matchType"]) for each in self.keys]
         if set(kinds) <= {"exact"}:
             return "exact"
         width = self._key_widths()[0]
         return "lpm" if kinds == ["lpm"] and (width <= 32 or width % 8 == 0) else "ternary"
 
     def check(self) -> None:
-        if unknown := {name_of(each["matchType"]) for each in self._keys} - {
-            "exact",
-            "lpm",
-            "ternary",
-            "range",
-            "optional",
-        }:
-            raise Unsupported(f"a key of the kind {unknown.pop()}")
-        if unknown := self._properties.keys() - {
-            "key",
-            "actions",
-            "default_action",
-            "entries",
-            "size",
-            "counters",
-        }:
+        if unknown := {name_of(each["matchType"]) for each in self.keys} - set(_KINDS):
+            raise Unsupported(f"a key of the kind {min(unknown)}")
+        if unknown := self._properties.keys() - set(_PROPERTIES):
             raise Unsupported(f"a table with {min(unknown)}")
         if self.key_bytes > _MAX_KEY_BYTES:
             raise Unsupported(f"a key of over {_MAX_KEY_BYTES} bytes")
-        for action in self._actions():
+        for action in self.actions():
             if sum((self._tree.width(each) + 7) // 8 + 3 for each in parameters(action)) > _MAX_ENTRY_BYTES:
                 raise Unsupported("an action with so many parameters")
 
-    def key_function(self, expressions: Expressions) -> str:
-        parts = [
-            f"key = put_key(key, {expressions.value(each['expression'])}, {self._tree.width(each['expression'])});\n"
-            for each in self._keys
-        ]
-        head = f"void table_{self.symbol}_key(packet_descriptor_t *pd, uint8_t *key KEYTXTPARAMS)"
-        return f"{head}\n{{\n{''.join(parts)}}}\n" if parts else ""
+    def sent_as(self, key: Node) -> int:
+        """Its place in a message from a controller of t4p4s's."""
+        order = sorted(self.keys, key=lambda each: _KINDS.index(name_of(each["matchType"])))
+        return next(place for place, each in enumerate(order) if each is key)
+
+    def default_line(self) -> str:
+        """For entries.c."""
+        words = [self.symbol, "0", "-", symbol_of(self._action(self.default))]
+        for value, parameter in zip(arguments(self.default), parameters(self._action(self.default))):  # noqa: B905
+            width = self._tree.width(parameter)
+            held = self._tree.constant(value) % (1 << width)
+            words.append(held.to_bytes((width + 7) // 8, "little" if width <= 32 else "big").hex())
+        return " ".join(words)
 
     def _action(self, call: Node) -> Node:
         name = name_of(call.get("method", call))
         return self._locals.get(name) or self._tree.declared[name]
 
-    def _actions(self) -> list[Node]:
+    def actions(self) -> list[Node]:
         return [self._action(each["expression"]) for each in items(self._properties["actions"]["actionList"])]
 
     def _call(self, call: Node) -> dict[str, Any]:
@@ -110,33 +134,28 @@ class Table:
         for index, entry in enumerate(
             items(self._properties["entries"]["entries"]) if "entries" in self._properties else []
         ):
-            given = [
-                each for each in items(entry["annotations"]["annotations"]) if each["name"] == "priority"
-            ]
-            match = list(map(self._match, self._keys, items(entry["keys"]["components"])))
+            given = annotated(entry, "priority")
+            match = list(map(self._match, self.keys, items(entry["keys"]["components"])))
             rank = int(items(given[0]["body"])[0]["text"], 0) if given else index + 1
             ranked.append((rank, index, {"match": match, **self._call(entry["action"])}))
         return [entry for *_, entry in sorted(ranked)]
 
-    def layout(self, is_repaired: bool) -> dict[str, Any]:
-        """Unless its program is repaired, t4p4s makes its keys and loads its const entries."""
+    def layout(self) -> dict[str, Any]:
         size = self._properties.get("size")
-        plain = all(kind(each["expression"]) in ("Member", "PathExpression") for each in self._keys)
         return {
             "name": control_plane_name(self.node).lstrip("."),
             "symbol": self.symbol,
-            "keys": [[self._tree.width(key["expression"]), name_of(key["matchType"])] for key in self._keys],
+            "keys": [[self._tree.width(key["expression"]), name_of(key["matchType"])] for key in self.keys],
             "lookup": self.lookup,
             "size": self._tree.constant(size["expression"]) if size else _SIZE_IF_NONE,
-            "plainKeys": plain,
             "hasEntries": "entries" in self._properties,
-            "entries": self._entries() if is_repaired else [],
+            "entries": self._entries(),
             "actions": {
                 control_plane_name(action).lstrip("."): {
-                    "symbol": action["name"],
+                    "symbol": symbol_of(action),
                     "params": [[each["name"], self._tree.width(each)] for each in parameters(action)],
                 }
-                for action in self._actions()
+                for action in self.actions()
             },
-            "default": self._call(self._properties["default_action"]["expression"]),
+            "default": self._call(self.default),
         }

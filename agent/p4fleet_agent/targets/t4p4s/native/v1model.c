@@ -1,120 +1,150 @@
-/* The v1model pipeline as BMv2 runs it. t4p4s itself reads only egress_port, and runs egress once.
+/* The v1model pipeline as BMv2 runs it, after the generated blocks.
  *
- * Each frame is sent or discarded here, so t4p4s's main loop is told that none is left.
+ * Each constant USES_* says whether the program has that construct, so that one without it has none of its code.
  */
-#include <rte_spinlock.h>
+enum { DROP_PORT = BY_EGRESS_PORT ? T4P4S_DROP_PORT : 511 };
+enum instance_type { NORMAL, INGRESS_CLONE, EGRESS_CLONE, COALESCED, RECIRCULATED, REPLICATION, RESUBMITTED };
 
-enum { DROP_PORT = 511, INSTANCE_REPLICATION = 5 };
+#define STANDARD(f) (f)->variables.standard
+#define CHOSEN_PORT(f) (BY_EGRESS_PORT ? STANDARD(f).egress_port : STANDARD(f).egress_spec)
 
-#define STANDARD(field) FLD(all_metadatas, field)
+/* The frames that go round again wait their turn, as in BMv2's queues. */
+static __thread struct waiting {
+	struct waiting *next;
+	const struct group *session; /* For a clone. The others start at the parser. */
+	struct frame frame;
+} *first_waiting, *last_waiting;
+static __thread unsigned passes;
 
-extern void PARSER(STDPARAMS), VERIFY_CHECKSUM(STDPARAMS), INGRESS(STDPARAMS), EGRESS(STDPARAMS),
-	COMPUTE_CHECKSUM(STDPARAMS), DEPARSER(STDPARAMS);
-
-void skip_stage(STDPARAMS)
+static void enqueue_frame(struct frame *f, const struct group *session)
 {
+	if (!take_pass(f, &passes))
+		return;
+	struct waiting *new = aligned_alloc(_Alignof(struct waiting), sizeof(*new));
+	if (!new)
+		return discard(f->buffer, DROP_RING_FULL);
+	*new = (struct waiting){.session = session, .frame = *f};
+	*(first_waiting ? &last_waiting->next : &first_waiting) = new;
+	last_waiting = new;
 }
 
-bool is_packet_dropped(packet_descriptor_t *pd)
+static void reset_metadata(struct frame *copy, const struct frame *f, unsigned field_list, enum instance_type type)
 {
-	return true;
+	copy->variables = (struct variables){.headers = copy->variables.headers, .standard.instance_type = type};
+	p4_preserve(copy, f, field_list);
 }
 
-void free_packet(LCPARAMS)
+static void go_round_again(const struct frame *f, enum instance_type type)
 {
+	struct frame next = {f->buffer, f->tables, .port = f->port};
+
+	reset_metadata(&next, f, f->again.field_list, type);
+	enqueue_frame(&next, NULL);
 }
 
-void deparse_packet(SHORT_STDPARAMS)
+static void run_egress(struct frame *f, unsigned port)
 {
-}
+	struct frame clone;
+	const struct group *session;
 
-void mark_to_drop(SHORT_STDPARAMS)
-{
-	set_fld(pd, STANDARD(egress_spec), DROP_PORT);
-	set_fld(pd, STANDARD(mcast_grp), 0);
-}
-
-/* `frame` holds the payload. */
-static void leave_by(unsigned port, packet *frame, STDPARAMS)
-{
-	set_fld(pd, STANDARD(egress_port), port);
-	set_fld(pd, STANDARD(egress_spec), 0);
-	EGRESS(STDPARAMS_IN);
-	if (GET32(src_pkt(pd), STANDARD(egress_spec)) == DROP_PORT)
-		return discard(frame, DROP_PROGRAM);
-	COMPUTE_CHECKSUM(STDPARAMS_IN);
-	pd->deparse_size = 0;
-	DEPARSER(STDPARAMS_IN);
-	if (!prepend_emitted(frame, pd->deparse_size))
-		return discard(frame, DROP_TOO_LONG);
-	send_to(port, frame, pd);
-}
-
-static packet *copy_of_payload(const packet_descriptor_t *pd)
-{
-	packet *copy = rte_pktmbuf_alloc(pd->wrapper->pool);
-
-	if (copy) {
-		copy->data_off = pd->wrapper->data_off;
-		memcpy(rte_pktmbuf_append(copy, pd->payload_size), pd->extract_ptr, pd->payload_size);
+	if (USES_TIME) {
+		STANDARD(f).egress_global_timestamp = low_bits(microseconds(), 48);
+		STANDARD(f).enq_timestamp = STANDARD(f).egress_global_timestamp; /* No frame waits in a queue. */
 	}
-	return copy;
+	STANDARD(f).egress_port = port;
+	STANDARD(f).egress_spec = 0;
+	STANDARD(f).packet_length = f->length;
+	p4_egress(f);
+	if (USES_CLONE && f->clone.is_made && (session = find_session(f->clone.session)) && copy_frame(&clone, f)) {
+		reset_metadata(&clone, f, f->clone.field_list, EGRESS_CLONE);
+		enqueue_frame(&clone, session);
+	}
+	if (CHOSEN_PORT(f) == DROP_PORT)
+		return discard(f->buffer, DROP_PROGRAM);
+	p4_compute_checksum(f);
+	if (!deparse(f, p4_deparser))
+		return;
+	if (USES_AGAIN && f->again.is_made)
+		return go_round_again(f, RECIRCULATED);
+	if ((USES_TRUNCATE || USES_CLONE) && f->buffer->data_len > MAX_LENGTH - f->cut_bytes)
+		f->buffer->pkt_len = f->buffer->data_len = MAX_LENGTH - f->cut_bytes;
+	transmit(f, BY_EGRESS_PORT ? STANDARD(f).egress_port : port);
 }
 
-/* Each copy starts egress from what ingress left: headers in the frame and outside it, and metadata. */
-static void multicast(const struct group *group, STDPARAMS)
+static __attribute__((noinline)) void replicate(struct frame *f, const struct group *group)
 {
-	const struct variables after_ingress = variables;
-	header_descriptor_t headers[HEADER_COUNT + 1];
-	uint8_t parsed[pd->parsed_size + 1], standard[hdr_infos[HDR(all_metadatas)].byte_width];
+	struct frame copy;
 
-	set_fld(pd, STANDARD(instance_type), INSTANCE_REPLICATION);
-	memcpy(headers, pd->headers, sizeof(headers));
-	memcpy(parsed, pd->data, pd->parsed_size);
-	memcpy(standard, pd->headers[HDR(all_metadatas)].pointer, sizeof(standard));
 	for (const struct replica *each = group->replicas; each < group->replicas + group->count; each++) {
-		variables = after_ingress;
-		memcpy(pd->headers, headers, sizeof(headers));
-		memcpy(pd->data, parsed, pd->parsed_size);
-		memcpy(pd->headers[HDR(all_metadatas)].pointer, standard, sizeof(standard));
-		set_fld(pd, STANDARD(egress_rid), each->instance);
-		packet *copy = copy_of_payload(pd);
-		if (copy)
-			leave_by(each->port, copy, STDPARAMS_IN);
-		else
-			count_drop(DROP_RING_FULL);
+		if (copy_frame(&copy, f)) {
+			STANDARD(&copy).egress_rid = each->instance;
+			truncate_to(&copy, group->max_bytes ?: MAX_LENGTH);
+			run_egress(&copy, each->port);
+		}
 	}
-	rte_pktmbuf_free(pd->wrapper);
+	rte_pktmbuf_free(f->buffer);
 }
 
-static void run_pipeline(STDPARAMS)
+/* It has the headers as they came in, so it is parsed again. */
+static void clone_from_ingress(const struct frame *f)
 {
-	variables = (struct variables){0};
-	set_fld(pd, STANDARD(packet_length), packet_size(pd));
-	PARSER(STDPARAMS_IN);
-	pd->payload_size = packet_size(pd) - pd->parsed_size;
-	rte_pktmbuf_adj(pd->wrapper, pd->parsed_size);
-	VERIFY_CHECKSUM(STDPARAMS_IN);
-	INGRESS(STDPARAMS_IN);
+	const struct group *session = find_session(f->clone.session);
+	struct frame clone = {NULL, f->tables, .port = f->port, .ingress_length = f->ingress_length, .length = f->ingress_length};
 
-	unsigned group_id = GET32(src_pkt(pd), STANDARD(mcast_grp)), port = GET32(src_pkt(pd), STANDARD(egress_spec));
-	const struct group *group = group_id ? find_group(group_id) : NULL;
+	if (!session || !(clone.buffer = copy_of(f->buffer)))
+		return;
+	STANDARD(&clone).ingress_port = f->port;
+	p4_parser(&clone);
+	reset_metadata(&clone, f, f->clone.field_list, INGRESS_CLONE);
+	replicate(&clone, session);
+}
+
+static void run_ingress(struct frame *f)
+{
+	STANDARD(f).packet_length = f->ingress_length = f->length = f->buffer->data_len;
+	if (!p4_parser(f) && BY_EGRESS_PORT)
+		return discard(f->buffer, DROP_PROGRAM);
+	STANDARD(f).parser_error = f->error;
+	p4_verify_checksum(f);
+	p4_ingress(f);
+	if (USES_CLONE && f->clone.is_made) {
+		clone_from_ingress(f);
+		f->clone.is_made = false;
+	}
+	if (USES_AGAIN && f->again.is_made)
+		return go_round_again(f, RESUBMITTED);
+
+	const struct group *group = STANDARD(f).mcast_grp ? find_group(STANDARD(f).mcast_grp) : NULL;
+	STANDARD(f).instance_type = group ? REPLICATION : NORMAL;
 	if (group && group->count)
-		multicast(group, STDPARAMS_IN);
-	else if (group_id || port == DROP_PORT)
-		discard(pd->wrapper, DROP_PROGRAM);
+		replicate(f, group);
+	else if (STANDARD(f).mcast_grp || CHOSEN_PORT(f) == DROP_PORT)
+		discard(f->buffer, DROP_PROGRAM);
 	else
-		leave_by(port, pd->wrapper, STDPARAMS_IN);
+		run_egress(f, CHOSEN_PORT(f));
 }
 
-void process_packet(STDPARAMS)
+static void run_waiting_frames(void)
 {
-#ifdef ATOMIC /* With an @atomic block anywhere, the cores take turns. */
-	static rte_spinlock_t lock;
-	rte_spinlock_lock(&lock);
-	run_pipeline(STDPARAMS_IN);
-	rte_spinlock_unlock(&lock);
-#else
-	run_pipeline(STDPARAMS_IN);
-#endif
+	for (struct waiting *each; (each = first_waiting); free(each)) {
+		first_waiting = each->next;
+		if (each->session)
+			replicate(&each->frame, each->session);
+		else
+			run_ingress(&each->frame);
+	}
+	passes = 0;
+}
+
+void run_pipeline(packet *buffer, unsigned port, lookup_table_t **tables)
+{
+	struct frame frame;
+
+	start_frame(&frame, buffer, port, tables);
+	STANDARD(&frame).ingress_port = port;
+	if (USES_TIME)
+		STANDARD(&frame).ingress_global_timestamp = low_bits(microseconds(), 48);
+	run_ingress(&frame);
+	if (USES_CLONE || USES_AGAIN)
+		run_waiting_frames();
 }

@@ -1,4 +1,4 @@
-/* What the code from expressions.py and statements.py calls. A value is its bits, with no sign. */
+/* What the code from expressions.py calls. A value is its bits, with no sign. */
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>
@@ -6,15 +6,7 @@
 typedef unsigned __int128 bits;
 typedef __int128 signed_bits;
 
-#include "../../dpdk/native/channel.h"
-#include "calculations.h"
-#include "p4fleet_program.h"
-
 #define INLINE static inline __attribute__((always_inline))
-
-extern __thread struct variables variables; /* Of the frame at hand. */
-extern struct registers registers;
-extern struct counters counters;
 
 INLINE bits low_bits(bits value, unsigned width)
 {
@@ -71,11 +63,8 @@ INLINE bits modulo(bits a, bits b, unsigned width, bool is_signed)
 	return b ? a % b : 0;
 }
 
-/* A field of an invalid header, which has no bytes, reads as 0 and is not written. */
 INLINE bits read_bits(const void *bytes, unsigned offset, unsigned width)
 {
-	if (!bytes)
-		return 0;
 	const uint8_t *first = (const uint8_t *)bytes + offset / 8;
 	unsigned last = (offset % 8 + width - 1) / 8, spare = -(offset + width) % 8;
 	bits value = 0;
@@ -87,8 +76,6 @@ INLINE bits read_bits(const void *bytes, unsigned offset, unsigned width)
 
 INLINE void write_bits(void *bytes, unsigned offset, unsigned width, bits value)
 {
-	if (!bytes)
-		return;
 	uint8_t *first = (uint8_t *)bytes + offset / 8;
 	unsigned last = (offset % 8 + width - 1) / 8, spare = -(offset + width) % 8;
 	bits mask = low_bits(-1, width);
@@ -110,16 +97,3 @@ INLINE uint8_t *put_key(uint8_t *key, bits value, unsigned width)
 		key[width <= 32 ? i : size - 1 - i] = value >> 8 * i;
 	return key + size;
 }
-
-struct packet_descriptor_struct;
-void make_valid(struct packet_descriptor_struct *pd, int header, void *room, unsigned size);
-void copy_header(struct packet_descriptor_struct *pd, int header, void *room, unsigned size, int source);
-void emit_header(struct packet_descriptor_struct *pd, int header, unsigned size);
-void count_frame(struct packet_descriptor_struct *pd, struct counts *counts);
-void count_hit(struct packet_descriptor_struct *pd, int table, void *entry);
-bits random_between(bits low, bits high);
-
-/* These three return false once parsing has ended, and set parser_error. */
-bool end_parsing(struct packet_descriptor_struct *pd, int error);
-bool has_bytes(struct packet_descriptor_struct *pd, unsigned count);
-bool advance(struct packet_descriptor_struct *pd, unsigned count);

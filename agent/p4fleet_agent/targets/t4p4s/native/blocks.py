@@ -1,0 +1,171 @@
+"""The C functions of one parser or control: its own, and those of its tables and actions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+from expressions import Expressions
+from externs import Externs
+from headers import Headers
+from statements import Statements
+from tables import Table
+from tree import (
+    Node,
+    Unsupported,
+    annotated,
+    arguments,
+    descendants,
+    items,
+    kind,
+    member,
+    name_of,
+    parameters,
+)
+
+
+class Block:
+    def __init__(
+        self, expressions: Expressions, stage: str, by_egress_port: bool, report: Callable[[str, Node], None]
+    ) -> None:
+        self.node, self._tree = expressions.block, expressions.tree
+        self._expressions = expressions
+        self._stage = stage
+        self._externs = Externs(expressions, stage, by_egress_port)
+        self._render = Statements(expressions, self._externs, stage, report).render
+
+    def function(self, more: str = "") -> str:
+        if "states" in self.node:
+            states = "".join(map(self._render, items(self.node["states"])))
+            return (
+                f"static inline bool p4_{self._stage}(struct frame *f)\n{{\ngoto state_start;\n{states}}}\n"
+            )
+        return f"static inline void p4_{self._stage}(struct frame *f)\n{{\n{self._render(self.node['body'])}{more}}}\n"
+
+    def action_function(self, action: Node) -> str:
+        self._expressions.action_parameters = [each["name"] for each in parameters(action)]
+        body = self._render(action["body"])
+        self._expressions.action_parameters = []
+        given = f", const action_{action['name']}_params_t *parameters" if parameters(action) else ""
+        return f"static inline void p4_action_{action['name']}(struct frame *f{given})\n{body}"
+
+    def table_function(self, table: Table) -> str:
+        if table.is_just_a_call:
+            return as_table(
+                table, f"p4_action_{name_of(table.default['method'])}(f);\nreturn (struct applied){{}};"
+            )
+        name = table.symbol
+        cases = "".join(map(self._case, table.actions()))
+        return as_table(
+            table,
+            f"lookup_table_t *table = f->tables[TABLE_{name}];\n{self._lookup(table)}"
+            f"bool hit = entry != table->default_val;\n"
+            f'debug(" ++++ Lookup on {name}: %s\\n", hit ? "hit" : "miss");\n'
+            f"if (hit) {{\nNOTE(table, hit, {name});\n{self._count(table)}{self._meter(table)}{self._choose(table)}"
+            f"}} else {{\nNOTE(table, miss, {name});\n}}\n"
+            f"#ifdef T4P4S_STATS\n{name}_stats(entry->id, NULL, NULL, NULL);\n#endif\n"
+            f"switch (entry->id) {{\n{cases}default: break;\n}}\nreturn (struct applied){{hit, entry->id}};",
+        )
+
+    def _case(self, action: Node) -> str:
+        name = action["name"]
+        given = f", &entry->params.{name}_params" if parameters(action) else ""
+        return f'case action_{name}: debug("   :: Action {name}\\n"); p4_action_{name}(f{given}); break;\n'
+
+    def _lookup(self, table: Table) -> str:
+        if not table.keys:
+            return f"ENTRY({table.symbol}) *entry = table->default_val;\n"
+        parts = "".join(self._key_part(each["expression"]) for each in table.keys)
+        found = f"ENTRY({table.symbol}) *entry = (void *){table.lookup}_lookup(table, key);\n"
+        return f"uint8_t key[{table.key_bytes}], *end = key;\n{parts}{found}"
+
+    def _key_part(self, key: Node) -> str:
+        """As on BMv2, a field of an invalid header is 0 here."""
+        value = self._expressions.value(key)
+        if self._tree.is_in_header(key):
+            value = f"{self._expressions.is_valid(key['expr'])} ? {value} : 0"
+        return f"end = put_key(end, {value}, {self._tree.width(key)});\n"
+
+    def key_parts(self, table: Table) -> str:
+        """For controllers.c."""
+        parts = "".join(
+            f"{{{self._externs.part(each['expression'])}, {table.sent_as(each)}}}, " for each in table.keys
+        )
+        return f"(const struct key_part[]){{{parts}{{}}}}"
+
+    def _count(self, table: Table) -> str:
+        count = "count_frame(counts_of(entry), f->ingress_length);\n" if table.setting("counters") else ""
+        return count + "note_hit(entry);\n" * table.has_timeouts
+
+    def _meter(self, table: Table) -> str:
+        """As on BMv2, the colour goes to the field that the meter is read into, whichever action reads it."""
+        if not (meter := table.setting("meters")):
+            return ""
+        calls = (each for each in descendants(table.actions()) if kind(each) == "MethodCallExpression")
+        targets = [
+            arguments(each)[0]
+            for each in calls
+            if each["method"].get("member") == "read" and name_of(each["method"]["expr"]) == name_of(meter)
+        ]
+        colour = self._externs.colour(self._externs.declaration(meter), "meter_of(entry)")
+        stores = {self._expressions.store(each, colour) for each in targets}
+        if len(stores) > 1:
+            raise Unsupported("a direct_meter that is read into several fields")
+        return f"{stores.pop()}\n" if stores else ""
+
+    def _choose(self, table: Table) -> str:
+        if not (profile := table.setting("implementation")):
+            return ""
+        made = self._externs.declaration(profile) if kind(profile) == "PathExpression" else profile
+        code = self._externs.calculation(arguments(made)[0], table.selectors) if table.selectors else ""
+        hash_ = "finish_calculation(&sum)" if table.selectors else "0"
+        return f"{code}if (!(entry = chosen_entry(entry, {hash_}))) return (struct applied){{true, -1}};\n"
+
+    def preserving_function(self) -> str:
+        """Of v1model's ingress: copies the metadata that is in a field list."""
+        copies = "".join(self._preserved(self._expressions.by_role["meta"]))
+        return f"static inline void p4_preserve(struct frame *copy, const struct frame *f, unsigned list)\n{{\n{copies}}}\n"
+
+    def _preserved(self, struct: Node) -> Iterator[str]:
+        for field in self._tree.fields(struct) if self._tree.is_a(struct, "Struct") else ():
+            lists = [each for given in annotated(field, "field_list") for each in items(given["expr"])]
+            if lists:
+                place = self._expressions.place(member(struct, field))
+                is_listed = " || ".join(f"list == {self._tree.constant(each)}" for each in lists)
+                yield f"if ({is_listed}) copy{place.removeprefix('f')} = {place};\n"
+            yield from self._preserved(member(struct, field))
+
+    def extracted(self) -> list[str]:
+        """Of a parser: the members of its headers that it extracts, in an order in which any frame has them."""
+        states, order, seen = {each["name"]: each for each in items(self.node["states"])}, list[Node](), set()
+
+        def visit(name: str) -> None:
+            if name not in seen:
+                seen.add(name)
+                onward = states[name].get("selectExpression")
+                for each in (
+                    (items(onward["selectCases"]) if "selectCases" in onward else [{"state": onward}])
+                    if onward
+                    else ()
+                ):
+                    visit(name_of(each["state"]))
+                order.insert(0, states[name])
+
+        visit("start")
+        headers, names = name_of(self._expressions.by_role["headers"]), []
+        for call in descendants([items(each["components"]) for each in order]):
+            if kind(call) == "MethodCallExpression" and call["method"].get("member") == "extract":
+                members = (each for each in descendants(arguments(call)[0]) if "path" in each.get("expr", ()))
+                names += [each["member"] for each in members if name_of(each["expr"]) == headers][:1]
+        return list(dict.fromkeys(names))
+
+    def emits(self, names: list[str]) -> str:
+        """Of a deparser: emits these members of its headers."""
+        headers = self._expressions.by_role["headers"]
+        fields = {each["name"]: each for each in self._tree.fields(headers)}
+        return "".join(
+            f"{Headers(self._expressions).emit(member(headers, fields[each]))}\n" for each in names
+        )
+
+
+def as_table(table: Table, body: str) -> str:
+    return f"static inline struct applied p4_table_{table.symbol}(struct frame *f)\n{{\n{body}\n}}\n"
