@@ -185,10 +185,7 @@ class Deploy:
     async def _built(self, recipe: _Recipe, on_miss: Callable[[], None]) -> tuple[Built, Reason, str]:
         """With what Compiled should say."""
         spec, machine, generation = self.program.spec, self.machine, self.program.metadata.generation
-        compiler, good = machine.compilers[recipe.command.compiler], self.supervisor.last_good
-        # What has forwarded is not refused later, or an upgrade could keep it from being restarted.
-        has_forwarded = good is not None and (good.generation, good.recipe) == (generation, recipe.hash)
-        despite_findings = self._only_warns() or has_forwarded
+        compiler, despite_findings = machine.compilers[recipe.command.compiler], self._only_warns()
         artifact, cache_hit = await self._artifact(compiler, recipe, despite_findings, on_miss)
         warning = self._check_verdict(compiler, artifact.manifest.verdict, despite_findings)
         release = Release(
