@@ -116,10 +116,12 @@ class Holdings:
         return found if isinstance(found, Entry) else None
 
     def entries_with(self, lines: Container[str]) -> Iterator[Entry]:
-        """Those whose line is among these, in the tables that report idle entries."""
+        """Those with a line among these, in the tables that report idle entries."""
         for table in self.encoder.info.tables:
             for key, own in self._lines[Entry, table.name].items() if table.has_idle_timeout else ():
-                if own in lines and isinstance(entry := self._at(key), Entry):
+                if any(each in lines for each in own.splitlines()) and isinstance(
+                    entry := self._at(key), Entry
+                ):
                     yield entry
 
     def _at(self, key: str) -> Stored | None:

@@ -71,7 +71,7 @@ class Profile(Named):
     counts_members: bool = (
         False  # Whether a group's size is the number of its members, and not their weights' sum.
     )
-    unsupported: str | None = "only BMv2 has action profiles and selectors; use p4c-bm2-ss"
+    unsupported: str | None = "only BMv2 and t4p4s have action profiles and selectors"
 
 
 @dataclass(frozen=True, kw_only=True)
