@@ -41,6 +41,7 @@ needs_bmv2 = pytest.mark.skipif(
     not all(map(shutil.which, (BMV2, "simple_switch"))),
     reason="needs p4c-bm2-ss and simple_switch on the PATH",
 )
+ON_BMV2_AND_T4P4S = [pytest.param(BMV2, marks=needs_bmv2), pytest.param(T4P4S, marks=needs_t4p4s)]
 
 
 def stamping(last_byte, source=SPEC):

@@ -1,4 +1,4 @@
-"""Members, groups and sets of actions on BMv2, in programs of ours and of others."""
+"""Members, groups and sets of actions on BMv2 and t4p4s, in programs of ours and of others."""
 
 import os
 import re
@@ -18,7 +18,7 @@ from finsy import (
 
 from p4fleet_api.kube import kinds
 from p4fleet_cli import frames
-from tests.e2e.harness import BMV2, edit, needs_bmv2
+from tests.e2e.harness import BMV2, ON_BMV2_AND_T4P4S, edit, needs_bmv2
 from tests.e2e.streams import connected
 from tests.e2e.test_p4runtime import A, B, codes, listed, session
 from tests.e2e.wire import exchange
@@ -47,8 +47,9 @@ def entry(address, **action):
     return P4TableEntry("spread", match=Match(dstAddr=address), action=IndirectAction(**action))
 
 
-def test_members_and_groups_keep_their_rules_and_each_flow_its_way_through_a_swap(fleet):
-    program = fleet.deploy(text=SELECTED, compilerCommand=BMV2, portCount=4)
+@pytest.mark.parametrize("command", ON_BMV2_AND_T4P4S)
+def test_members_and_groups_keep_their_rules_and_each_flow_its_way_through_a_swap(fleet, command):
+    program = fleet.deploy(text=SELECTED, compilerCommand=command, portCount=4)
 
     async def job(switch):
         await switch.insert(
@@ -105,10 +106,11 @@ table_indirect_add plain 0&&&0 => 0 1
 """
 
 
-def test_the_manifest_gives_them_as_commands_or_as_entries(fleet):
+@pytest.mark.parametrize("command", ON_BMV2_AND_T4P4S)
+def test_the_manifest_gives_them_as_commands_or_as_entries(fleet, command):
     fleet.create(kinds.CONFIG_MAP, "entries", data={"file": COMMANDS})
     file = {"configMapRef": {"name": "entries", "key": "file"}}
-    program = fleet.deploy(text=SELECTED, compilerCommand=BMV2, portCount=3, entriesFrom=file)
+    program = fleet.deploy(text=SELECTED, compilerCommand=command, portCount=3, entriesFrom=file)
     to = [{"action": "forward", "params": {"port": port}} for port in range(3)]
     listed = [
         {"table": "spread", "match": {"dstAddr": A}, "actions": [to[2] | {"weight": 2}, to[1]]},

@@ -14,7 +14,7 @@ from finsy.proto import p4i, p4r, p4r_grpc
 
 from p4fleet_cli import frames
 from p4fleet_cli.terminal import EXAMPLES
-from tests.e2e.harness import BMV2, STAMP, edit, needs_bmv2
+from tests.e2e.harness import ON_BMV2_AND_T4P4S, STAMP, edit
 from tests.e2e.streams import as_account, connected, user_who_may
 from tests.e2e.waiting import until
 from tests.e2e.wire import copies_of
@@ -224,9 +224,11 @@ def test_the_example_learns_addresses_with_the_rights_of_its_pod(fleet, tmp_path
     assert f"p4fleet_counter_packets_total{{{labels}}} 1.0" in metrics
 
 
-@needs_bmv2
-def test_bmv2_has_digests_idle_timeouts_meters_groups_and_direct_counters(fleet):
-    program = fleet.deploy(text=f"#define ALL\n{CONTROLLED}", compilerCommand=BMV2, portCount=3, cpuPort=255)
+@pytest.mark.parametrize("command", ON_BMV2_AND_T4P4S)
+def test_digests_idle_timeouts_meters_groups_and_direct_counters(fleet, command):
+    program = fleet.deploy(
+        text=f"#define ALL\n{CONTROLLED}", compilerCommand=command, portCount=3, cpuPort=255
+    )
     match = Match(etherType="0x8800/&0xff00", srcAddr=(1, (1 << 48) - 2), ingress_port=0)
     rates = finsy.P4MeterConfig(cir=1000, cburst=100, pir=2000, pburst=200)
     rule = P4TableEntry(

@@ -71,9 +71,9 @@ def test_translated_and_hidden_fields_wide_and_signed_values_and_the_form_of_a_p
         session(address, job)
 
 
-@needs_bmv2
-def test_each_digest_call_arrives_with_its_types(fleet):
-    program = fleet.deploy(text=f"#define DIGESTS\n{TYPED}", compilerCommand=BMV2)
+@pytest.mark.parametrize("command", BOTH)
+def test_each_digest_call_arrives_with_its_types(fleet, command):
+    program = fleet.deploy(text=f"#define DIGESTS\n{TYPED}", compilerCommand=command)
 
     async def job(switch):
         digests = switch.read_digests("seen_t")
