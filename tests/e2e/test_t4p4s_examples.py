@@ -21,6 +21,13 @@ def back(frame):
     return frame[6:12] + frame[:6] + frame[12:]
 
 
+def mirrored(frame):
+    """The example leaves the three flags out of its checksum, which moves all that follows them."""
+    addresses = frame[30:34] + frame[26:30]
+    summed = frame[14:20] + (int.from_bytes(frame[20:24] + addresses) << 3).to_bytes(12)
+    return back(frame[:24] + checksum(summed).to_bytes(2) + addresses + frame[34:])
+
+
 def arp(operation, sender, address, target):
     body = bytes.fromhex(f"0001 0800 0604 000{operation} {sender.replace(':', '')} {address} {target}")
     return ethernet(body, source=sender, to=HERE if operation == 2 else THERE, kind=0x0806)
@@ -36,7 +43,7 @@ CASES = {
     "reflector psa": ("model=psa", [], PLAIN, [(back(PLAIN), 0)]),
     "portfwd-fix": ("", [], PLAIN, [(PLAIN, 1)]),
     "calc": ("", [], SUM, [(back(SUM[:26] + (42).to_bytes(4) + SUM[30:]), 0)]),
-    "basic-mirror": ("", [], TO_TCP, [(back(TO_TCP[:26] + TO_TCP[30:34] + TO_TCP[26:30] + TO_TCP[34:]), 0)]),
+    "basic-mirror": ("", [], TO_TCP, [(mirrored(TO_TCP), 0)]),
     "firewall": ("", [entry("tcp_dstPort_filter", "drop", dstPort=80)], TO_TCP, [(TO_TCP, 1)]),
     "stateful-firewall": ("", [], PLAIN, [(PLAIN, 1)]),
     "l2switch": ("", [], PLAIN, [(PLAIN, 1), (PLAIN, 2)]),

@@ -136,23 +136,8 @@ class Block:
 
     def extracted(self) -> list[str]:
         """Of a parser: the members of its headers that it extracts, in an order in which any frame has them."""
-        states, order, seen = {each["name"]: each for each in items(self.node["states"])}, list[Node](), set()
-
-        def visit(name: str) -> None:
-            if name not in seen:
-                seen.add(name)
-                onward = states[name].get("selectExpression")
-                for each in (
-                    (items(onward["selectCases"]) if "selectCases" in onward else [{"state": onward}])
-                    if onward
-                    else ()
-                ):
-                    visit(name_of(each["state"]))
-                order.insert(0, states[name])
-
-        visit("start")
         headers, names = name_of(self._expressions.by_role["headers"]), []
-        for call in descendants([items(each["components"]) for each in order]):
+        for call in descendants([items(each["components"]) for each in _in_order(self.node)]):
             if kind(call) == "MethodCallExpression" and call["method"].get("member") == "extract":
                 members = (each for each in descendants(arguments(call)[0]) if "path" in each.get("expr", ()))
                 names += [each["member"] for each in members if name_of(each["expr"]) == headers][:1]
@@ -169,3 +154,22 @@ class Block:
 
 def as_table(table: Table, body: str) -> str:
     return f"static inline struct applied p4_table_{table.symbol}(struct frame *f)\n{{\n{body}\n}}\n"
+
+
+def _in_order(parser: Node) -> list[Node]:
+    """Its states, each before those that it leads to, loops aside."""
+    unseen = {each["name"]: each for each in items(parser["states"])}
+    order: list[Node] = []
+
+    def visit(state: Node) -> None:
+        onward = state.get("selectExpression") or {}
+        targets = (
+            [each["state"] for each in items(onward["selectCases"])] if "selectCases" in onward else [onward]
+        )
+        for name in map(name_of, filter(None, targets)):
+            if name in unseen:
+                visit(unseen.pop(name))
+        order.insert(0, state)
+
+    visit(unseen.pop("start"))
+    return order

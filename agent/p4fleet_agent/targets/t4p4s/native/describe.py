@@ -65,8 +65,9 @@ class Program:
         if stage in ("parser", "ingress_parser") and self._by_egress_port:
             self._extracted = block.extracted()
         # Several of t4p4s's own examples emit nothing, and count on it to leave the frame's headers as they are.
-        emits_nothing = not any(each.get("member") == "emit" for each in descendants(block.node.get("body")))
-        keeps_headers = stage in ("deparser", "ingress_deparser") and emits_nothing and self._extracted
+        keeps_headers = stage in ("deparser", "ingress_deparser") and not any(
+            each.get("member") == "emit" for each in descendants(block.node)
+        )
         self._functions.append(block.function(block.emits(self._extracted) if keeps_headers else ""))
 
     def _add_table(self, block: Block, table: Table) -> None:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from architectures import METADATA, STANDARD
 from storage import Storage
+from tables import parameter_name
 from tree import Node, Tree, Unsupported, arguments, items, kind, member, name_of
 
 _WRAPPING = {"Add": "+", "Sub": "-", "Mul": "*"}
@@ -161,7 +162,7 @@ class Expressions:
     def _load(self, node: Node) -> str:
         width = self.tree.width(node)
         if self._is_given(node):
-            held = f"parameters->p{self.action_parameters.index(name_of(node))}"
+            held = f"parameters->{parameter_name(self.action_parameters.index(name_of(node)), width)}"
             return (
                 f"low_bits({held}, {width})" if width <= 32 else f"read_bits({held}, {-width % 8}, {width})"
             )

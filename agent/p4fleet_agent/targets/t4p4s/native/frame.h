@@ -5,9 +5,6 @@
  */
 #pragma once
 
-/* Of one frame that came in: how often it and its copies may go round again. */
-enum { MAX_PASSES = 1000 };
-
 /* Of a clone, a resubmit or a recirculation. */
 struct request {
 	bool is_made;
@@ -128,17 +125,41 @@ static inline bool copy_frame(struct frame *copy, const struct frame *f)
 	return (copy->buffer = copy_of(f->buffer));
 }
 
-/* If the frame has gone round too often, it discards it and returns false. */
-static inline bool take_pass(struct frame *f, unsigned *passes)
+/* Of one frame that came in: how often it and its copies may go round again. */
+enum { MAX_PASSES = 1000 };
+
+/* They wait their turn, as in BMv2's queues. */
+static __thread struct waiting_frame {
+	struct waiting_frame *next;
+	const struct group *session; /* For a clone. The others start at the parser. */
+	struct frame frame;
+} *first_waiting, *last_waiting;
+static __thread unsigned passes;
+
+static inline void enqueue_frame(struct frame *f, const struct group *session)
 {
 	static bool has_told;
 
-	if (++*passes <= MAX_PASSES)
-		return true;
-	if (!__atomic_exchange_n(&has_told, true, __ATOMIC_RELAXED))
-		fprintf(stderr, "A frame went round more than %d times. Such frames are dropped.\n", MAX_PASSES);
-	discard(f->buffer, DROP_PROGRAM);
-	return false;
+	if (++passes > MAX_PASSES) {
+		if (!__atomic_exchange_n(&has_told, true, __ATOMIC_RELAXED))
+			fprintf(stderr, "A frame went round more than %d times. Such frames are dropped.\n", MAX_PASSES);
+		return discard(f->buffer, DROP_PROGRAM);
+	}
+	struct waiting_frame *new = malloc(sizeof(*new));
+	if (!new)
+		return discard(f->buffer, DROP_RING_FULL);
+	*new = (struct waiting_frame){.session = session, .frame = *f};
+	*(first_waiting ? &last_waiting->next : &first_waiting) = new;
+	last_waiting = new;
+}
+
+INLINE void run_waiting_frames(void resume(struct frame *, const struct group *))
+{
+	for (struct waiting_frame *each; (each = first_waiting); free(each)) {
+		first_waiting = each->next;
+		resume(&each->frame, each->session);
+	}
+	passes = 0;
 }
 
 /* Where the program assigns egress_port itself, two ports mean what they do in t4p4s. */

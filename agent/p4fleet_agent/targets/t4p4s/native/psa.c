@@ -2,16 +2,11 @@
 enum packet_path { PATH_NORMAL, PATH_UNICAST, PATH_MULTICAST, PATH_RECIRCULATE = 6 };
 static const uint32_t PORT_RECIRCULATE = 0xfffffffa, PORT_CPU = 0xfffffffd;
 
-static __thread unsigned passes;
-
-static void run_ingress(struct frame *f, unsigned port, enum packet_path path);
-
 static void recirculate_frame(struct frame *f)
 {
 	struct frame next = {f->buffer, f->tables, .port = f->port, .variables.recirculated = f->variables.recirculated};
 
-	if (take_pass(&next, &passes))
-		run_ingress(&next, PORT_RECIRCULATE, PATH_RECIRCULATE);
+	enqueue_frame(&next, NULL);
 }
 
 static void run_egress(struct frame *f, struct replica to, enum packet_path path)
@@ -75,11 +70,16 @@ static void run_ingress(struct frame *f, unsigned port, enum packet_path path)
 		run_egress(f, (struct replica){egress_port}, PATH_UNICAST);
 }
 
+static void resume_frame(struct frame *f, const struct group *session)
+{
+	run_ingress(f, PORT_RECIRCULATE, PATH_RECIRCULATE);
+}
+
 void run_pipeline(packet *buffer, unsigned port, lookup_table_t **tables)
 {
 	struct frame frame;
 
 	start_frame(&frame, buffer, port, tables);
-	passes = 0;
 	run_ingress(&frame, port, PATH_NORMAL);
+	run_waiting_frames(resume_frame);
 }

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from architectures import METADATA
-from tables import Table
+from tables import Table, parameter_name
 from tree import Node, Tree, items, kind, parameters
 
 _DROPPED = ("Type_Header", "Type_HeaderUnion", "Type_Stack", "Type_SerEnum", "Type_Newtype")
@@ -51,7 +51,6 @@ def _is_needed(tree: Tree, declared: Node) -> bool:
 
 
 def _cut_table(table: Table) -> None:
-    """Parameters are named by their place, as a name of the program's could be a word of C's."""
     properties = table.node["properties"]["properties"]
     _keep(
         properties,
@@ -61,7 +60,7 @@ def _cut_table(table: Table) -> None:
     for action in table.actions():
         _keep(action["body"]["components"], [])
         for place, parameter in enumerate(parameters(action)):
-            parameter["name"] = f"p{place}"
+            parameter["name"] = parameter_name(place, parameter["type"]["size"])
 
 
 def _cut_parser(parser: Node, expression_id: int, path_id: int) -> None:

@@ -33,6 +33,11 @@ _PROPERTIES = (
 )
 
 
+def parameter_name(place: int, width: int) -> str:
+    """In C. A name of the program's could be a word of C's, and t4p4s wants one type for each name in a control."""
+    return f"p{place}_of_{width}"
+
+
 def symbol_of(action: Node) -> str:
     """As t4p4s names it to a controller."""
     return control_plane_name(action) if annotated(action, "name") else f"({action['name']})"

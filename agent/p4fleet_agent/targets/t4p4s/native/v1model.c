@@ -8,26 +8,6 @@ enum instance_type { NORMAL, INGRESS_CLONE, EGRESS_CLONE, COALESCED, RECIRCULATE
 #define STANDARD(f) (f)->variables.standard
 #define CHOSEN_PORT(f) (BY_EGRESS_PORT ? STANDARD(f).egress_port : STANDARD(f).egress_spec)
 
-/* The frames that go round again wait their turn, as in BMv2's queues. */
-static __thread struct waiting {
-	struct waiting *next;
-	const struct group *session; /* For a clone. The others start at the parser. */
-	struct frame frame;
-} *first_waiting, *last_waiting;
-static __thread unsigned passes;
-
-static void enqueue_frame(struct frame *f, const struct group *session)
-{
-	if (!take_pass(f, &passes))
-		return;
-	struct waiting *new = aligned_alloc(_Alignof(struct waiting), sizeof(*new));
-	if (!new)
-		return discard(f->buffer, DROP_RING_FULL);
-	*new = (struct waiting){.session = session, .frame = *f};
-	*(first_waiting ? &last_waiting->next : &first_waiting) = new;
-	last_waiting = new;
-}
-
 static void reset_metadata(struct frame *copy, const struct frame *f, unsigned field_list, enum instance_type type)
 {
 	copy->variables = (struct variables){.headers = copy->variables.headers, .standard.instance_type = type};
@@ -124,16 +104,12 @@ static void run_ingress(struct frame *f)
 		run_egress(f, CHOSEN_PORT(f));
 }
 
-static void run_waiting_frames(void)
+static void resume_frame(struct frame *f, const struct group *session)
 {
-	for (struct waiting *each; (each = first_waiting); free(each)) {
-		first_waiting = each->next;
-		if (each->session)
-			replicate(&each->frame, each->session);
-		else
-			run_ingress(&each->frame);
-	}
-	passes = 0;
+	if (session)
+		replicate(f, session);
+	else
+		run_ingress(f);
 }
 
 void run_pipeline(packet *buffer, unsigned port, lookup_table_t **tables)
@@ -146,5 +122,5 @@ void run_pipeline(packet *buffer, unsigned port, lookup_table_t **tables)
 		STANDARD(&frame).ingress_global_timestamp = low_bits(microseconds(), 48);
 	run_ingress(&frame);
 	if (USES_CLONE || USES_AGAIN)
-		run_waiting_frames();
+		run_waiting_frames(resume_frame);
 }
