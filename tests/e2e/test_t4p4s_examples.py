@@ -14,6 +14,8 @@ from tests.e2e.wire import copies_of, exchange
 pytestmark = needs_t4p4s
 HERE, THERE = "02:00:00:00:00:01", "02:00:00:00:00:02"
 PLAIN, TO_TCP = ethernet(b""), ipv4("10.0.0.2", protocol=TCP)
+PING = ipv4("10.0.0.2", protocol=1)[:34] + bytes.fromhex("0800 f7ff") + bytes(22)
+PINGED = {"ethernet.dstAddr": THERE, "ipv4.dstAddr": "10.0.0.2/32"}
 SUM = ethernet(b"P4\x01+" + (40).to_bytes(4) + (2).to_bytes(4), kind=0x1234)
 
 
@@ -26,11 +28,6 @@ def mirrored(frame):
     addresses = frame[30:34] + frame[26:30]
     summed = frame[14:20] + (int.from_bytes(frame[20:24] + addresses) << 3).to_bytes(12)
     return back(frame[:24] + checksum(summed).to_bytes(2) + addresses + frame[34:])
-
-
-def arp(operation, sender, address, target):
-    body = bytes.fromhex(f"0001 0800 0604 000{operation} {sender.replace(':', '')} {address} {target}")
-    return ethernet(body, source=sender, to=HERE if operation == 2 else THERE, kind=0x0806)
 
 
 def entry(table, action, params=None, **match):
@@ -51,9 +48,9 @@ CASES = {
     "portfwd-gen": ("ctr=off", [entry("t_fwd", "forward", {"port": 2}, ingress_port=0)], PLAIN, [(PLAIN, 2)]),
     "arp-icmp": (
         "",
-        [entry("arp_exact", "arp_reply", {"request_mac": THERE}, tpa="10.0.0.2")],
-        arp(1, HERE, "0a000001", "000000000000 0a000002"),
-        [(arp(2, THERE, "0a000002", "020000000001 0a000002"), 0)],
+        [{"table": "icmp_responder", "match": PINGED, "action": "icmp_reply"}],
+        PING,
+        [(back(PING[:26] + PING[30:34] + PING[26:30] + bytes(4) + PING[38:]), 0)],
     ),
     "paxos-coordinator": (
         "",

@@ -25,7 +25,7 @@ CONTROL(In) {
         if (hdr.start.which == 4) { hdr.eithers[0].long_.setValid(); hdr.eithers[0].long_.value = 0x1234; }
         if (hdr.start.which == 5) { hdr.eithers[1].short_ = hdr.eithers[0].short_; }
         if (hdr.start.which == 6) { hdr.eithers[1].long_.setInvalid(); }
-        if (hdr.start.which > 3 && !hdr.eithers[1].isValid()) { std.egress_spec = 3; }
+        if (hdr.start.which > 3 && !hdr.eithers[1].short_.isValid() && !hdr.eithers[1].long_.isValid()) { std.egress_spec = 3; }
     }
 }
 #include "tail.p4"
