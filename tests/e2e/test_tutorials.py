@@ -206,7 +206,9 @@ def test_a_solution_does_on_t4p4s_what_it_does_on_bmv2(fleet, solution, tmp_path
         done = run(fleet, solution, name, command, tmp_path)
         assert done.returncode == 0, done.stderr
     expected = what_comes_out(fleet, "oracle")
-    assert any(expected) and what_comes_out(fleet, "subject") == expected
+    assert any(expected)
+    for seen, wanted in zip(what_comes_out(fleet, "subject"), expected, strict=True):
+        assert [each.hex() for each in seen] == [each.hex() for each in wanted]
 
 
 @needs_t4p4s

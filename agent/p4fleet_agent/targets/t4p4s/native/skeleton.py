@@ -12,7 +12,7 @@ from typing import Any
 
 from architectures import METADATA
 from tables import Table, parameter_name
-from tree import Node, Tree, items, kind, parameters
+from tree import Node, Tree, items, kind, parameters, place_of
 
 _DROPPED = ("Type_Header", "Type_HeaderUnion", "Type_Stack", "Type_SerEnum", "Type_Newtype")
 
@@ -46,6 +46,16 @@ def _is_needed(tree: Tree, declared: Node) -> bool:
     if kind(declared) == "Declaration_Instance":
         return kind(tree.resolved(declared["type"].get("baseType", declared["type"]))) == "Type_Package"
     if kind(declared) == "Type_Typedef":
+        # One of the program's could clash with C's, as time_t does.
+        fields = (
+            each
+            for name in METADATA
+            if name in tree.declared
+            for each in items(tree.declared[name]["fields"])
+        )
+        is_in_use = any(each["type"].get("path", {}).get("name") == declared["name"] for each in fields)
+        if place_of(declared) and not is_in_use:
+            return kind(tree.resolved(declared)) == "Type_Struct"
         return kind(tree.resolved(declared)) not in _DROPPED and kind(declared["type"]) != "Type_Specialized"
     return kind(declared) not in (*_DROPPED, "P4Action", "Declaration_Constant", "P4ValueSet")
 

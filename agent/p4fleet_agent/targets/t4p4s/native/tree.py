@@ -85,6 +85,14 @@ class Tree:
         self.main = self.declared["main"]
         package = self.main["type"]
         self.architecture = name_of(package.get("baseType", package))
+        self._complete_types()
+
+    def _complete_types(self) -> None:
+        """p4c gives no type to the uses of a variable that it adds late, such as the key of a `switch`."""
+        types = {each["name"]: each["type"] for each in self.nodes if kind(each) == "Declaration_Variable"}
+        for each in self.nodes:
+            if kind(each) == "PathExpression" and kind(each["type"]) == "Type_Unknown":
+                each["type"] = types.get(name_of(each), each["type"])
 
     def blocks(self, package: Node) -> Iterator[Node]:
         """Its parsers and controls, in its order."""
