@@ -50,7 +50,7 @@ CASES = {
         "",
         [{"table": "icmp_responder", "match": PINGED, "action": "icmp_reply"}],
         PING,
-        [(back(PING[:26] + PING[30:34] + PING[26:30] + bytes(4) + PING[38:]), 0)],
+        [(back(PING[:26] + PING[30:34] + PING[26:30] + b"\0\0\xff\xff" + PING[38:]), 0)],
     ),
     "paxos-coordinator": (
         "",
