@@ -42,6 +42,7 @@ class Manifest(Model):
     hint: str
     checksums: str = ""
     verdict: Verdict = Verdict()
+    warnings: tuple[str, ...] = ()  # The compiler's.
     native: str = ""  # The version of p4fleet's own code in it.
 
     @property

@@ -2,13 +2,13 @@
 
 import asyncio
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from weakref import WeakValueDictionary
 
 from p4fleet_agent.build.cache import Artifact, Cache, Manifest, Pin
-from p4fleet_agent.build.diagnosis import diagnosis
+from p4fleet_agent.build.diagnosis import diagnosis, warnings
 from p4fleet_agent.build.source import Source
 from p4fleet_agent.errors import DeployError, HostError
 from p4fleet_agent.hosts.base import Host
@@ -91,20 +91,26 @@ class Builder:
         readable = {SOURCES: f"{workdir}/source", TOOLS: f"{workdir}/tools"}
         writable = {OUTPUT: f"{workdir}/built/files", SCRATCH: scratch, "/tmp": f"{workdir}/tmp"}
         pins = [self._cache.pin(key), self._cache.pin(request.scope)]
+
+        async def run(steps: Sequence[Sandboxed]) -> None:
+            for step in steps:
+                step = replace(
+                    step, readable={**readable, **step.readable}, writable={**writable, **step.writable}
+                )
+                if not await self._run(step, request) and not plan.keep_going:
+                    break
+
         try:
             await self._host.write(request.log, heading(f"compiling {request.source.main}"))
             await self._host.unpack(files, workdir, *writable.values())
             async with asyncio.timeout(self._settings.compile_seconds):
-                for step in plan.steps:
-                    step = replace(
-                        step, readable={**readable, **step.readable}, writable={**writable, **step.writable}
-                    )
-                    if not await self._run(step, request) and not plan.keep_going:
-                        break
+                await run(plan.steps)
+                verdict = await self._judge(request.compiler, writable[OUTPUT])
+                if verdict and not verdict.refuses(request.despite_findings):
+                    await run(plan.after_repair)
             made = (
                 await self._host.script('find "$1" -type f -size +0 -printf "%f\\n"', writable[OUTPUT])
             ).split()
-            verdict = await self._judge(request.compiler, writable[OUTPUT])
             if not set(request.compiler.artifact) <= set(made):
                 raise await self._failure(request, verdict)
             manifest = Manifest(
@@ -113,6 +119,7 @@ class Builder:
                 hint=request.hint,
                 native=native.version(),
                 verdict=verdict or Verdict(),
+                warnings=warnings((await self._host.read(request.log)).decode(errors="replace")),
             )
             return await self._cache.store(key, f"{workdir}/built", manifest, request.log)
         except TimeoutError:
@@ -169,10 +176,10 @@ class Builder:
             limit = f"{self._settings.compile_memory // MIB} MiB (the agent's --compile-memory)"
             return DeployError(Reason.COMPILE_LIMIT, f"the compile needs more than {limit}: {said}")
         if verdict and verdict.refuses(request.despite_findings):
-            return DeployError(Reason.UNSUPPORTED, verdict.describe(compiler.name, compiler.alternative))
+            return DeployError(Reason.UNSUPPORTED, verdict.describe(compiler.name, compiler.advice(verdict)))
         if verdict:
             known = (
-                verdict.describe(compiler.name, compiler.alternative)
+                verdict.describe(compiler.name, compiler.advice(verdict))
                 if verdict.findings
                 else compiler.alternative
             )

@@ -10,16 +10,27 @@ _NOISE = re.compile(
     r"Traceback|The following exception|stage_\w+: |[$#] |compilation terminated|ninja: |\[\d+/\d+\]"
     r'|In file included|\s+from \S+:\d|.* --> |\s+File "|Error: P4 to C compilation failed'
 )
-_MAX_LINES, _MAX_WIDTH = 20, 400
+# One that begins with a path is about an architecture's file.
+_WARNING = re.compile(r"(?!/)(\S.*?: ?)?\[--Wwarn=[^]]+\] warning: .*")
+_MAX_LINES, _MAX_WIDTH, _MAX_WARNINGS = 20, 400, 10
+
+
+def _lines(log: str) -> list[str]:
+    lines = plain(log).replace(f"{SOURCES}/", "").splitlines()
+    return [line.rstrip()[:_MAX_WIDTH] for line in lines if line.strip()]
+
+
+def warnings(log: str) -> tuple[str, ...]:
+    """The first line of each of p4c's warnings."""
+    found = list(dict.fromkeys(filter(_WARNING.fullmatch, _lines(log))))
+    if more := found[_MAX_WARNINGS:]:
+        found[_MAX_WARNINGS:] = [f"`p4fleet logs` has {len(more)} more warnings"]
+    return tuple(found)
 
 
 def diagnosis(log: str) -> str:
     """The compiler's own complaint, with the user's file names and none of the noise around it."""
-    lines = [
-        line.rstrip()[:_MAX_WIDTH]
-        for line in plain(log).replace(f"{SOURCES}/", "").splitlines()
-        if line.strip()
-    ]
+    lines = _lines(log)
     first = next(
         (i for i, line in enumerate(lines) if _DIAGNOSTIC.search(line) and not _NOISE.match(line)), None
     )

@@ -191,6 +191,7 @@ class Deploy:
         despite_findings = self._only_warns() or has_forwarded
         artifact, cache_hit = await self._artifact(compiler, recipe, despite_findings, on_miss)
         warning = self._check_verdict(compiler, artifact.manifest.verdict, despite_findings)
+        warning += "".join(f"\n{self._with_own_name(each)}" for each in artifact.manifest.warnings)
         release = Release(
             generation=generation,
             source_hash=recipe.source.whole_hash,
@@ -234,7 +235,7 @@ class Deploy:
         """Returns what to add to Compiled's message."""
         if not verdict.findings:
             return ""
-        said = self._with_own_name(verdict.describe(compiler.name, compiler.alternative))
+        said = self._with_own_name(verdict.describe(compiler.name, compiler.advice(verdict)))
         if verdict.refuses(despite_findings):
             raise DeployError(Reason.UNSUPPORTED, said)
         self.report.event(Reason.UNSUPPORTED, said, warning=True)

@@ -61,6 +61,7 @@ class CompilePlan(NamedTuple):
     keep: Mapping[str, str] = {}  # Source files to put in the artifact, by their name there, if they exist.
     tools: tuple[str, ...] = ()  # The targets whose native/ folder the steps need.
     keep_going: bool = False  # After a step that exits with an error.
+    after_repair: tuple[Sandboxed, ...] = ()  # Steps on what `repaired` has written, unless that is refused.
 
 
 @dataclass(frozen=True)
@@ -167,6 +168,10 @@ class Compiler(ABC):
     def judge(self, evidence: Mapping[str, str]) -> Verdict | None:
         """None unless p4c has accepted the program. It runs in a thread. A file that is not there is empty."""
         return None
+
+    def advice(self, verdict: Verdict) -> str:
+        """What to do about these findings."""
+        return self.alternative
 
     def repaired(self, evidence: Mapping[str, str]) -> Mapping[str, str]:
         """The files of the artifact to write anew. It runs in a thread, before `judge`. Raises DeployError."""
