@@ -7,7 +7,7 @@ from dataclasses import replace
 from p4fleet_agent.p4.p4info import Array, Field, P4Info
 from p4fleet_agent.targets.swx import spec
 
-_NO_METERS = "p4c-dpdk's meters do not mark frames as the PSA's do; p4c-bm2-ss has meters"
+_NO_METERS = "p4c-dpdk has no meters here; p4c-bm2-ss has"
 _CELL_BITS = 64
 
 
@@ -85,7 +85,9 @@ def fitted(info: P4Info, text: str) -> P4Info:
                 source, unsupported="p4c-dpdk has not kept its name; give it one that nothing else has"
             )
         if source.bits > _CELL_BITS:
-            return replace(source, unsupported=f"the SWX pipeline keeps only {_CELL_BITS} bits of a cell")
+            return replace(
+                source, unsupported=f"the SWX pipeline shows only cells of up to {_CELL_BITS} bits"
+            )
         return replace(
             source, symbol={"packets": "{},", "bytes": ",{}"}.get(source.unit, "{}").format(found[0])
         )

@@ -1,4 +1,4 @@
-"""A program's `const entries`, which p4c-dpdk leaves out of the .spec and writes as P4Runtime instead."""
+"""A program's `const entries`, for which a .spec has no place. The artifact has them as P4Runtime's updates."""
 
 import base64
 from collections.abc import Sequence
@@ -14,6 +14,8 @@ class _Value(Model):
     value: str = ""
     mask: str = ""
     prefix_len: int = 0
+    low: str = ""
+    high: str = ""
 
 
 class _Match(Model):
@@ -21,6 +23,8 @@ class _Match(Model):
     exact: _Value | None = None
     ternary: _Value | None = None
     lpm: _Value | None = None
+    optional: _Value | None = None
+    range: _Value | None = None
 
 
 class _Call(Model):
@@ -88,9 +92,8 @@ def read(text: str, p4info: str, tables: Sequence[Table]) -> list[Entry]:
             raise ValueError(f"the .spec has other fields for {table}")
         params = tuple(_number(each.value) for each in call.params)
         entry = Entry(table, match, given.priority, Call(action, params), is_const=given.is_const)
-        by_key.setdefault(
-            (table.name, match), entry
-        )  # Of two with the same key, only the first can ever match.
+        # Of two with the same key, only the first can match, unless a client may delete it.
+        by_key.setdefault((table.name, match, 0 if table.fixed_entries else given.priority), entry)
     return list(by_key.values())
 
 
@@ -101,12 +104,17 @@ def _number(text: str) -> int:
 def _key(given: _Match | None, key: Field) -> tuple[int, int]:
     everything = (1 << key.bits) - 1
     match key.match, given:
-        case "exact", _Match(exact=_Value(value=value)):
+        case ("exact", _Match(exact=_Value(value=value))) | (
+            "optional",
+            _Match(optional=_Value(value=value)),
+        ):
             return _number(value), everything
         case "ternary", _Match(ternary=_Value(value=value, mask=mask)):
             return _number(value), _number(mask)
         case "lpm", _Match(lpm=_Value(value=value, prefix_len=length)):
             return _number(value), everything ^ (everything >> length)
-        case "ternary" | "lpm", None:
-            return 0, 0
+        case "range", _Match(range=_Value(low=low, high=high)):
+            return _number(low), _number(high)
+        case "ternary" | "lpm" | "optional" | "range", None:
+            return key.anything
     raise ValueError(f"the .spec matches {key} in another way")

@@ -23,7 +23,7 @@ from p4fleet_agent.p4.entities import (
     Session,
     Stored,
 )
-from p4fleet_agent.p4.p4info import P4Info, Table
+from p4fleet_agent.p4.p4info import Field, P4Info, Table
 from p4fleet_agent.p4.p4info_derived import with_ids_and_text
 from p4fleet_agent.p4.p4info_json import read_p4info
 from p4fleet_agent.p4.packets import with_real_headers
@@ -110,13 +110,24 @@ def _hex(value: int, bits: int) -> str:
     return f"0x{value:0{(bits + 7) // 8 * 2}x}"  # Beyond 64 bits, DPDK wants every digit.
 
 
+def _match(key: Field, value: int, other: int) -> str:
+    """`other` is a mask, or the end of a range, which native/ranges.c turns into masks."""
+    if key.match == "exact":
+        return _hex(value, key.bits)
+    if key.match == "range":
+        return f"{value:#x}..{other:#x}"
+    padding = (
+        (1 << -key.bits % 8) - 1 << key.bits if key.match == "lpm" else 0
+    )  # A prefix counts from the top.
+    return f"{_hex(value, key.bits)}/{_hex(other | padding, key.bits)}"
+
+
 def _line(entry: Entry) -> str:
     assert isinstance(entry.call, Call)
     words = [entry.table.symbol]
     if entry.match:
         words.append("match")
-        for key, (value, mask) in zip(entry.table.keys, entry.match, strict=True):
-            words.append(_hex(value, key.bits) + ("" if key.match == "exact" else f"/{_hex(mask, key.bits)}"))
+        words += (_match(key, *given) for key, given in zip(entry.table.keys, entry.match, strict=True))
         if entry.table.has_priorities:
             words += ["priority", str(MAX_PRIORITY - entry.priority)]  # For DPDK the lowest wins.
     words += ["action", entry.call.action.symbol]

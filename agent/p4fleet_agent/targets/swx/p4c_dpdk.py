@@ -1,21 +1,28 @@
-"""p4c-dpdk: P4 for the PSA becomes a .spec, is repaired, and goes on from there as with p4fleet-swxc."""
+"""p4c-dpdk: its tree of a PSA or PNA program becomes C and a .spec, which p4fleet-swxc builds."""
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 from typing import Self
 
 from p4fleet_agent.hosts.sandbox import Sandboxed, in_place
 from p4fleet_agent.targets import base
-from p4fleet_agent.targets.base import OUTPUT, SOURCES, TOOLS, CompilePlan, Compiler, Job, Shell, Site
-from p4fleet_agent.targets.swx import judge
+from p4fleet_agent.targets.base import OUTPUT, P4INFO, SOURCES, TOOLS, CompilePlan, Compiler, Job, Shell, Site
+from p4fleet_agent.targets.swx import const_entries
 from p4fleet_agent.targets.swx.driver import SPEC, SwxDriver
 from p4fleet_agent.targets.swx.swxc import Swxc
+from p4fleet_agent.targets.swx.translation import unsupported
+from p4fleet_agent.targets.swx.translation.program import translate
 from p4fleet_agent.targets.verdict import Verdict
+from p4fleet_api.model import digest
 
 _WITH_VALUE = ("--arch", "--target", "--std", "--p4v", "--maxErrorCount", "-D", "-U")
 _FLAGS = ("--Wdisable", "--Wwarn", "--Werror", "--loopsUnroll", "--parser-inline-opt", "--ndebug")
 _NATIVE = f"{TOOLS}/swx/native"
+_ACCEPTED, _TREE = "accepted", "tree.json"  # native/translate.sh writes them.
+_CODE, _VERDICT = "program.c", "verdict.json"
 _TOOLS = {"bwrap": "bubblewrap", "cpp": "cpp"}
 _PROBE = 'path=$(command -v "$1") || exit 0; realpath "$path"; "$path" --version 2>&1 | grep -i version'
 
@@ -29,8 +36,8 @@ class P4cDpdk(Compiler):
     extra_options: frozenset[str]
 
     artifact = Swxc.artifact
-    evidence = judge.EVIDENCE
-    alternative = "use p4c-bm2-ss, which takes programs for v1model"
+    evidence = (_ACCEPTED, _TREE, P4INFO, SPEC, const_entries.FILE, _CODE, _VERDICT)
+    alternative = unsupported.ON_BMV2
 
     @property
     def driver(self) -> SwxDriver:
@@ -54,9 +61,8 @@ class P4cDpdk(Compiler):
         )
 
     async def identity(self, shell: Shell) -> str:
-        return await base.fingerprint(
-            shell, base.p4c_files(self.path), on_node=True
-        ) + await self.swx.identity(shell)
+        p4c = await base.fingerprint(shell, base.p4c_files(self.path), on_node=True)
+        return p4c + await self.swx.identity(shell) + _translation_version()
 
     def options(self, words: Sequence[str], node_path: str | None, ports: Sequence[str]) -> tuple[str, ...]:
         rest = base.without_admins_options(words, self.extra_options)
@@ -78,11 +84,26 @@ class P4cDpdk(Compiler):
 
     def plan(self, job: Job) -> CompilePlan:
         argv = (f"{_NATIVE}/translate.sh", self.path, *job.options, f"{SOURCES}/{job.main}")
-        translate = Sandboxed(argv, cwd=SOURCES, readable=in_place(*base.p4c_files(self.path)), on_node=True)
-        build = self.swx.step(("-include", f"{_NATIVE}/repairs.h"), f"{OUTPUT}/{SPEC}")
-        return CompilePlan(
-            [translate, replace(build, argv=(f"{_NATIVE}/repair.sh", *build.argv))], tools=("swx",)
-        )
+        check = Sandboxed(argv, cwd=SOURCES, readable=in_place(*base.p4c_files(self.path)), on_node=True)
+        build = self.swx.step(("-O2", f"-I{_NATIVE}", "-include", f"{OUTPUT}/{_CODE}"), f"{OUTPUT}/{SPEC}")
+        return CompilePlan([check], tools=("swx",), after_repair=(build,))
+
+    def repaired(self, evidence: Mapping[str, str]) -> Mapping[str, str]:
+        if not evidence[_TREE]:
+            return {}
+        made = translate(evidence[_TREE], evidence[P4INFO])
+        verdict = Verdict(findings=made.findings).model_dump_json()
+        return {SPEC: made.spec, _CODE: made.code, const_entries.FILE: made.entries, _VERDICT: verdict}
 
     def judge(self, evidence: Mapping[str, str]) -> Verdict | None:
-        return judge.judge(evidence, self.driver)
+        if evidence[_TREE]:
+            return Verdict.model_validate_json(evidence[_VERDICT])
+        return Verdict() if evidence[_ACCEPTED] else None
+
+    def advice(self, verdict: Verdict) -> str:
+        return unsupported.advice(verdict)
+
+
+@cache
+def _translation_version() -> str:
+    return digest([path.read_text() for path in sorted(Path(__file__).parent.rglob("*.py"))])

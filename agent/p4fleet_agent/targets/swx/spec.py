@@ -8,11 +8,13 @@ from typing import TypeVar
 
 from p4fleet_agent.p4.names import means
 from p4fleet_agent.p4.p4info import Action, Field, Named, Table
+from p4fleet_agent.targets.swx import limits
 
 N = TypeVar("N", bound=Named)
-_MAX_OFFSET = 255  # An instruction has one byte for an offset, or for the size of a header.
+_MAX_NUMBER = 2**64 - 1
+_FIRST_ID = 1 << 24  # Of a table or an array, in a P4Info.
 _COMMENT = re.compile(r"(//|[;#]).*")
-_STRUCT = re.compile(r"^\s*struct\s+(\S+)\s+\{(.*?)\}", re.MULTILINE | re.DOTALL)
+_STRUCT = re.compile(r"^;?[ \t]*struct\s+(\S+)\s+\{(.*?)\}", re.MULTILINE | re.DOTALL)
 _TABLE = re.compile(r"^\s*table\s+(\S+)\s+\{((?:[^{}]|\{[^{}]*\})*)\}", re.MULTILINE)
 _DEFAULT = re.compile(
     r"default_action\s+(\S+)\s+args\s+(?:none\b)?(.*?)[ \t]*(\bconst)?[ \t]*$", re.MULTILINE
@@ -29,14 +31,17 @@ def plain(spec: str) -> str:
     return "\n".join(filter(None, (" ".join(line.split()) for line in _COMMENT.sub("", spec).split("\n"))))
 
 
+def _number(word: str) -> int:
+    """As C's strtoul reads it; 0 if it is none."""
+    found = re.fullmatch(r"([-+]?)(0[xX][0-9a-fA-F]+|(0[0-7]*)|[1-9][0-9]{0,2100})", word)
+    value = min(int(found[2], 8 if found[3] else 0), _MAX_NUMBER) if found else 0
+    return -value & _MAX_NUMBER if found and found[1] == "-" else value
+
+
 def _size(body: str) -> int:
-    """As C reads a number. A key, an action or a parameter may be named `size` too."""
-    found = re.search(
-        r"^size (0[xX][0-9a-fA-F]+|(0[0-7]*)|[1-9][0-9]{0,19})$",
-        re.sub(r"\{[^{}]*\}", "", body),
-        re.MULTILINE,
-    )
-    return int(found[1], 8 if found[2] else 0) if found else 0
+    """A key, an action or a parameter may be named `size` too."""
+    found = re.search(r"^size (\S+)$", re.sub(r"\{[^{}]*\}", "", body), re.MULTILINE)
+    return _number(found[1]) if found else 0
 
 
 def _block(name: str, body: str) -> list[list[str]]:
@@ -51,7 +56,7 @@ def unnumbered(name: str, siblings: Sequence[str]) -> str:
 
 
 def structs(spec: str) -> dict[str, dict[str, int]]:
-    """The width of each field."""
+    """The width of each field. A translated program has the headers of its controller as comments."""
     return {
         name: {field: int(bits) for bits, field in re.findall(r"bit<(\d{1,9})>\s+(\S+)", body)}
         for name, body in _STRUCT.findall(spec)
@@ -108,20 +113,30 @@ def read_tables(spec: str) -> list[Table]:
     return [table(*found) for found in _TABLE.findall(spec)]
 
 
-def beyond_reach(spec: str) -> Iterator[str]:
-    """What DPDK's instructions cannot address. It takes such a .spec, and reads and writes other bytes."""
-    spec = _COMMENT.sub("", spec)
-    sizes = {
-        name: [int(bits) // 8 for bits in re.findall(r"\bbit<(\d+)>", body)]
-        for name, body in _STRUCT.findall(spec)
-    }
-    headers = re.findall(r"^\s*header\s+(\S+)\s+instanceof\s+(\S+)", spec, re.MULTILINE)
-    for struct in re.findall(r"^\s*metadata\s+instanceof\s+(\S+)", spec, re.MULTILINE):
-        if sum(sizes.get(struct, [])[:-1]) > _MAX_OFFSET:
-            yield f"{sum(sizes[struct])} bytes of metadata and intermediate values, where DPDK has {_MAX_OFFSET + 1}"
-    for name, struct in headers:
-        if sum(sizes.get(struct, [])) > _MAX_OFFSET:
-            yield f"a header of over {_MAX_OFFSET} bytes, as {name} is"
+def oversized(spec: str) -> Iterator[tuple[str, int]]:
+    """Each size that DPDK would take for another, with its line."""
+    tables, table = {each.symbol: each for each in read_tables(spec)}, None
+    for number, line in enumerate(_COMMENT.sub("", spec).split("\n"), 1):
+        match line.split():
+            case ["table" | "learner" | "selector", name, "{"]:
+                table, fault = tables.get(name), None
+            case ["size", size] if table:
+                data = (sum(each.bits for each in action.params) // 8 for action in table.actions)
+                fault = limits.of_table(
+                    _number(size), sum(key.bits for key in table.keys) // 8, max(data, default=0)
+                )
+            case ["size" | "n_groups_max" | "n_members_per_group_max", size] | [
+                "regarray" | "metarray",
+                _,
+                "size",
+                size,
+                *_,
+            ]:
+                fault = limits.of_array(_number(size))
+            case _:
+                fault = None
+        if fault:
+            yield fault, number
 
 
 def defaults(spec: str, changeable: bool = False) -> dict[str, str]:
@@ -140,8 +155,8 @@ def with_source_names(derived: Sequence[Table], p4info: Sequence[Table]) -> list
     def table(own: Table, source: Table | None) -> Table:
         if source is None:
             return own
-        keys = tuple(map(_renamed, own.keys, _originals(own.keys, source.keys, source)))
-        actions = tuple(map(action, own.actions, _originals(own.actions, source.actions, source)))
+        keys = tuple(map(key, own.keys, _originals(own.keys, source.keys)))
+        actions = tuple(map(action, own.actions, _originals(own.actions, source.actions)))
         counter, meter = (
             each and replace(each, unsupported=_NO_DIRECT) for each in (source.counter, source.meter)
         )
@@ -156,30 +171,43 @@ def with_source_names(derived: Sequence[Table], p4info: Sequence[Table]) -> list
             has_idle_timeout=source.has_idle_timeout,
         )
 
+    def key(own: Field, source: Field | None) -> Field:
+        """To DPDK, all that has a priority is ternary."""
+        return replace(
+            _narrowed(own, source), match=source.match if source and own.match == "ternary" else own.match
+        )
+
     def action(own: Action, source: Action | None) -> Action:
         if source is None or len(source.params) != len(own.params):
             return own
         return replace(
-            _renamed(own, source), params=tuple(map(_renamed, own.params, source.params)), scope=source.scope
+            _renamed(own, source), params=tuple(map(_narrowed, own.params, source.params)), scope=source.scope
         )
 
     return [table(each, original_of(each, p4info)) for each in derived]
 
 
-def _originals(derived: Sequence[Named], choices: Sequence[N], table: Table) -> list[N | None]:
-    """By position, as p4c renumbers names such as set_1. A table with an action profile is rebuilt, though."""
-    if len(derived) == len(choices) and not table.profile:
+def _originals(derived: Sequence[Named], choices: Sequence[N]) -> list[N | None]:
+    """By position, as the names in the .spec are numbered."""
+    if len(derived) == len(choices):
         return list(choices)
     return [original_of(each, choices) for each in derived]
 
 
 def original_of(derived: Named, choices: Sequence[N]) -> N | None:
-    found = [each for each in choices if means(str(derived), each.name)]
+    found = [each for each in choices if each.id >= _FIRST_ID and derived.name.endswith(f"_{each.id}")]
+    found = found or [each for each in choices if means(str(derived), each.name)]
     if not found and not re.search(
         r"_\d+$", str(derived)
     ):  # What is inlined from a control is `instance_table`.
         found = [each for each in choices if f"_{each.name}".replace(".", "_").endswith(f"_{derived}")]
     return found[0] if len(found) == 1 else None
+
+
+def _narrowed(derived: Field, source: Field | None) -> Field:
+    """The .spec has only whole bytes."""
+    is_narrower = source and not source.is_translated and 0 < source.bits < derived.bits
+    return replace(_renamed(derived, source), bits=source.bits if source and is_narrower else derived.bits)
 
 
 def _renamed(derived: N, source: N | None) -> N:

@@ -1,7 +1,7 @@
 """p4fleet-swxc: a .spec becomes a shared object, which our switch on DPDK's SWX pipeline loads."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Self
@@ -11,6 +11,8 @@ from p4fleet_agent.hosts.sandbox import Sandboxed, in_place
 from p4fleet_agent.targets import base
 from p4fleet_agent.targets.base import OUTPUT, SOURCES, CompilePlan, Compiler, Job, Shell, Site
 from p4fleet_agent.targets.swx.driver import LIBRARY, SPEC, SwxDriver
+from p4fleet_agent.targets.swx.spec import oversized
+from p4fleet_agent.targets.verdict import Finding, Verdict
 
 _PROBE = """
 path=$(command -v "$1") || exit 0
@@ -31,6 +33,8 @@ class Swxc(Compiler):
 
     suffix = ".spec"
     artifact = (LIBRARY,)
+    evidence = (SPEC,)
+    alternative = "make it smaller"
 
     @classmethod
     async def detect(cls, name: str, site: Site, shell: Shell) -> Self:
@@ -69,3 +73,7 @@ class Swxc(Compiler):
     def plan(self, job: Job) -> CompilePlan:
         spec = f"{SOURCES}/{job.main}"
         return CompilePlan([self.step(job.options, spec)], keep={SPEC: job.main})
+
+    def judge(self, evidence: Mapping[str, str]) -> Verdict | None:
+        found = tuple(Finding(what=what, place=f"line {line}") for what, line in oversized(evidence[SPEC]))
+        return Verdict(findings=found) if found else None

@@ -1,4 +1,5 @@
-/* Meters, and counters and registers, which to the SWX pipeline are both arrays of numbers. Each core has its own.
+/* Meters, and counters and registers, which to the SWX pipeline are both arrays of numbers.
+ * Each core has meters and counters of its own, and all use the registers of the first.
  *
  * A counter's name is "PACKETS,BYTES": those of its two arrays, of which either may be empty.
  * The agent's line for a meter is "@meter ARRAY INDEX CIR,CBS,PIR,PBS".
@@ -46,12 +47,9 @@ const char *access_register(const char *name, unsigned index, unsigned __int128 
 {
 	uint64_t own;
 
-	if (!setting && rte_lcore_count() > 1)
-		return "each core of an SWX pipeline has registers of its own, so they can be read only with one core";
-	for (unsigned core = 0; core < rte_lcore_count(); core++)
-		if (setting ? rte_swx_ctl_pipeline_regarray_write(all_pipelines[core], name, index, *value) :
-			      rte_swx_ctl_pipeline_regarray_read(all_pipelines[core], name, index, &own))
-			return no_such_cell;
+	if (setting ? rte_swx_ctl_pipeline_regarray_write(*all_pipelines, name, index, *value) :
+		      rte_swx_ctl_pipeline_regarray_read(*all_pipelines, name, index, &own))
+		return no_such_cell;
 	*value = setting ? *value : own;
 	return NULL;
 }

@@ -42,6 +42,7 @@ for header in rte_swx_pipeline_internal.h rte_swx_pipeline_spec.h; do
     cp "$DPDK_SOURCE/lib/pipeline/$header" "$kit/include/"
     echo "#include \"$header\""
 done >"$kit/include/pipeline.h"
+printf '#include <%s.h>\n' pthread rte_lcore rte_mbuf rte_random >>"$kit/include/pipeline.h" # For runtime.h.
 
 cflags="$(pkg-config --cflags libdpdk) -O3 -fpic -DALLOW_EXPERIMENTAL_API -Wno-deprecated-declarations"
 libs=$(pkg-config --libs libdpdk)
@@ -50,7 +51,8 @@ echo "$cflags" >"$kit/cflags"
 {
     cc $cflags -x c-header "$kit/include/pipeline.h" -o "$kit/include/pipeline.h.gch"
     cc $cflags -Wall "$here/codegen.c" -o "$kit/codegen" $libs
-    cc $cflags -Wall -D_GNU_SOURCE= "$here/switch.c" -I"$kit/include" "$here/tables.c" "$here/prefixes.c" "$here/externs.c" "$here/cpu_port.c" \
+    cc $cflags -Wall -D_GNU_SOURCE= "$here/switch.c" -I"$kit/include" "$here/tables.c" "$here/prefixes.c" "$here/ranges.c" \
+        "$here/externs.c" "$here/registers.c" "$here/cpu_port.c" \
         "$here/../../dpdk/native/unit.c" "$here/../../dpdk/native/spare.c" -o "$kit/p4fleet-swx" $libs -pthread
 }
 cc -O2 -Wall -fpic -shared "$here/../../dpdk/native/startup.c" -o "$kit/preload.so" -ldl -pthread

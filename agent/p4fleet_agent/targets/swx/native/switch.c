@@ -87,7 +87,7 @@ static struct rte_swx_pipeline *build_pipeline(const char *library, unsigned que
 	size_t size;
 	FILE *io = open_memstream(&text, &size);
 
-	snprintf(name, sizeof(name), "pipeline%u", queue);
+	snprintf(name, sizeof(name), "pipeline%u", queue); /* runtime.h finds the first by this name. */
 	if (!rte_ring_create(name, 2, rte_socket_id(), 0))
 		check(-rte_errno, name, "make a ring");
 	fprintf(io, "mirroring slots 4 sessions 256\n");
@@ -136,7 +136,7 @@ static int forward(void *unused __rte_unused)
 	for (;;) {
 		core->resting = false;
 		for (unsigned idle_rounds = 0; idle_rounds < IDLE_ROUNDS_BEFORE_REST; core->rounds++) {
-			rte_swx_pipeline_run(pipeline, INSTRUCTIONS_PER_ROUND);
+			run_in_turn(pipeline, INSTRUCTIONS_PER_ROUND);
 			rte_swx_pipeline_flush(pipeline);
 			uint64_t before = received;
 			received = frames_received(pipeline);
@@ -172,6 +172,7 @@ int main(int argc, char **argv)
 	for (unsigned core = 0; core < rte_lcore_count(); core++)
 		pipelines[core] = build_pipeline(library, core);
 	control_tables(pipelines, rte_lcore_count());
+	share_registers();
 	serve_channel();
 	return rte_eal_mp_remote_launch(forward, NULL, CALL_MAIN);
 }

@@ -155,7 +155,13 @@ static bool prepare(struct control *control, unsigned id, struct change change)
 		return true;
 	if (table->ops.add)
 		return edit(table, control->spare[id].obj, change.removed, change.added);
-	return (control->spare[id].obj = build(table, lines_of(table->keyed, change.result)));
+
+	struct lines lines;
+	control->spare[id].obj = NULL;
+	if (without_ranges(lines_of(table->keyed, change.result), &lines) || no_room(table))
+		control->spare[id].obj = build(table, lines);
+	free_lines(lines);
+	return control->spare[id].obj;
 }
 
 /* Makes the spare copy like the one in use, from which it differs by these lines. */

@@ -1,4 +1,4 @@
-"""A program as p4c sees it after its mid end, from the JSON that `--toJSON` writes."""
+"""A program as p4c sees it after its front end, from the JSON that `--toJSON` writes."""
 
 import json
 from collections.abc import Iterator
@@ -6,10 +6,6 @@ from functools import cached_property
 from typing import Any
 
 from p4fleet_agent.targets.base import SOURCES
-from p4fleet_agent.targets.verdict import Finding
-
-# These lead to declarations, or to copies of what a walk has seen, rather than to what a node is made of.
-_NOT_PARTS = ("type", "destType", "typeArguments", "annotations", "declarations", "Source_Info")
 
 
 class Node:
@@ -31,7 +27,7 @@ class Node:
         yield from self._fields.get("vec", ())
 
     def text(self, name: str) -> str:
-        return str(self._fields.get(name, ""))
+        return str(self._fields.get(name) or "")
 
     def number(self, name: str) -> int:
         return int(self._fields.get(name, 0))
@@ -42,28 +38,24 @@ class Node:
         return self.text("member") or self.text("name") or self["path"].text("name")
 
     @property
-    def root(self) -> "Node":
-        """The `hdr` of hdr.tags[0].id[3:0]."""
-        inner = {"Member": "expr", "ArrayIndex": "left", "Slice": "e0"}.get(self.kind)
-        return self[inner].root if inner else self
-
-    @property
-    def path(self) -> str:
-        """As in hdr.tags[0].id."""
-        if self.kind == "ArrayIndex":
-            return f"{self['left'].path}[{self['right'].text('value')}]"
-        return f"{self['expr'].path}.{self.name}" if self.kind == "Member" else self.name
-
-    @property
     def arguments(self) -> list["Node"]:
         return [each["expression"] for each in self["arguments"]]
 
     @property
-    def parts(self) -> Iterator["Node"]:
-        yield from self
-        for name, field in self._fields.items():
-            if isinstance(field, Node) and field and name not in _NOT_PARTS:
-                yield field
+    def parameters(self) -> list["Node"]:
+        """Of an action, a parser or a control."""
+        return list((self["parameters"] or self["type"]["applyParams"])["parameters"])
+
+    def annotation(self, name: str) -> "Node":
+        listed = self["annotations"]["annotations"] or self["annotations"]
+        return next((each for each in listed if each.name == name), _NOTHING)
+
+    @property
+    def public_name(self) -> str:
+        """As a controller knows it."""
+        named = self.annotation("name")
+        given = [each.text("value") for each in named["expr"] or named["body"]["value"]]
+        return (given[0] if given else self.name).removeprefix(".")
 
     @property
     def is_from_architecture(self) -> bool:
@@ -76,18 +68,6 @@ class Node:
         info = self["Source_Info"]
         name = info.text("filename").removeprefix(f"{SOURCES}/")
         return f"{name}:{info.text('line')}" if name and not self.is_from_architecture else ""
-
-    def walk(self, outer_place: str = "") -> Iterator[tuple["Node", str]]:
-        """It and all that it is made of, each with the nearest place in the user's source."""
-        pending = [(self, outer_place)]
-        while pending:
-            node, place = pending.pop()
-            place = node.place or place
-            yield node, place
-            pending += [(part, place) for part in reversed(list(node.parts))]
-
-    def finding(self, what: str, outer_place: str) -> Finding:
-        return Finding(what=what, place=next((place for _, place in self.walk() if place), outer_place))
 
 
 _NOTHING = Node({})
@@ -126,21 +106,3 @@ class Program:
                 yield from self._blocks_of(made)
             elif declared.kind in ("P4Parser", "P4Control"):
                 yield declared
-
-
-def called(call: Node) -> str:
-    """`Register.read` for an extern's method, or else the bare name. Empty for what is no call."""
-    method = call["method"]
-    owner = method["expr"]["type"]
-    owner = owner["baseType"] or owner
-    return f"{owner.name}.{method.name}" if owner.kind == "Type_Extern" else method.name
-
-
-def walk_block(block: Node) -> Iterator[tuple[Node, str]]:
-    """As `walk`, but an action of the architecture's, such as send_to_port, has the place of its call."""
-    calls = {
-        called(node): place for node, place in block["body"].walk() if node.kind == "MethodCallExpression"
-    }
-    for part in block.parts:
-        for each in list(part) or [part]:
-            yield from each.walk(calls.get(each.name) or block.place)
