@@ -26,6 +26,7 @@ path=$(command -v "$1") || exit 0
 [ -x "$path" ] || exit 0
 realpath "$path"; "$path" --version 2>&1 | grep -i version; true
 """
+_HAS_P4_14 = '"$1" --std p4-14 --version 2>&1 | grep -qi "illegal language" || echo yes'  # It is an option of p4c's build.
 _TOOLS = {"cc": "gcc", "cpp": "cpp", "taskset": "util-linux"}
 
 
@@ -36,6 +37,7 @@ class P4cBm2(Compiler):
     path: str
     install: Install
     extra_options: frozenset[str]
+    has_p4_14: bool = True
 
     artifact = (PROGRAM, PRELOAD)
     evidence = (PROGRAM, P4INFO, ENTRIES)
@@ -54,7 +56,9 @@ class P4cBm2(Compiler):
             raise base.missing(f"{lacking} is not on the PATH; it comes with p4c")
         install = await _install(name, site, shell)
         version = f"{found[-1].removeprefix('Version').strip()}, BMv2 {install.version}"
-        return cls(name, version, found[0], install, site.extra_options)
+        has_p4_14 = bool(await shell.script(_HAS_P4_14, found[0], on_node=True))
+        version += "" if has_p4_14 else "; built without P4-14"
+        return cls(name, version, found[0], install, site.extra_options, has_p4_14)
 
     async def identity(self, shell: Shell) -> str:
         return await base.fingerprint(shell, base.p4c_files(self.path), on_node=True)
@@ -64,6 +68,11 @@ class P4cBm2(Compiler):
 
     def plan(self, job: Job) -> CompilePlan:
         words = [*job.options, *(("--std", "p4-14") if job.main.endswith(".p4_14") else ())]
+        if "p4-14" in words and not self.has_p4_14:
+            raise DeployError(
+                Reason.UNSUPPORTED,
+                f"{self.name} was built without P4-14; use t4p4s.sh vsn=14, or a p4c that has it",
+            )
         argv = ("sh", f"{TOOLS}/bmv2/native/compile.sh", OUTPUT, self.path, *words, f"{SOURCES}/{job.main}")
         return CompilePlan(
             [Sandboxed(argv, cwd=SOURCES, readable=in_place(*base.p4c_files(self.path)), on_node=True)],
