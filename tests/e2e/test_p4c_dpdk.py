@@ -1,10 +1,13 @@
 """On p4c-dpdk, a program does what PSA or PNA says, or is refused by name."""
 
+import json
+import re
+import subprocess
 from string import Template
 
 import pytest
 
-from tests.e2e.harness import V1MODEL, needs_p4c_dpdk
+from tests.e2e.harness import P4FLEET, V1MODEL, needs_p4c_dpdk
 
 pytestmark = needs_p4c_dpdk
 
@@ -101,15 +104,6 @@ def frames(*cases):
 
 
 RIGHT = {
-    "a header stack": (
-        program(
-            types="header tag_t { bit<8> value; }",
-            headers="tag_t[3] tags;",
-            parse="packet.extract(hdr.tags.next); packet.extract(hdr.tags.next);",
-            ingress="hdr.data.a = hdr.tags[1].value;",
-        ),
-        frames(("00 00 0000 0000 aa bb cc", "bb 00 0000 0000 aa bb cc")),
-    ),
     "varbit": (
         program(
             types="header options_t { varbit<32> bytes; }",
@@ -204,21 +198,6 @@ RIGHT = {
         ),
         frames(("03 00 0001 0000", "03 00 0001 0001"), ("07 00 0002 0000", "07 00 0002 0001")),
     ),
-    "conditions that it gets right": (
-        program(
-            ingress="""
-            if (hdr.data.a >= 2 && hdr.data.a <= 4 && hdr.data.isValid()) { hdr.data.sum = 1; }
-            if (hdr.data.a < 2 || hdr.data.a > 4) { hdr.data.c = 1; }
-            if (hdr.data.isValid() && (hdr.data.a == 1 || hdr.data.a == 3)) { hdr.data.b = 1; }
-            if ((bit<32>)hdr.data.a - 6 == 0xffffffff) { hdr.data.sum = 7; }"""
-        ),
-        frames(
-            ("01 00 0000 0000", "01 01 0001 0000"),
-            ("02 00 0000 0000", "02 00 0000 0001"),
-            ("03 00 0000 0000", "03 01 0000 0001"),
-            ("05 00 0000 0000", "05 00 0001 0007"),
-        ),
-    ),
     "the internet checksum": (
         program(
             declare_in_deparser="InternetChecksum() sum;",
@@ -230,9 +209,112 @@ RIGHT = {
             ("00 00 0000 0000", "00 00 0000 ffff"),
         ),
     ),
-    "an egress that puts back what it takes": (
-        program(reparse="packet.extract(again.ethernet);", emit="packet.emit(hdr);"),
-        frames(("01 02 0304 0506", "01 02 0304 0506")),
+    "a copy is not its source, and any width and sign computes": (
+        program(
+            types="header wide_t { bit<128> a; int<12> b; bit<4> c; bit<160> d; }",
+            headers="wide_t wide;",
+            parse="packet.extract(hdr.nibbles); packet.extract(hdr.wide);",
+            ingress="""
+            bit<8> old = hdr.data.a; hdr.data.a = ~hdr.data.a * 3;
+            if (old > 1 && !(hdr.wide.b >= 0)) { hdr.data.b = (bit<8>)hdr.nibbles.high; }
+            hdr.nibbles.low = hdr.nibbles.low |+| 9;
+            hdr.data.c = (bit<16>)(int<16>)(hdr.wide.b >> 2);
+            hdr.data.sum = (old == 2 ? 16w1 : 16w2) << old;
+            if (hdr.wide.a == 0x20010db8_00000000_ffffffff_ffffffff) { hdr.wide.a = hdr.wide.a + 1; }
+            if (hdr.wide.d == 160w1 << 159) { hdr.wide.d[71:60] = 0xabc; }""",
+        ),
+        frames(
+            (
+                "02 00 0000 0000 48 20010db800000000ffffffffffffffff ff07 80" + "00" * 19,
+                "f7 04 fffc 0004 4f 20010db8000000010000000000000000 ff07 80" + "00" * 10 + "abc0" + "00" * 7,
+            ),
+            (
+                "40 00 0000 1111 41" + "00" * 16 + "7ff0" + "00" * 20,
+                "3d 00 01ff 0000 4a" + "00" * 16 + "7ff0" + "00" * 20,
+            ),
+        ),
+    ),
+    "ranges, optional keys, and keys of odd widths": (
+        program(
+            declare="""
+            action drop() { ingress_drop(ostd); }
+            action add(bit<12> n) { hdr.data.sum = hdr.data.sum + (bit<16>)n; }
+            table between { key = { hdr.data.c: range; hdr.data.b: optional; } actions = { add; drop; }
+                const entries = { (1000..2000, 1): drop(); (999..2001, _): add(1); } }
+            table prefix { key = { hdr.data.c[12:0]: lpm @name("low"); } actions = { add; } }
+            table wide { key = { hdr.ethernet.dst ++ hdr.ethernet.src: exact @name("both"); } actions = { add; } }""",
+            ingress="between.apply(); prefix.apply(); if (wide.apply().miss) { hdr.data.a = 9; }",
+        ),
+        "add prefix low:0x0400/3 add(n:0x10)\nadd wide both:0x020000000002020000000001 add(n:0x100)\n"
+        + frames(
+            ("00 01 03e8 0000", None),
+            ("00 01 03e7 0000", "00 01 03e7 0101"),
+            ("00 02 07d1 0000", "00 02 07d1 0111"),
+            ("00 02 e7d2 0000", "00 02 e7d2 0110"),
+        ),
+    ),
+    "hashes, wide registers and the time": (
+        program(
+            types="header text_t { bit<72> text; bit<32> crc; }",
+            headers="text_t text;",
+            parse="packet.advance(8 * (bit<32>)hdr.data.a); packet.extract(hdr.text);",
+            declare="""Hash<bit<32>>(PSA_HashAlgorithm_t.CRC32) crc32; Checksum<bit<16>>(PSA_HashAlgorithm_t.CRC16) crc16;
+            Register<bit<72>, bit<1>>(2) texts; Register<bit<64>, bit<1>>(1, 1) times; Random<bit<16>>(7, 7) seven;""",
+            ingress="""
+            hdr.text.crc = crc32.get_hash({hdr.text.text});
+            crc16.update(hdr.text.text[71:8]); crc16.update(hdr.text.text[7:0]); hdr.data.sum = crc16.get();
+            bit<72> last = texts.read(1); texts.write(1, hdr.text.text); hdr.text.text = last;
+            bit<64> now = (TimestampUint_t)istd.ingress_timestamp;
+            if (now > times.read(0)) { hdr.data.c = seven.read(); }
+            times.write(0, now);""",
+        ),
+        frames(
+            ("00 00 0000 0000 313233343536373839 00000000", "00 00 0007 bb3d 000000000000000000 cbf43926"),
+            ("01 00 0000 0000 ee 313233343536373839 00000000", "01 00 0007 bb3d 313233343536373839 cbf43926"),
+        ),
+    ),
+    "stacks that move, and unions": (
+        program(
+            types="header tag_t { bit<8> value; } header long_t { bit<16> value; } "
+            "header_union one_t { tag_t s; long_t l; }",
+            headers="tag_t[3] tags; one_t one;",
+            parse="""transition tag; } state tag { packet.extract(hdr.tags.next);
+            transition select(hdr.tags.last.value) { 0x80 &&& 0x80: tag; default: rest; } }
+            state rest { packet.extract(hdr.one.s);""",
+            ingress="""
+            if (istd.parser_error == error.StackOutOfBounds) { hdr.tags.pop_front(2); exit; }
+            hdr.tags[hdr.data.a].value = 0x55;
+            hdr.tags.push_front(1); hdr.tags[0] = { 0x11 };
+            hdr.one.l = { 0x2222 };""",
+        ),
+        frames(
+            ("01 00 0000 0000 81 02 03 04", "01 00 0000 0000 11 81 55 2222 04"),
+            ("00 00 0000 0000 81 82 83 04", "00 00 0000 0000 83 04"),
+        ),
+    ),
+    "egress, resubmission and recirculation": (
+        program(
+            ingress="""
+            hdr.data.b = hdr.data.b + 1;
+            if (istd.packet_path == PSA_PacketPath_t.NORMAL && hdr.data.a == 1) { ostd.resubmit = true; }
+            if (istd.packet_path == PSA_PacketPath_t.RESUBMIT) { hdr.data.c = 0x5e; }
+            if (hdr.data.a == 2 && hdr.data.b < 3 || hdr.data.a == 4) { send_to_port(ostd, PSA_PORT_RECIRCULATE); }""",
+            reparse="packet.extract(again.ethernet); packet.extract(again.data);",
+            egress="hdr.data.sum = hdr.data.sum + 0x10; if (hdr.data.a == 3) { egress_drop(ostd); }",
+            emit="packet.emit(hdr);",
+        ),
+        frames(
+            ("01 00 0000 0000", "01 01 005e 0010"),
+            ("03 00 0000 0000", None),
+            ("04 00 0000 0000", None),
+            ("02 00 0000 0000", "02 03 0000 0030"),
+        ),
+    ),
+    "more headers than a buffer has room for before its frame": (
+        program(
+            types="header big_t { bit<2000> all; }", headers="big_t big;", ingress="hdr.big = { 0x0102 };"
+        ),
+        frames(("00 00 0000 0000 ee", "00 00 0000 0000" + "00" * 248 + "0102 ee")),
     ),
     "in PNA the last word on a frame holds": (
         program(
@@ -254,12 +336,53 @@ RIGHT = {
 }
 
 
-@pytest.mark.parametrize("name", RIGHT)
-def test_it_is_right_on(fleet, tmp_path, name):
-    for suffix, text in zip(("p4", "stf"), RIGHT[name], strict=True):
+def packet_test(fleet, tmp_path, *texts):
+    for suffix, text in zip(("p4", "stf"), texts, strict=True):
         (tmp_path / f"ours.{suffix}").write_text(text)
     done = fleet.packet_test(tmp_path / "ours.p4", tmp_path / "ours.stf")
-    assert done.returncode == 0, done.stdout + done.stderr
+    return done.returncode, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("name", RIGHT)
+def test_it_is_right_on(fleet, tmp_path, name):
+    code, said = packet_test(fleet, tmp_path, *RIGHT[name])
+    assert code == 0, said
+
+
+NEWER_P4 = (
+    program(
+        declare="""action set(bit<8> v) { hdr.data.b = v; }
+        table t { key = { hdr.data.a: ternary; } actions = { set; } largest_priority_wins = false;
+            entries = { priority=20: _: set(0x20); priority=10: 3: set(0x10); } }""",
+        ingress="""t.apply();
+        for (bit<8> i = 0; i < 9; i += 1) { if (i == hdr.data.a) { break; } hdr.data.c += 2; }
+        for (bit<8> i in 8w253 .. 8w255) { if (i == 254) { continue; } hdr.data.sum += (bit<16>)i; }""",
+    ),
+    frames(("03 00 0000 0000", "03 10 0006 01fc"), ("ff 00 0000 0000", "ff 20 0012 01fc")),
+)
+
+
+def test_loops_go_round_and_the_smallest_priority_can_win(fleet, tmp_path):
+    code, said = packet_test(fleet, tmp_path, *NEWER_P4)
+    if "syntax error" in said:
+        pytest.skip("this p4c has neither loops nor priorities")
+    assert code == 0, said
+
+
+FOLDED = (
+    program(types="const int<8> LOW = -1;", ingress="hdr.data.c = 8w1 ++ LOW;"),
+    frames(("00 00 0000 0000", "00 00 01ff 0000")),
+)
+
+
+def test_a_fault_of_some_p4cs_is_refused_only_where_the_probe_finds_it(fleet, tmp_path):
+    found = json.loads(subprocess.run([P4FLEET, "doctor", "-o", "json"], capture_output=True).stdout)
+    detail = next(each["detail"] for each in found if each["name"] == "p4c-dpdk")
+    code, said = packet_test(fleet, tmp_path, *FOLDED)
+    if "a probe found no fault" in detail:
+        assert code == 0, said
+    else:
+        assert "miscomputes ++" in detail and code == 3 and "signed (ours.p4:" in said, said
 
 
 def lines(*statements):
@@ -268,57 +391,35 @@ def lines(*statements):
 
 # Each line that ends in a comment must be named, with that comment's words.
 REFUSED = {
-    "egress": program(
-        egress="hdr.data.a = 1; // the egress control",
-        reparse="packet.extract(again.ethernet); // an egress parser that changes the frame",
-        emit="hdr.data.setValid(); // an egress deparser that does more than emit\npacket.emit(hdr.data);",
-    ),
     "copies": program(
         send="",
         ingress=lines(
             "if (hdr.data.a == 1) { multicast(ostd, (MulticastGroup_t)1); } // multicast",
             "if (hdr.data.a == 2) { ostd.clone = true; } // clone",
-            "if (hdr.data.a == 3) { ostd.resubmit = true; } // resubmit",
-            "if (hdr.data.a == 4) { send_to_port(ostd, PSA_PORT_RECIRCULATE); } // PSA_PORT_RECIRCULATE",
+            "if (hdr.data.a == 3) { send_to_port(ostd, PSA_PORT_CPU); } // PSA_PORT_CPU",
         ),
     ),
     "externs": program(
-        declare="Hash<bit<16>>(PSA_HashAlgorithm_t.CRC16) hash; Meter<bit<8>>(4, PSA_MeterType_t.BYTES) meter;",
-        parse="packet.advance(8); // advance",
-        ingress=lines(
-            "hdr.data.sum = hash.get_hash(16w0, {hdr.data.a}, 16w9); // Hash",
-            "PSA_MeterColor_t color = meter.execute(0, PSA_MeterColor_t.GREEN, 64); // Meter",
-            "hdr.ethernet.src = (bit<48>)(TimestampUint_t)istd.ingress_timestamp; // ingress_timestamp",
-        ),
+        declare="Meter<bit<8>>(4, PSA_MeterType_t.BYTES) meter;",
+        ingress="if (meter.execute(0) == PSA_MeterColor_t.RED) { hdr.data.a = 1; } // Meter",
         declare_in_deparser="Digest<meta_t>() digest;",
         deparse="digest.pack(meta); // Digest",
     ),
     "numbers": program(
-        parse="packet.extract(hdr.nibbles);",
-        ingress=lines(
-            "hdr.data.sum = (bit<16>)hdr.nibbles.low; // a header field that is not whole bytes",
-            "if ((int<8>)hdr.data.a < 0) { hdr.data.a = 1; } // < on a signed number",
-            "hdr.data.c = (bit<16>)(int<16>)(int<8>)hdr.data.b; // widening a signed number",
-            "hdr.ethernet.src = hdr.ethernet.src << hdr.data.b; // a shift by an amount that can reach 64",
+        types="header wide_t { bit<136> a; }",
+        headers="wide_t wide;",
+        parse="packet.extract(hdr.wide);",
+        ingress="hdr.wide.a = hdr.wide.a + 1; // arithmetic on more than 128 bits",
+    ),
+    "sizes": program(
+        declare=lines(
+            "table t { key = { hdr.data.a: exact; } actions = { NoAction; } size = 1 << 30; } // a size of 1073741824",
+            "Register<bit<128>, bit<32>>(0x40000001) cells; // a size of 2147483650",
         ),
-    ),
-    "conditions": program(
-        ingress=lines(
-            "if (hdr.data.a > 1 && hdr.data.b == 1) { hdr.data.c = 1; } // > beside &&",
-            "if (hdr.data.a >= 1 || hdr.data.b == 1) { hdr.data.sum = 1; } // >= beside ||",
-            "if (hdr.data.a == 1 && !hdr.nibbles.isValid()) { hdr.data.b = 1; } // a negated call beside &&",
-        )
-    ),
-    "order": program(
-        ingress="if ((hdr.data.a == 1 ? hdr.data.c : hdr.data.sum) == 2) { hdr.data.b = 1; } // ?: or a cast",
-        deparse="packet.emit(hdr.data);\nhdr.data.a = 1; // changing a header after its emit",
+        ingress="t.apply(); cells.write(0, 1);",
     ),
     "a port without send_to_port": program(
         send="", ingress="ostd.egress_port = (PortId_t)1; // setting egress_port while drop stays true"
-    ),
-    "ranges": program(
-        declare="table t { key = { hdr.data.a: range; } actions = { NoAction; } } // a match by range",
-        ingress="t.apply();",
     ),
     "copies in PNA": program(
         _PNA,
@@ -330,12 +431,12 @@ REFUSED = {
     "v1model": V1MODEL.partition("\n")[2].replace(") main;", ") main; // the v1model architecture"),
 }
 
+ADVICE = {"sizes": "make it smaller", "a port without send_to_port": "call send_to_port"}
+
 
 def refusal(fleet, source):
     fleet.apply("ours", source, compilerCommand=f"p4c-dpdk --arch {'pna' if 'PNA_NIC' in source else 'psa'}")
-    message = fleet.reason("ours", "Compiled", "Unsupported")
-    assert "p4c-bm2-ss" in message
-    return message
+    return fleet.reason("ours", "Compiled", "Unsupported")
 
 
 @pytest.mark.parametrize("name", REFUSED)
@@ -344,21 +445,26 @@ def test_it_refuses_by_name_and_line(fleet, name):
     named = [
         (n, line.split("// ")[1]) for n, line in enumerate(REFUSED[name].split("\n"), 1) if " // " in line
     ]
-    assert named
+    assert named and ADVICE.get(name, "use p4c-bm2-ss") in message
     for number, what in named:
         assert what in message and f"(ours.p4:{number})" in message.partition(what)[2], message
 
 
-@pytest.mark.parametrize("statement", ["hdr.data.a = hdr.data.a * hdr.data.b;", "hdr.data.a = ~hdr.data.b;"])
-def test_a_valid_program_that_p4c_dpdk_or_dpdk_fails_on_is_unsupported(fleet, statement):
-    assert "the program is valid P4" in refusal(fleet, program(ingress=statement))
+def test_add_on_miss_is_not_sent_to_a_switch_that_lacks_it_too(fleet):
+    declare = """action seen(bit<8> n) { hdr.data.b = n; }
+    action learn() { add_entry("seen", {8w1}, (ExpireTimeProfileId_t)0); }
+    table t { key = { hdr.data.a: exact; } actions = { @tableonly seen; @defaultonly learn; }
+        add_on_miss = true; const default_action = learn(); }"""
+    source = program(_PNA, declare=declare, ingress="t.apply();")
+    message = refusal(fleet, source)
+    assert "add_entry (ours.p4:" in message and "a Register" in message and "p4c-bm2-ss" not in message
 
 
-def test_more_metadata_than_dpdk_can_address_is_refused(fleet):
-    names = [f"word{n}" for n in range(33)]
-    source = program(ingress="".join(f"meta.{each} = (bit<64>)hdr.data.a;" for each in names))
-    source = source.replace("bit<3> small;", "".join(f"bit<64> {each};" for each in names))
-    assert "bytes of metadata" in refusal(fleet, source)
+def test_run_shows_the_compilers_warnings_even_from_the_cache(fleet, tmp_path):
+    (tmp_path / "ours.p4").write_text(program(ingress="bit<8> unset; hdr.data.a = unset;"))
+    for name in ("first", "second"):
+        done = fleet.cli("run", str(tmp_path / "ours.p4"), "--name", name, "-n", fleet.namespace, check=False)
+        assert done.returncode == 0 and re.search(r"\.p4\(\d+\): .*unset.* may be uninitialized", done.stderr)
 
 
 def test_a_mistake_in_the_program_stays_a_compile_error(fleet):

@@ -26,17 +26,17 @@ NAMED = {
 
 # For each row, the cases of test_p4c_dpdk.py that run right, and those that are refused.
 ON_P4C_DPDK = {
-    "expressions": ("numbers that are not whole bytes wrap", "numbers"),
-    "parser": ("parser errors", "externs"),
-    "tables": ("const entries of each kind", "ranges"),
-    "calculations": ("the internet checksum", "externs"),
+    "expressions": ("a copy is not its source, and any width and sign computes", None),
+    "parser": ("parser errors", None),
+    "tables": ("ranges, optional keys, and keys of odd widths", None),
+    "calculations": ("hashes, wide registers and the time", None),
     "multicast": (None, "copies"),
-    "stacks": ("a header stack", None),
+    "stacks": ("stacks that move, and unions", None),
     "varbit": ("varbit", None),
     "clone": (None, "copies"),
-    "recirculate": (None, "copies"),
+    "recirculate": ("egress, resubmission and recirculation", None),
     "meters": (None, "externs"),
-    "time": (None, "externs"),
+    "time": ("hashes, wide registers and the time", None),
 }
 
 

@@ -10,7 +10,7 @@ from typing import Self
 from p4fleet_agent.hosts.sandbox import Sandboxed, in_place
 from p4fleet_agent.targets import base
 from p4fleet_agent.targets.base import OUTPUT, P4INFO, SOURCES, TOOLS, CompilePlan, Compiler, Job, Shell, Site
-from p4fleet_agent.targets.swx import const_entries
+from p4fleet_agent.targets.swx import const_entries, folding
 from p4fleet_agent.targets.swx.driver import SPEC, SwxDriver
 from p4fleet_agent.targets.swx.swxc import Swxc
 from p4fleet_agent.targets.swx.translation import unsupported
@@ -34,10 +34,11 @@ class P4cDpdk(Compiler):
     path: str
     swx: Swxc
     extra_options: frozenset[str]
+    folds_rightly: bool
 
     artifact = Swxc.artifact
-    evidence = (_ACCEPTED, _TREE, P4INFO, SPEC, const_entries.FILE, _CODE, _VERDICT)
-    alternative = unsupported.ON_BMV2
+    evidence = (_ACCEPTED, _TREE, folding.UNFOLDED, P4INFO, SPEC, const_entries.FILE, _CODE, _VERDICT)
+    alternative = "write what its message names in another way"
 
     @property
     def driver(self) -> SwxDriver:
@@ -52,17 +53,14 @@ class P4cDpdk(Compiler):
         if packages := [package for tool, package in _TOOLS.items() if tool not in tools]:
             raise base.missing(f"{name} needs more packages: install {', '.join(packages)}")
         swx = await Swxc.detect("p4fleet-swxc", site, shell)
-        return cls(
-            name,
-            f"{found[-1].removeprefix('Version').strip()}, {swx.version}",
-            found[0],
-            swx,
-            site.extra_options,
-        )
+        folds_rightly = await folding.is_sound(shell, found[0])
+        probed = "no fault" if folds_rightly else f"that it miscomputes {folding.WHAT}"
+        version = f"{found[-1].removeprefix('Version').strip()}, {swx.version}; a probe found {probed}"
+        return cls(name, version, found[0], swx, site.extra_options, folds_rightly)
 
     async def identity(self, shell: Shell) -> str:
         p4c = await base.fingerprint(shell, base.p4c_files(self.path), on_node=True)
-        return p4c + await self.swx.identity(shell) + _translation_version()
+        return p4c + await self.swx.identity(shell) + digest(_translation_version(), self.folds_rightly)
 
     def options(self, words: Sequence[str], node_path: str | None, ports: Sequence[str]) -> tuple[str, ...]:
         rest = base.without_admins_options(words, self.extra_options)
@@ -84,7 +82,8 @@ class P4cDpdk(Compiler):
 
     def plan(self, job: Job) -> CompilePlan:
         argv = (f"{_NATIVE}/translate.sh", self.path, *job.options, f"{SOURCES}/{job.main}")
-        check = Sandboxed(argv, cwd=SOURCES, readable=in_place(*base.p4c_files(self.path)), on_node=True)
+        env = {} if self.folds_rightly else {"FOLDS_WRONGLY": "1"}
+        check = Sandboxed(argv, SOURCES, env, readable=in_place(*base.p4c_files(self.path)), on_node=True)
         build = self.swx.step(("-O2", f"-I{_NATIVE}", "-include", f"{OUTPUT}/{_CODE}"), f"{OUTPUT}/{SPEC}")
         return CompilePlan([check], tools=("swx",), after_repair=(build,))
 
@@ -92,7 +91,9 @@ class P4cDpdk(Compiler):
         if not evidence[_TREE]:
             return {}
         made = translate(evidence[_TREE], evidence[P4INFO])
-        verdict = Verdict(findings=made.findings).model_dump_json()
+        verdict = Verdict(
+            findings=(*made.findings, *folding.findings(evidence[folding.UNFOLDED]))
+        ).model_dump_json()
         return {SPEC: made.spec, _CODE: made.code, const_entries.FILE: made.entries, _VERDICT: verdict}
 
     def judge(self, evidence: Mapping[str, str]) -> Verdict | None:

@@ -4,17 +4,22 @@
 # Of the mid end, only those passes run without which it writes no tree. The back end has no such option, but stops at
 # its first error: a dump, after a pass that does nothing, to a folder that is not there.
 NOWHERE=/p4fleet-needs-no-back-end
-passes=$("$1" --listMidendPasses 2>&1 | grep -Ev 'ConvertEnums|OrderArguments|EvaluatorPass|VisitFunctor|^$' | sort -u | paste -sd, -)
-set -- "$@" --toJSON /output/tree.json --excludeMidendPasses "$passes"
 export GC_INITIAL_HEAP_SIZE=64M # p4c would collect its garbage many times on the way there.
+passes=$("$1" --listMidendPasses 2>&1 | grep -Ev 'ConvertEnums|OrderArguments|EvaluatorPass|VisitFunctor|^$' | sort -u | paste -sd, -)
+set -- "$@" --excludeMidendPasses "$passes"
 
-"$@" --top4 DpdkArchFirst --dump $NOWHERE --p4runtime-files /output/p4info.json >/tmp/said 2>&1
-if grep -q $NOWHERE /tmp/said; then
-    sed "\\|$NOWHERE|,\$d" /tmp/said
-    exit 0
+"$@" --toJSON /output/tree.json --top4 DpdkArchFirst --dump $NOWHERE --p4runtime-files /output/p4info.json \
+    --pp /tmp/printed.p4 >/tmp/said 2>&1
+sed "\\|$NOWHERE|,\$d" /tmp/said
+if [ ! -s /output/tree.json ]; then # The program may be valid all the same, as P4Runtime cannot describe every one.
+    "$@" --toJSON /output/tree.json --top4 FrontEndLast --dump /tmp >/dev/null 2>&1
+    ls /tmp/*FrontEndLast* >/output/accepted 2>/dev/null || exit
 fi
-cat /tmp/said
-[ -s /output/tree.json ] && exit
-# The program may be valid all the same, as P4Runtime cannot describe every one.
-"$@" --top4 FrontEndLast --dump /tmp >/dev/null 2>&1
-ls /tmp/*FrontEndLast* >/output/accepted 2>/dev/null
+
+# See folding.py. p4c has printed the program as it has parsed it.
+if [ -n "${FOLDS_WRONGLY-}" ] && grep -qF ' ++ ' /tmp/printed.p4 && grep -qE '\bint<|[0-9]s[0-9]' /tmp/printed.p4; then
+    echo none >/output/unfolded.json
+    "$@" --toJSON /output/unfolded.json --top4 DpdkArchFirst --dump $NOWHERE >/dev/null 2>&1 --excludeFrontendPasses \
+        ConstantFolding,PassRepeated,SimplifyDefUse,SideEffectOrdering,InlineActions,InlineFunctions,LocalizeAllActions,RemoveActionParameters,CheckConstants
+fi
+exit 0

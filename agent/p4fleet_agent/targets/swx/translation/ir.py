@@ -85,6 +85,7 @@ class Program:
             return by_id.setdefault(fields["Node_ID"], Node(fields))
 
         root: Node = json.loads(text, object_hook=node_of, strict=False)
+        self.nodes = list(by_id.values())
         self.declared = {each.name: each for each in root["objects"]}
 
     @property

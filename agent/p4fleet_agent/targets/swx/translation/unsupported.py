@@ -2,7 +2,7 @@
 
 from p4fleet_agent.targets.verdict import Verdict
 
-ON_BMV2 = "use p4c-bm2-ss, which takes programs for v1model"
+_ON_BMV2 = "use p4c-bm2-ss, which takes programs for v1model"
 _BY_A_CONTROLLER = (
     "no switch here adds entries by itself, so keep flows in a Register, or let a controller write them"
 )
@@ -18,6 +18,7 @@ _ADVICE = {
     "the table property": "remove the property",
     "the hash algorithm": "use CRC32 or CRC16",
     "the package": "write it for the PSA, the PNA or v1model",
+    "++ of constants": "cast that side to bit<N>, or install a newer p4c",
     "PSA_PORT_CPU": "use the number that the P4Program's cpuPort gives",
     "setting egress_port": "call send_to_port, or set drop to false",
     "a size of": "make it smaller",
@@ -40,7 +41,7 @@ class Unsupported(Exception):
 
 def advice(verdict: Verdict) -> str:
     each_once = dict.fromkeys(
-        next((said for words, said in _ADVICE.items() if finding.what.startswith(words)), ON_BMV2)
+        next((said for words, said in _ADVICE.items() if finding.what.startswith(words)), _ON_BMV2)
         for finding in verdict.findings
     )
-    return "; ".join(each_once) or ON_BMV2
+    return "; ".join(each_once)
