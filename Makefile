@@ -4,7 +4,7 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 # The tests start our programs hundreds of times, and each would compile its source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup demo check unit test test-cluster test-vm test-package soak conformance fuzz lint crds examples pins
+.PHONY: setup demo check unit test test-cluster test-vm test-package soak conformance differential fuzz lint crds examples pins
 
 setup: .venv/.installed
 	$(BIN)/p4fleet doctor --fix
@@ -52,6 +52,11 @@ soak: setup
 conformance: setup
 	$(if $(STF_DIR),,$(error set STF_DIR to a folder of NAME.p4 and NAME.stf files))
 	$(BIN)/python -m p4fleet_cli.stf.conformance "$(STF_DIR)" --switches "$(SWITCHES)" --tests "$(TESTS)"
+
+# Needs BMv2, and compares t4p4s and each p4c-dpdk with it.
+differential: MINUTES ?= 30
+differential: setup
+	$(BIN)/python -m tests.differential.differential --minutes $(MINUTES) --seed $(SEED)
 
 fuzz: MINUTES ?= 60
 fuzz: .venv/.installed
