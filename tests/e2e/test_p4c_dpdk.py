@@ -263,6 +263,7 @@ RIGHT = {
             ingress="""
             hdr.text.crc = crc32.get_hash({hdr.text.text});
             crc16.update(hdr.text.text[71:8]); crc16.update(hdr.text.text[7:0]); hdr.data.sum = crc16.get();
+            if (crc32.get_hash({12w0x456}) != crc32.get_hash({16w0x456})) { hdr.data.b = 1; }
             bit<72> last = texts.read(1); texts.write(1, hdr.text.text); hdr.text.text = last;
             bit<64> now = (TimestampUint_t)istd.ingress_timestamp;
             if (now > times.read(0)) { hdr.data.c = seven.read(); }

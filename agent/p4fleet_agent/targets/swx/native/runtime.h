@@ -183,7 +183,7 @@ static inline u64 now(void)
 	return time.tv_sec * 1000000000UL + time.tv_nsec;
 }
 
-/* Hashes and checksums. Each begins with a sum of zeros, and its data is followed by zeros. */
+/* Hashes and checksums. Each begins with a sum of zeros, and its data is whole bytes. */
 
 struct sum {
 	u128 value;

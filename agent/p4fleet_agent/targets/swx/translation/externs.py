@@ -107,14 +107,17 @@ def _leaves(place: Place, condition: str = "1") -> Iterator[tuple[Place, str]]:
 
 
 def _data(block: Expressions, node: Node) -> tuple[str, Place, str]:
-    """Code that joins the fields, where it puts them, and C for how many bits they are. Zeros follow them."""
+    """Code that joins the fields, where it puts them, and C for how many bits they are.
+
+    Zeros before them make whole bytes, as on BMv2's switch for the PSA.
+    """
     code, place = block.pinned(block.place(node))
     leaves = list(_leaves(place))
     joined, bits = (
         block.unit.variable(Bits(sum(each.type.size for each, _ in leaves) + 8)),
         block.unit.fresh("bits"),
     )
-    code += f"u32 {bits} = 0; memset({joined.base}, 0, sizeof({joined.base}));"
+    code += f"u32 {bits} = {-joined.type.size % 8}; memset({joined.base}, 0, sizeof({joined.base}));"
     for leaf, condition in leaves:
         source, size = leaf, str(leaf.type.size)
         if isinstance(leaf.type, Varbit):
