@@ -317,6 +317,8 @@ def test_run_takes_bmv2_for_what_t4p4s_refuses_and_says_why(fleet, tmp_path):
 
 
 def test_run_takes_bmv2_where_no_node_has_t4p4s_and_tells_p4_14_by_its_text(tmp_path, monkeypatch):
+    if subprocess.run([BMV2, "--std", "p4-14", "--version"], capture_output=True).returncode:
+        pytest.skip("needs a p4c that was built with P4-14")
     monkeypatch.delenv("T4P4S_DIR", raising=False)
     (source := tmp_path / "stamp.p4").write_text(P4_14)
     (entries := tmp_path / "commands.txt").write_text("table_add ports stamp 0 1 => 1")
