@@ -68,3 +68,13 @@ def test_apparmor_is_blamed_only_where_it_restricts(tmp_path, value, cure):
     (tmp_path / "kernel").mkdir()
     (tmp_path / "kernel/apparmor_restrict_unprivileged_userns").write_text(f"{value}\n")
     assert cure in trials.cure(tmp_path)
+
+
+@needs_bmv2
+@pytest.mark.parametrize("has_it", [True, False])
+def test_a_p4c_that_was_built_without_p4_14_is_named(tmp_path, monkeypatch, has_it):
+    lack = "" if has_it else '[ "$2" != p4-14 ] || { echo "error: Illegal language version $2" >&2; exit 1; }'
+    (tmp_path / "p4c-bm2-ss").write_text(f"#!/bin/sh\n{lack}\necho Version 1.2.5\n")
+    (tmp_path / "p4c-bm2-ss").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    assert ("built without P4-14" not in findings()["p4c-bm2-ss"].detail) == has_it

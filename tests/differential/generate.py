@@ -1,7 +1,9 @@
 """Random cases. Each is a small program of its own, of which P4 defines every result.
 
 The oracle's own faults are avoided: p4c-bm2-ss fails on many a signed expression in a slice or beside ++, and on
-an lpm entry of over 64 bits, and BMv2 lets later cases of a select win over a `(_)`.
+an lpm entry of over 64 bits, BMv2 lets later cases of a select win over a `(_)`, and it counts a prefix from the
+top of a key's whole bytes.
+
 Nothing is read before it is written, or from an invalid header, and no index is beyond its array.
 """
 
@@ -319,9 +321,11 @@ class _Writer:
             ]
         )
         types = [
-            _type(draw, 64 if each in ("range", "lpm") else 128 if draw.random() < 0.4 else 4, False)
+            _type(draw, 64 if each == "range" else 128 if draw.random() < 0.4 else 4, False)
             for each in matches
         ]
+        if "lpm" in matches:
+            types[-1] = Type(draw.choice([8, 8, 16, 32, 48]))
         keys = [
             tree(f'%: {match} @name("key{n}"); ', _cast(self.variable(scope), type))
             for n, (match, type) in enumerate(zip(matches, types, strict=True))

@@ -163,7 +163,8 @@ RIGHT = {
     "masks and ranges in a select": (
         program(
             parse="""transition select(hdr.data.a[3:0], hdr.data.b) { (2 &&& 3, 4..9): found; default: accept; } }
-            state found { hdr.data.sum = 1;"""
+            state found { hdr.data.sum = 1; transition select(hdr.data.b) { (_): accept; 9: later; } }
+            state later { hdr.data.sum = 2;"""
         ),
         frames(
             ("f6 09 0000 0000", "f6 09 0000 0001"),

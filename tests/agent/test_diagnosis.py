@@ -1,0 +1,22 @@
+from p4fleet_agent.build.diagnosis import warnings
+
+LOG = """$ p4c-dpdk /source/a.p4
+/source/a.p4(3): [--Wwarn=uninitialized_use] warning: x may be uninitialized
+    y = x;
+        ^
+/usr/share/p4c/p4include/psa.p4(9): [--Wwarn=unused] warning: T is unused
+[--Wwarn=mismatch] warning: 8w300: value does not fit in 8 bits
+program.c:1:2: warning: this is the C compiler's
+"""
+
+
+def test_only_p4cs_warnings_about_the_users_files_are_shown_and_each_once():
+    assert warnings(LOG * 2) == (
+        "a.p4(3): [--Wwarn=uninitialized_use] warning: x may be uninitialized",
+        "[--Wwarn=mismatch] warning: 8w300: value does not fit in 8 bits",
+    )
+
+
+def test_many_warnings_are_cut_short():
+    shown = warnings("".join(f"a.p4({n}): [--Wwarn=unused] warning: x\n" for n in range(25)))
+    assert len(shown) == 11 and shown[-1] == "`p4fleet logs` has 15 more warnings"
