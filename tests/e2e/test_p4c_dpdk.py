@@ -452,14 +452,18 @@ def test_it_refuses_by_name_and_line(fleet, name):
         assert what in message and f"(ours.p4:{number})" in message.partition(what)[2], message
 
 
-def test_add_on_miss_is_not_sent_to_a_switch_that_lacks_it_too(fleet):
+def test_add_on_miss_is_not_sent_to_a_switch_that_lacks_it_too(fleet, tmp_path):
     declare = """action seen(bit<8> n) { hdr.data.b = n; }
     action learn() { add_entry("seen", {8w1}, (ExpireTimeProfileId_t)0); }
     table t { key = { hdr.data.a: exact; } actions = { @tableonly seen; @defaultonly learn; }
         add_on_miss = true; const default_action = learn(); }"""
-    source = program(_PNA, declare=declare, ingress="t.apply();")
-    message = refusal(fleet, source)
-    assert "add_entry (ours.p4:" in message and "a Register" in message and "p4c-bm2-ss" not in message
+    source, sent = program(_PNA, declare=declare, ingress="t.apply();"), frames(("00", None))
+    code, said = packet_test(fleet, tmp_path, source, sent)
+    if "while 2 are expected" in said:  # The PNA of 2022.
+        code, said = packet_test(fleet, tmp_path, source.replace(", (ExpireTimeProfileId_t)0", ""), sent)
+    assert (
+        code == 3 and "add_entry (ours.p4:" in said and "a Register" in said and "p4c-bm2-ss" not in said
+    ), said
 
 
 def test_run_shows_the_compilers_warnings_even_from_the_cache(fleet, tmp_path):

@@ -20,6 +20,6 @@ fi
 if [ -n "${FOLDS_WRONGLY-}" ] && grep -qF ' ++ ' /tmp/printed.p4 && grep -qE '\bint<|[0-9]s[0-9]' /tmp/printed.p4; then
     echo none >/output/unfolded.json
     "$@" --toJSON /output/unfolded.json --top4 DpdkArchFirst --dump $NOWHERE >/dev/null 2>&1 --excludeFrontendPasses \
-        ConstantFolding,PassRepeated,SimplifyDefUse,SideEffectOrdering,InlineActions,InlineFunctions,LocalizeAllActions,RemoveActionParameters,CheckConstants
+        ConstantFolding,PassRepeated,SpecializeAll,SimplifyDefUse,SideEffectOrdering,Inline,InlineActions,InlineFunctions,LocalizeAllActions,RemoveActionParameters,CheckConstants
 fi
 exit 0
