@@ -89,8 +89,12 @@ class P4cBm2(Compiler):
 
     def judge(self, evidence: Mapping[str, str]) -> Verdict | None:
         if evidence[PROGRAM]:
-            return Verdict(findings=findings.of(evidence[PROGRAM]))
+            return Verdict(findings=findings.of(evidence[PROGRAM], evidence[P4INFO], evidence[ENTRIES]))
         return Verdict() if evidence[P4INFO] else None  # p4c writes that before its back end begins.
+
+    def advice(self, verdict: Verdict) -> str:
+        is_range = any(each.what == findings.ANY_IN_WIDE_RANGE for each in verdict.findings)
+        return "write out its range, from 0 to the largest value" if is_range else self.alternative
 
 
 class P4cDriver(P4cBm2):

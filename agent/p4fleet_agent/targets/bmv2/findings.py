@@ -4,10 +4,13 @@ from collections.abc import Iterator
 
 import orjson
 
+from p4fleet_agent.p4.p4info_json import read_p4info
 from p4fleet_agent.targets.base import SOURCES
-from p4fleet_agent.targets.bmv2.program import Node
+from p4fleet_agent.targets.bmv2.program import Node, bare, tables_of
+from p4fleet_agent.targets.bmv2.repairs import INITIAL_ENTRIES
 from p4fleet_agent.targets.verdict import Finding
 
+ANY_IN_WIDE_RANGE = "an entry with _ for a range key of over 31 bits"
 _PRIMITIVES = frozenset(
     """
     _jump _jump_if_zero add add_header add_header_fast add_to_field assert assign assign_VL assign_header
@@ -20,10 +23,11 @@ _PRIMITIVES = frozenset(
 )
 
 
-def of(text: str) -> tuple[Finding, ...]:
-    """From the JSON that p4c-bm2-ss writes."""
+def of(text: str, p4info: str = "", entries: str = "") -> tuple[Finding, ...]:
+    """From the JSON that p4c-bm2-ss writes, and the P4Info and the entries that it writes for P4Runtime."""
     program = orjson.loads(text)
-    return (*_externs(program), *_hashes(program), *_written_for_t4p4s(program))
+    cut_short = _ranges_cut_short(program, p4info, entries) if p4info and entries else ()
+    return (*_externs(program), *_hashes(program), *_written_for_t4p4s(program), *cut_short)
 
 
 def _finding(what: str, node: Node) -> Finding:
@@ -56,6 +60,28 @@ def _hashes(program: Node) -> Iterator[Finding]:
     for calculation in program.get("calculations", []):
         if calculation["algo"] == "random":
             yield _finding("HashAlgorithm.random", calculation)
+
+
+def _ranges_cut_short(program: Node, p4info: str, entries: str) -> Iterator[Finding]:
+    """p4c works the end of such a range out in an int. In its entries for P4Runtime, the key is left out."""
+    listed = [each["entity"]["tableEntry"] for each in orjson.loads(entries).get("updates", ())]
+    tables = {table.name: table for table in read_p4info(p4info).tables} if listed else {}
+    for held in tables_of(program):
+        rows, table = held.get("entries") or held.get(INITIAL_ENTRIES), tables.get(bare(held["name"]))
+        if not rows or not table or len(table.keys) != len(held["key"]):
+            continue
+        given = [
+            {field["fieldId"] for field in each.get("match", ())}
+            for each in listed
+            if each["tableId"] == table.id
+        ]
+        for n, key in enumerate(table.keys):
+            if key.match == "range" and key.bits > 31:
+                ranges = [
+                    (int(row["match_key"][n]["start"], 0), int(row["match_key"][n]["end"], 0)) for row in rows
+                ]
+                if ranges.count(key.anything) < sum(key.id not in each for each in given):
+                    yield _finding(ANY_IN_WIDE_RANGE, held)
 
 
 def _written_for_t4p4s(program: Node) -> Iterator[Finding]:
