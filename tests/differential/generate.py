@@ -2,7 +2,7 @@
 
 The oracle's own faults are avoided: p4c-bm2-ss fails on many a signed expression in a slice or beside ++, and on
 an lpm entry of over 64 bits, BMv2 lets later cases of a select win over a `(_)`, and it counts a prefix from the
-top of a key's whole bytes.
+top of a key's whole bytes. A `_` for a range key of 32 bits or more is refused there.
 
 Nothing is read before it is written, or from an invalid header, and no index is beyond its array.
 """
@@ -294,7 +294,9 @@ class _Writer:
         if match == "exact":
             return type.literal(value)
         if may_be_any and self.draw.random() < 0.15:
-            return "_"
+            return (
+                f"{type.literal(0)} .. {type.literal(top)}" if match == "range" and type.width > 31 else "_"
+            )
         if match == "optional":
             return type.literal(value)
         if match == "range":
