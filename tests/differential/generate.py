@@ -1,10 +1,12 @@
 """Random cases. Each is a small program of its own, of which P4 defines every result.
 
-The oracle's own faults are avoided: p4c-bm2-ss fails on many a signed expression in a slice or beside ++, and on
-an lpm entry of over 64 bits, BMv2 lets later cases of a select win over a `(_)`, and it counts a prefix from the
-top of a key's whole bytes. A `_` for a range key of 32 bits or more is refused there.
-
 Nothing is read before it is written, or from an invalid header, and no index is beyond its array.
+
+The oracle's own faults are avoided:
+- p4c-bm2-ss fails on many a signed expression in a slice or beside ++, and on an lpm entry of over 64 bits.
+- It cuts `_` short for a range key of over 31 bits.
+- It lets later cases of a select win over a lone one in parentheses, such as `(_)`.
+- BMv2 counts a prefix from the top of a key's whole bytes.
 """
 
 from dataclasses import dataclass
@@ -380,7 +382,8 @@ class _Writer:
         def row():
             kinds = [(type, self.pick(exact=2, ternary=2, range=type.width <= 8)) for _, type in keys]
             sets = ", ".join(self.keyset(*each, may_be_any=n > 0) for n, each in enumerate(kinds))
-            return _statement(f"({sets}): {self.draw.choice(['$extra', '$extra', 'accept'])};")
+            sets = f"({sets})" if keys[1:] else sets
+            return _statement(f"{sets}: {self.draw.choice(['$extra', '$extra', 'accept'])};")
 
         cases = [row() for _ in range(3)]
         meta, extra = _named("meta.", self.shared.meta), _named("hdr.x.", self.shared.extra)
