@@ -358,9 +358,11 @@ NEWER_P4 = (
             entries = { priority=20: _: set(0x20); priority=10: 3: set(0x10); } }""",
         ingress="""t.apply();
         for (bit<8> i = 0; i < 9; i += 1) { if (i == hdr.data.a) { break; } hdr.data.c += 2; }
-        for (bit<8> i in 8w253 .. 8w255) { if (i == 254) { continue; } hdr.data.sum += (bit<16>)i; }""",
+        for (bit<8> j in 8w253 .. 8w255) { if (j == 254) { continue; } hdr.data.sum += (bit<16>)j; }
+        bit<8> step = 1;
+        for (bit<8> k = 0; k < 9; k += step) { hdr.data.c += 0x100; if (k == 0) { step = 8; continue; } step = 2; }""",
     ),
-    frames(("03 00 0000 0000", "03 10 0006 01fc"), ("ff 00 0000 0000", "ff 20 0012 01fc")),
+    frames(("03 00 0000 0000", "03 10 0206 01fc"), ("ff 00 0000 0000", "ff 20 0212 01fc")),
 )
 
 
