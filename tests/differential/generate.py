@@ -5,7 +5,7 @@ Nothing is read before it is written, or from an invalid header, and no index is
 The oracle's own faults are avoided:
 - p4c-bm2-ss fails on many a signed expression in a slice or beside ++, and on an lpm entry of over 64 bits.
 - It cuts `_` short for a range key of over 31 bits.
-- It lets later cases of a select win over a lone one in parentheses, such as `(_)`.
+- It lets later cases of a select win over a lone one in parentheses, such as `(_)`, or over a range of all values.
 - BMv2 counts a prefix from the top of a key's whole bytes.
 """
 
@@ -302,7 +302,9 @@ class _Writer:
         if match == "optional":
             return type.literal(value)
         if match == "range":
-            return " .. ".join(map(type.literal, sorted([value, _value(self.draw, type.width)])))
+            low, high = sorted([value, _value(self.draw, type.width)])
+            high -= not may_be_any and (low, high) == (0, top)
+            return f"{type.literal(low)} .. {type.literal(high)}"
         mask = (
             top ^ top >> self.draw.randint(1, type.width)
             if match == "lpm"
