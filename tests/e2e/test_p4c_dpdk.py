@@ -242,9 +242,12 @@ RIGHT = {
             action add(bit<12> n) { hdr.data.sum = hdr.data.sum + (bit<16>)n; }
             table between { key = { hdr.data.c: range; hdr.data.b: optional; } actions = { add; drop; }
                 const entries = { (1000..2000, 1): drop(); (999..2001, _): add(1); } }
+            table long { key = { hdr.data.b: optional; hdr.ethernet.src: range; } actions = { NoAction; drop; }
+                const entries = { (1, 0x29140cf6e471..0x345de5315647): drop(); (_, 1..0xfffffffffffe): NoAction();
+                    (2, 0..0x84deb02d6f98): drop(); } }
             table prefix { key = { hdr.data.c[12:0]: lpm @name("low"); } actions = { add; } }
             table wide { key = { hdr.ethernet.dst ++ hdr.ethernet.src: exact @name("both"); } actions = { add; } }""",
-            ingress="between.apply(); prefix.apply(); if (wide.apply().miss) { hdr.data.a = 9; }",
+            ingress="between.apply(); long.apply(); prefix.apply(); if (wide.apply().miss) { hdr.data.a = 9; }",
         ),
         "add prefix low:0x0400/3 add(n:0x10)\nadd wide both:0x020000000002020000000001 add(n:0x100)\n"
         + frames(

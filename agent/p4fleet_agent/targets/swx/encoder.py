@@ -115,7 +115,7 @@ def _match(key: Field, value: int, other: int) -> str:
     if key.match == "exact":
         return _hex(value, key.bits)
     if key.match == "range":
-        return f"{value:#x}..{other:#x}"
+        return f"{_hex(value, key.bits)}..{_hex(other, key.bits)}"
     padding = (
         (1 << -key.bits % 8) - 1 << key.bits if key.match == "lpm" else 0
     )  # A prefix counts from the top.

@@ -1,4 +1,8 @@
-/* DPDK matches only by masks. An entry with a range, LOW..HIGH, becomes one for each prefix that covers a part of it. */
+/* DPDK matches only by masks. An entry with a range, LOW..HIGH, becomes one for each prefix that covers a part of it.
+ *
+ * Such a key has its most significant byte first, or DPDK's trie takes minutes to build. DPDK reads a line's numbers in
+ * the host's order, so their bytes are swapped here. LOW has two digits for each byte of the key.
+ */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,11 +25,13 @@ static bool add(struct lines *result, size_t most, char *line)
 	if (fits) {
 		char *start = (char *)memrchr(line, ' ', dots - line) + 1, *part;
 		unsigned __int128 low = strtoull(start, NULL, 16), high = strtoull(dots + 2, &rest, 16), size;
+		unsigned unused_bits = 64 - 4 * (dots - start - 2);
 		for (; low <= high && fits; low += size) {
 			for (size = 1; !(low & size) && low + 2 * size - 1 <= high;)
 				size *= 2;
-			fits = asprintf(&part, "%.*s0x%" PRIx64 "/0x%" PRIx64 "%s", (int)(start - line), line, (uint64_t)low,
-					(uint64_t)-size, rest) > 0 && add(result, most, part);
+			fits = asprintf(&part, "%.*s0x%" PRIx64 "/0x%" PRIx64 "%s", (int)(start - line), line,
+					__builtin_bswap64(low << unused_bits), __builtin_bswap64(-size << unused_bits), rest) > 0 &&
+			       add(result, most, part);
 		}
 	}
 	free(line);

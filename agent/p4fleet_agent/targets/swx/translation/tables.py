@@ -112,7 +112,7 @@ class Table:
             raise Unsupported(f"a match by range of a signed number, or of over {_HOST_ORDER_BITS} bits")
         name = block.unit.fresh(element.public_name)
         at = f"(t->metadata + {block.unit.skeleton.add_key(name, type.size)})"
-        if type.size > _HOST_ORDER_BITS:
+        if type.size > _HOST_ORDER_BITS or match == "range":  # See native/ranges.c.
             return _Key(name, type, match, copy(Place(at, -type.size % 8, type), value))
         return _Key(
             name,
