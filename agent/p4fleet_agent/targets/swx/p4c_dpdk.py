@@ -1,21 +1,28 @@
-"""p4c-dpdk: P4 for the PSA becomes a .spec, is repaired, and goes on from there as with p4fleet-swxc."""
+"""p4c-dpdk: its tree of a PSA or PNA program becomes C and a .spec, which p4fleet-swxc builds."""
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 from typing import Self
 
 from p4fleet_agent.hosts.sandbox import Sandboxed, in_place
 from p4fleet_agent.targets import base
-from p4fleet_agent.targets.base import OUTPUT, SOURCES, TOOLS, CompilePlan, Compiler, Job, Shell, Site
-from p4fleet_agent.targets.swx import judge
+from p4fleet_agent.targets.base import OUTPUT, P4INFO, SOURCES, TOOLS, CompilePlan, Compiler, Job, Shell, Site
+from p4fleet_agent.targets.swx import const_entries, folding
 from p4fleet_agent.targets.swx.driver import SPEC, SwxDriver
 from p4fleet_agent.targets.swx.swxc import Swxc
+from p4fleet_agent.targets.swx.translation import unsupported
+from p4fleet_agent.targets.swx.translation.program import translate
 from p4fleet_agent.targets.verdict import Verdict
+from p4fleet_api.model import digest
 
 _WITH_VALUE = ("--arch", "--target", "--std", "--p4v", "--maxErrorCount", "-D", "-U")
 _FLAGS = ("--Wdisable", "--Wwarn", "--Werror", "--loopsUnroll", "--parser-inline-opt", "--ndebug")
 _NATIVE = f"{TOOLS}/swx/native"
+_ACCEPTED, _TREE = "accepted", "tree.json"  # native/translate.sh writes them.
+_CODE, _VERDICT = "program.c", "verdict.json"
 _TOOLS = {"bwrap": "bubblewrap", "cpp": "cpp"}
 _PROBE = 'path=$(command -v "$1") || exit 0; realpath "$path"; "$path" --version 2>&1 | grep -i version'
 
@@ -27,10 +34,11 @@ class P4cDpdk(Compiler):
     path: str
     swx: Swxc
     extra_options: frozenset[str]
+    folds_rightly: bool
 
     artifact = Swxc.artifact
-    evidence = judge.EVIDENCE
-    alternative = "use p4c-bm2-ss, which takes programs for v1model"
+    evidence = (_ACCEPTED, _TREE, folding.UNFOLDED, P4INFO, SPEC, const_entries.FILE, _CODE, _VERDICT)
+    alternative = "write what its message names in another way"
 
     @property
     def driver(self) -> SwxDriver:
@@ -45,18 +53,14 @@ class P4cDpdk(Compiler):
         if packages := [package for tool, package in _TOOLS.items() if tool not in tools]:
             raise base.missing(f"{name} needs more packages: install {', '.join(packages)}")
         swx = await Swxc.detect("p4fleet-swxc", site, shell)
-        return cls(
-            name,
-            f"{found[-1].removeprefix('Version').strip()}, {swx.version}",
-            found[0],
-            swx,
-            site.extra_options,
-        )
+        folds_rightly = await folding.is_sound(shell, found[0])
+        probed = "no fault" if folds_rightly else f"that it miscomputes {folding.WHAT}"
+        version = f"{found[-1].removeprefix('Version').strip()}, {swx.version}; a probe found {probed}"
+        return cls(name, version, found[0], swx, site.extra_options, folds_rightly)
 
     async def identity(self, shell: Shell) -> str:
-        return await base.fingerprint(
-            shell, base.p4c_files(self.path), on_node=True
-        ) + await self.swx.identity(shell)
+        p4c = await base.fingerprint(shell, base.p4c_files(self.path), on_node=True)
+        return p4c + await self.swx.identity(shell) + digest(_translation_version(), self.folds_rightly)
 
     def options(self, words: Sequence[str], node_path: str | None, ports: Sequence[str]) -> tuple[str, ...]:
         rest = base.without_admins_options(words, self.extra_options)
@@ -78,11 +82,29 @@ class P4cDpdk(Compiler):
 
     def plan(self, job: Job) -> CompilePlan:
         argv = (f"{_NATIVE}/translate.sh", self.path, *job.options, f"{SOURCES}/{job.main}")
-        translate = Sandboxed(argv, cwd=SOURCES, readable=in_place(*base.p4c_files(self.path)), on_node=True)
-        build = self.swx.step(("-include", f"{_NATIVE}/repairs.h"), f"{OUTPUT}/{SPEC}")
-        return CompilePlan(
-            [translate, replace(build, argv=(f"{_NATIVE}/repair.sh", *build.argv))], tools=("swx",)
-        )
+        env = {} if self.folds_rightly else {"FOLDS_WRONGLY": "1"}
+        check = Sandboxed(argv, SOURCES, env, readable=in_place(*base.p4c_files(self.path)), on_node=True)
+        build = self.swx.step(("-O2", f"-I{_NATIVE}", "-include", f"{OUTPUT}/{_CODE}"), f"{OUTPUT}/{SPEC}")
+        return CompilePlan([check], tools=("swx",), after_repair=(build,))
+
+    def repaired(self, evidence: Mapping[str, str]) -> Mapping[str, str]:
+        if not evidence[_TREE]:
+            return {}
+        made = translate(evidence[_TREE], evidence[P4INFO])
+        verdict = Verdict(
+            findings=(*made.findings, *folding.findings(evidence[folding.UNFOLDED]))
+        ).model_dump_json()
+        return {SPEC: made.spec, _CODE: made.code, const_entries.FILE: made.entries, _VERDICT: verdict}
 
     def judge(self, evidence: Mapping[str, str]) -> Verdict | None:
-        return judge.judge(evidence, self.driver)
+        if evidence[_TREE]:
+            return Verdict.model_validate_json(evidence[_VERDICT])
+        return Verdict() if evidence[_ACCEPTED] else None
+
+    def advice(self, verdict: Verdict) -> str:
+        return unsupported.advice(verdict)
+
+
+@cache
+def _translation_version() -> str:
+    return digest([path.read_text() for path in sorted(Path(__file__).parent.rglob("*.py"))])
