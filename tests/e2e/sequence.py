@@ -6,13 +6,21 @@ import pytest
 from finsy import Action, Match, P4TableEntry
 
 from p4fleet_cli.terminal import EXAMPLES
-from tests.e2e.harness import BMV2, T4P4S, needs_bmv2, needs_t4p4s
+from tests.e2e.harness import BMV2, T4P4S, needs_bmv2, needs_p4c_dpdk, needs_t4p4s
 
-SWX = "p4fleet-swxc"
-SPEC, V1MODEL = ((EXAMPLES / "sequence" / name).read_text() for name in ("psa.spec", "v1model.p4"))
-TEXTS = {SWX: SPEC, BMV2: V1MODEL, T4P4S: V1MODEL}
+SWX, P4C_DPDK = "p4fleet-swxc", "p4c-dpdk --arch psa"
+SPEC, PSA, V1MODEL = (
+    (EXAMPLES / "sequence" / name).read_text() for name in ("psa.spec", "psa.p4", "v1model.p4")
+)
+TEXTS = {SWX: SPEC, P4C_DPDK: PSA, BMV2: V1MODEL, T4P4S: V1MODEL}
 on_each_switch = pytest.mark.parametrize(
-    "command", [SWX, pytest.param(BMV2, marks=needs_bmv2), pytest.param(T4P4S, marks=needs_t4p4s)]
+    "command",
+    [
+        SWX,
+        pytest.param(P4C_DPDK, marks=needs_p4c_dpdk),
+        pytest.param(BMV2, marks=needs_bmv2),
+        pytest.param(T4P4S, marks=needs_t4p4s),
+    ],
 )
 
 

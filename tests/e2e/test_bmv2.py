@@ -1,6 +1,7 @@
 """BMv2: what only it can do, and what it needs of p4fleet to be a switch like the others."""
 
 import json
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -75,6 +76,7 @@ def copies(cables, nibble):
     return sorted((port, frame[9], int.from_bytes(frame[10:12])) for frame, port in came)
 
 
+@pytest.mark.skipif(not shutil.which("p4c"), reason="needs p4c's driver on the PATH")
 def test_compile_lines_work_as_pasted_and_share_one_artifact(fleet):
     pasted = "p4c-bm2-ss --p4v 16 --p4runtime-files build/basic.p4.p4info.txtpb -o build/basic.json basic.p4"
     hits = []

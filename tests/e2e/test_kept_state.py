@@ -7,7 +7,17 @@ import finsy
 from p4fleet_api.kube import kinds
 from p4fleet_cli import frames
 from tests.e2e.harness import edit
-from tests.e2e.sequence import SPEC, SWX, TEXTS, assert_unbroken, barring, held, on_each_switch, warnings
+from tests.e2e.sequence import (
+    P4C_DPDK,
+    SPEC,
+    SWX,
+    TEXTS,
+    assert_unbroken,
+    barring,
+    held,
+    on_each_switch,
+    warnings,
+)
 from tests.e2e.streams import connected
 from tests.e2e.test_p4runtime import session
 from tests.e2e.waiting import until
@@ -33,7 +43,9 @@ def test_numbers_and_counts_go_on_through_a_swap(fleet, command):
         assert_unbroken(traffic)
     assert held(fleet, "frames") == [{"index": 0, "packets": traffic.sent + 1}]
     assert [each["value"] for each in held(fleet, "latest")] == list(range(1, traffic.sent + 2))
-    assert [each.get("packets") for each in held(fleet, "barred")] == [None if command == SWX else 1]
+    assert [each.get("packets") for each in held(fleet, "barred")] == [
+        None if command in (SWX, P4C_DPDK) else 1
+    ]
     assert warnings(fleet) == []
 
 
