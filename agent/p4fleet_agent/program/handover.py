@@ -104,7 +104,7 @@ class Handover:
             await carry.add(await carry.read_counts(), but_for=state.deleted)
         if source:
             await source.finish()
-        self.lose(carry.losses)
+        self.lose(carry.losses, carry.concerns_clients)
 
     def _others(self, switch: Switch) -> list[Switch]:
         return [each for each in self.launcher.roster.of(self.uid) if each is not switch]
@@ -126,9 +126,10 @@ class Handover:
         if not await drain(switch):
             self.readiness.did_not_drain()
 
-    def lose(self, losses: Sequence[str]) -> None:
+    def lose(self, losses: Sequence[str], ends_sessions: bool = True) -> None:
         if losses:
             self.report.event("StateLost", "; ".join(losses), warning=True)
+        if losses and ends_sessions:
             self.state.end_sessions()
 
     async def _donor_for(self, switch: Switch) -> Donor | None:

@@ -22,6 +22,7 @@ _HOLD_SECONDS = 3  # And more for large registers. After that the switch goes by
 class Carry:
     def __init__(self, donor: Donor, heir: Running) -> None:
         self.losses: list[str] = []  # What is not carried, and why.
+        self._changed_counters = 0
         self._donor = donor
         self._heir = heir
         self._info = info = heir.holdings.encoder.info
@@ -44,7 +45,13 @@ class Carry:
             self.losses.append(f"{new} starts empty, as it has changed from {old.width} to {new.width}")
         else:
             return old is not None
+        self._changed_counters += new.kind != "register"
         return False
+
+    @property
+    def concerns_clients(self) -> bool:
+        """A counter that an edit has changed leaves a controller nothing to put right."""
+        return len(self.losses) > self._changed_counters
 
     async def prepare(self) -> None:
         """While the donor forwards, and the heir does not."""
