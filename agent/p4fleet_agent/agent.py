@@ -149,7 +149,7 @@ class Agent:
             )
             if p4node.spec.ssh and await self._is_abandoned(machine):
                 with suppress(HostError):
-                    await ends_within(_FAREWELL_SECONDS, self._clear_strays(machine))
+                    await ends_within(_FAREWELL_SECONDS, self._clear_strays(machine, is_abandoned=True))
                     await ends_within(_FAREWELL_SECONDS, wiring.remove_all())
         finally:
             del self.machines[name], self._retired[name]
@@ -195,13 +195,15 @@ class Agent:
                 return await self._clear_strays(machine)
             await machine.ports.looked.wait()
 
-    async def _clear_strays(self, machine: Machine) -> None:
+    async def _clear_strays(self, machine: Machine, is_abandoned: bool = False) -> None:
         """Clears away the programs that were deleted or moved while no agent ran."""
         script = 'ls "$1/programs" 2>/dev/null; true'
         filed = (await machine.host.script(script, machine.root)).split()
         unreadable = {each.uid for each in self.programs.unreadable.values()}  # Their switches forward on.
         for uid in {*(switch.uid for switch in machine.switches), *filed} - unreadable:
-            if (machine.name, uid) not in self._workers and not await self._is_still_there(machine.name, uid):
+            if is_abandoned or not (
+                (machine.name, uid) in self._workers or await self._is_still_there(machine.name, uid)
+            ):
                 for switch in machine.switches.of(uid):
                     await machine.launcher.stop(switch)
                 await machine.ports.panel.give_back(uid)

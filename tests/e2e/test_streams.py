@@ -10,8 +10,8 @@ import pytest
 
 from p4fleet_api.kube import kinds
 from p4fleet_api.server import tunnel
+from p4fleet_api.server.calling import Carrier
 from p4fleet_cli import frames
-from p4fleet_cli.streams.opening import Carrier
 from tests.e2e.harness import STAMP, Refused, edit, stamping
 from tests.e2e.streams import capturing, frames_in, running, user_who_may
 from tests.e2e.waiting import until

@@ -6,6 +6,7 @@ import sys
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from finsy import P4TableEntry
@@ -92,7 +93,8 @@ def test_switches_links_and_entries_go_through_an_upgrade_with_no_frame_lost(
     with ExitStack() as old_agent, ExitStack() as stack:
         old_agent.enter_context(agent_of(fleet, released("4815b08")))
         program = fleet.deploy(text=text, tableEntries=[listed], **place)
-        address = stack.enter_context(connected(fleet, "stamp"))
+        with patch.dict(os.environ, released("4815b08")):
+            address = stack.enter_context(connected(fleet, "stamp"))
         session(address, lambda switch: switch.insert([entry(A, 1)]))
         wires = stack.enter_context(between_pods(fleet))
         traffic = stack.enter_context(Traffic(*wires, frames.ethernet(b"", to=A)[:14]))
@@ -119,4 +121,4 @@ def test_a_switch_whose_record_cannot_be_read_is_stopped_and_its_program_deploye
     fleet.ready(
         check=lambda each: each["status"]["lastGood"]["artifact"] != program["status"]["lastGood"]["artifact"]
     )
-    assert not old.is_running() and fleet.stamp_of(program) == STAMP
+    assert old not in fleet.processes("node-1") and fleet.stamp_of(program) == STAMP

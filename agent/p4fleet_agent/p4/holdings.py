@@ -70,6 +70,9 @@ class Holdings:
         self.clients: dict[str, str] = {}
         self._own = {records.key_of(each): each for each in encoder.own_entries}
         self._own_lines = set(encoder.own_lines())  # But for those that have been replaced.
+        self.twin: Holdings | None = (
+            None  # While it is filled beside another, equal lines share their memory.
+        )
         self._references = References()
         # The lines of every entity, by its key. One of the program's own has none here.
         self._lines: defaultdict[_Shelf, dict[str, str]] = defaultdict(dict)
@@ -276,7 +279,8 @@ class Holdings:
 
     def _put(self, owner: dict[str, str], slot: _Slot, value: str | None, lines: str, uses: Uses) -> None:
         shelf = self._lines[slot.shelf]
-        shelf[slot.key] = lines
+        known = self.twin._lines[slot.shelf].get(slot.key) if self.twin else None
+        shelf[slot.key] = known if known == lines else lines
         self._references.put(slot.key, uses)
         if value:
             owner[slot.key] = value

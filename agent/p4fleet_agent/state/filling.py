@@ -47,12 +47,14 @@ class Filled:
             await self.write_all()
             await self.catch_up()
 
-    async def fit(self, stored: Iterable[Record]) -> None:
+    async def fit(self, stored: Iterable[Record], beside: "Filled | None" = None) -> None:
         """Into the holdings alone."""
+        self.holdings.twin = beside.holdings if beside else None
         for count, record in enumerate(stored, 1):
             self._restore(record, None)
             if count % _AT_A_TIME == 0:
                 await asyncio.sleep(0)
+        self.holdings.twin = None
 
     async def catch_up(self) -> None:
         """Gives the switch its backlog."""

@@ -92,7 +92,7 @@ class ProgramState:
                 filled.holdings, unfitted = manifest.copy(), stored.copy()
             self._followers.append(filled)
         try:
-            await filled.fit(referred_first(unfitted))
+            await filled.fit(referred_first(unfitted), beside=self._latest)
             if switch.state == State.FORWARDING:
                 return await uninterrupted(self._refill(switch, filled, manifest))
             await filled.write_first(manifest)
