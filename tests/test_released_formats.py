@@ -68,6 +68,8 @@ def test_nothing_of_a_stored_sample_is_lost(sample):
         stored = {part: stored[part] for part in ("spec", "status") if part in stored}
     if sample.name == "record.json":  # Version 2 always left it empty.
         assert not stored.pop("framesBefore", None)
+    if sample.name == "manifest.json":  # It exempted a program from refusals, which nothing does now.
+        stored["verdict"].pop("writtenForIt", None)
     assert lost(stored, opened) == []
 
 

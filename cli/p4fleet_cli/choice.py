@@ -6,7 +6,7 @@ from pathlib import Path
 
 from p4fleet_agent.p4.text import without_comments
 from p4fleet_api.resources.command import CompilerCommand
-from p4fleet_api.resources.program import COMPILED_JSON, DEFAULT_COMMAND
+from p4fleet_api.resources.program_spec import COMPILED_JSON, DEFAULT_COMMAND
 
 BMV2_COMMAND = "p4c-bm2-ss"
 _ARCHITECTURE = re.compile(

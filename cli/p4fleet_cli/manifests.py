@@ -16,7 +16,7 @@ from p4fleet_agent.p4.formats.file import MAX_UNPACKED, EntryFile
 from p4fleet_agent.p4.text import text_of
 from p4fleet_api import names
 from p4fleet_api.model import MIB, Json, digest
-from p4fleet_api.resources.program import MAX_ENTRIES
+from p4fleet_api.resources.program_spec import MAX_ENTRIES
 from p4fleet_cli.choice import commands_for
 from p4fleet_cli.terminal import Failure
 

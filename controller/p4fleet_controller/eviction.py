@@ -10,7 +10,7 @@ from p4fleet_api.kube.events import Subject
 from p4fleet_api.kube.mirror import Key
 from p4fleet_api.model import now
 from p4fleet_api.resources.conditions import Reason
-from p4fleet_api.resources.program import Leaving
+from p4fleet_api.resources.program_status import Leaving
 from p4fleet_controller.context import Context
 from p4fleet_controller.parsing.workloads import PREEMPTED
 from p4fleet_controller.placement.workload import Placement

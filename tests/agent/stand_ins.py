@@ -13,7 +13,8 @@ from p4fleet_agent.state.program_state import ProgramState
 from p4fleet_agent.switches.channel import Counters, NoAnswer
 from p4fleet_agent.switches.switch import State, Switch
 from p4fleet_agent.targets.swx.encoder import SwxEncoder
-from p4fleet_api.resources.program import ProgramSpec, Release, Resources
+from p4fleet_api.resources.program_spec import ProgramSpec, Resources
+from p4fleet_api.resources.program_status import Release
 from p4fleet_cli.terminal import EXAMPLES
 
 L2FWD = (EXAMPLES / "l2fwd/psa.spec").read_text()

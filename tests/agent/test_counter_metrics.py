@@ -10,7 +10,8 @@ from p4fleet_agent.state.manifests import Manifests
 from p4fleet_agent.state.program_state import ProgramState
 from p4fleet_agent.state.runtime import Runtime
 from p4fleet_agent.targets.bmv2.encoder import Bmv2Encoder
-from p4fleet_api.resources.program import ProgramSpec, Release, Resources
+from p4fleet_api.resources.program_spec import ProgramSpec, Resources
+from p4fleet_api.resources.program_status import Release
 from tests.agent.stand_ins import Disk, StandIn
 
 ARTIFACT = Path(__file__).parents[1] / "released/4815b08/artifact"

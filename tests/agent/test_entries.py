@@ -7,7 +7,7 @@ from p4fleet_agent.p4.drafts import EntryDraft
 from p4fleet_agent.p4.p4info import Action, Field, Table
 from p4fleet_agent.p4.values import key, number
 from p4fleet_agent.targets.swx import spec
-from p4fleet_api.resources.program import TableEntry
+from p4fleet_api.resources.program_spec import TableEntry
 from p4fleet_cli.terminal import EXAMPLES
 from tests.agent.entries import resolve
 

@@ -14,7 +14,7 @@ from p4fleet_agent.switches.roster import Roster
 from p4fleet_agent.targets.base import Launch
 from p4fleet_agent.targets.dpdk import eal
 from p4fleet_api.resources.node import Port
-from p4fleet_api.resources.program import Resources
+from p4fleet_api.resources.program_spec import Resources
 
 PCI = "0000:03:00.0"
 

@@ -6,7 +6,7 @@ from p4fleet_agent.switches.spare import Shape
 from p4fleet_agent.targets.base import Launch
 from p4fleet_agent.targets.swx.driver import SwxDriver
 from p4fleet_api.resources.node import Port
-from p4fleet_api.resources.program import Resources
+from p4fleet_api.resources.program_spec import Resources
 
 LAUNCH = Launch("/cache/secret/files", (), (Port(name="p0"), Port(name="p1")), (1,), Resources())
 

@@ -23,7 +23,8 @@ from p4fleet_agent.program.steps import (
 from p4fleet_agent.switches.room import Room
 from p4fleet_agent.switches.switch import State
 from p4fleet_api.resources.conditions import Reason
-from p4fleet_api.resources.program import Release, Resources
+from p4fleet_api.resources.program_spec import Resources
+from p4fleet_api.resources.program_status import Release
 
 GOOD = Release(
     generation=1,

@@ -1,6 +1,6 @@
 import pytest
 
-from p4fleet_api.resources.program import ProgramStatus
+from p4fleet_api.resources.program_status import ProgramStatus
 
 PLACED, COMPILED = ("Scheduled", True, "Placed"), ("Compiled", True, "Compiled")
 

@@ -8,7 +8,8 @@ import pytest
 from p4fleet_api.model import now
 from p4fleet_api.resources.conditions import READY, RESERVED, SCHEDULED, Reason
 from p4fleet_api.resources.link import EndReport, EndStatus, P4Link
-from p4fleet_api.resources.program import Leaving, Move, P4Program
+from p4fleet_api.resources.program import P4Program
+from p4fleet_api.resources.program_status import Leaving, Move
 from p4fleet_controller.links.status import Found, resolved
 from p4fleet_controller.placement.cluster import Cluster
 from p4fleet_controller.placement.selectors import PeerSelector

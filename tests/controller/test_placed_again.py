@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from p4fleet_api.resources.program import P4Program, Resources
+from p4fleet_api.resources.program import P4Program
+from p4fleet_api.resources.program_spec import Resources
 from p4fleet_controller.programs.status import is_placed_as_written, migrated
 
 # Its grant's hash covers its cpuPort, 255.

@@ -1,7 +1,8 @@
 import pytest
 
-from p4fleet_api.resources.program import Grant, P4Program
+from p4fleet_api.resources.program import P4Program
 from p4fleet_api.resources.program_set import P4ProgramSet
+from p4fleet_api.resources.program_status import Grant
 from p4fleet_controller.programs.status import bound, spec_hash
 from p4fleet_controller.sets.members import member
 from p4fleet_controller.sets.plan import plan

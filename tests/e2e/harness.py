@@ -17,7 +17,7 @@ import requests
 import yaml
 
 from p4fleet_api.kube import kinds
-from p4fleet_api.resources.program import ProgramStatus
+from p4fleet_api.resources.program_status import ProgramStatus
 from p4fleet_cli.local import network
 from p4fleet_cli.local.state import Folder
 from p4fleet_cli.terminal import EXAMPLES

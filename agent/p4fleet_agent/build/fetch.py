@@ -17,7 +17,7 @@ from p4fleet_api.kube.client import Api
 from p4fleet_api.kube.mirror import Key, Mirror
 from p4fleet_api.model import MIB, Json, digest
 from p4fleet_api.resources.conditions import Reason
-from p4fleet_api.resources.program import ConfigMapRef
+from p4fleet_api.resources.program_spec import ConfigMapRef
 from p4fleet_api.server.tasks import merged
 
 # Each item is the source as it is now, or why there is none.

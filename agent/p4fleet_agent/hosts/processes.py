@@ -23,7 +23,7 @@ from p4fleet_agent.hosts.base import Host
 from p4fleet_agent.hosts.sandbox import Sandboxed
 from p4fleet_agent.wire import OWNER
 from p4fleet_api.model import Model
-from p4fleet_api.resources.program import Release
+from p4fleet_api.resources.program_status import Release
 from p4fleet_api.server.tasks import ends_within
 
 log = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from p4fleet_agent.p4.entities import Group, GroupId, MemberId, Session
-from p4fleet_api.resources.program import TableEntry
+from p4fleet_api.resources.program_spec import TableEntry
 
 Values = Mapping[str, object] | Sequence[object]  # By name, or in the program's order.
 

@@ -28,7 +28,7 @@ from p4fleet_agent.p4.holdings import Holdings
 from p4fleet_agent.p4.names import Names
 from p4fleet_agent.p4.p4info import P4Info
 from p4fleet_agent.p4.resolve import entry_of, member_or_group_of
-from p4fleet_api.resources.program import ProgramSpec, Replicated
+from p4fleet_api.resources.program_spec import ProgramSpec, Replicated
 
 Placed = tuple[str, Stored]  # After where it was written.
 _LAST_MEMBER = 2**32 - 1  # Clients count from the other end.

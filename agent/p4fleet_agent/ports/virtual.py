@@ -7,7 +7,7 @@ its link's two lanes, and t is the transit from the old node to the new. The swi
 import re
 
 from p4fleet_api.model import digest
-from p4fleet_api.resources.program import Release
+from p4fleet_api.resources.program_status import Release
 
 LANES, TRANSIT = "nm", "t"
 _LETTER = 11  # Its position.

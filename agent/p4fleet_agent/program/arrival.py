@@ -20,7 +20,8 @@ from p4fleet_agent.state.pushed import Pushed
 from p4fleet_api.model import Json
 from p4fleet_api.resources.conditions import MAX_MESSAGE, SCHEDULED, Reason
 from p4fleet_api.resources.link import P4Link
-from p4fleet_api.resources.program import Move, P4Program, ProgramStatus
+from p4fleet_api.resources.program import P4Program
+from p4fleet_api.resources.program_status import Move, ProgramStatus
 from p4fleet_api.resources.request import StreamAnswer
 from p4fleet_api.server import calling, tunnel
 from p4fleet_api.server.tasks import ends_within, until_first_ends

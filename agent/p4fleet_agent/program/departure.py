@@ -26,7 +26,7 @@ from p4fleet_agent.switches.channel import Hold
 from p4fleet_agent.switches.switch import Switch
 from p4fleet_api.model import Json
 from p4fleet_api.resources.conditions import Reason
-from p4fleet_api.resources.program import Move
+from p4fleet_api.resources.program_status import Move
 from p4fleet_api.server.tasks import ends_within, uninterrupted
 
 _SETTLING_SECONDS = 30

@@ -27,7 +27,9 @@ from p4fleet_api.kube.client import Api
 from p4fleet_api.model import digest
 from p4fleet_api.resources.command import CompilerCommand
 from p4fleet_api.resources.conditions import COMPILED, Reason
-from p4fleet_api.resources.program import COMPILED_JSON, P4Program, Release
+from p4fleet_api.resources.program import P4Program
+from p4fleet_api.resources.program_spec import COMPILED_JSON
+from p4fleet_api.resources.program_status import Release
 
 _RETRY_SECONDS = 2
 # They outlive a deploy, so that what has failed is not compiled twice.

@@ -11,7 +11,7 @@ from p4fleet_agent.program.report import Report
 from p4fleet_agent.program.steps import Desired, History, can_serve, chosen
 from p4fleet_agent.switches.switch import Switch
 from p4fleet_api.resources.conditions import Reason
-from p4fleet_api.resources.program import Release
+from p4fleet_api.resources.program_status import Release
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from pydantic import ValidationError
 
 from p4fleet_agent.switches.switch import Switch
 from p4fleet_api.model import Json, now
-from p4fleet_api.resources.program import Latency, ProgramStatus
+from p4fleet_api.resources.program_status import Latency, ProgramStatus
 
 log = logging.getLogger(__name__)
 MAX_DEPLOYS = 5000

@@ -14,7 +14,8 @@ from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import MERGE, Api, ApiError
 from p4fleet_api.kube.mirror import Key, Mirror
 from p4fleet_api.model import MIB, Json
-from p4fleet_api.resources.program import Move, P4Program
+from p4fleet_api.resources.program import P4Program
+from p4fleet_api.resources.program_status import Move
 from p4fleet_api.server import tunnel
 
 _MAX_MESSAGE = 512 * MIB

@@ -13,7 +13,7 @@ from p4fleet_agent.switches.drain import DRAIN_SECONDS
 from p4fleet_agent.switches.launch import Exited
 from p4fleet_agent.switches.switch import Switch
 from p4fleet_api.resources.conditions import READY, Reason
-from p4fleet_api.resources.program import Release, Rollback
+from p4fleet_api.resources.program_status import Release, Rollback
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from p4fleet_agent.program.switches import Switches
 from p4fleet_agent.switches import launch
 from p4fleet_agent.switches.switch import State, Switch
 from p4fleet_api.resources.conditions import Reason
-from p4fleet_api.resources.program import Release
+from p4fleet_api.resources.program_status import Release
 from p4fleet_api.server.tasks import ends_within, uninterrupted
 
 _HOST_RETRY_SECONDS = 1

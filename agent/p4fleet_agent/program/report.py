@@ -10,7 +10,8 @@ from p4fleet_api.kube.client import Api, ApiError
 from p4fleet_api.kube.events import Events, Subject
 from p4fleet_api.kube.mirror import Key, Mirror
 from p4fleet_api.resources.conditions import PROTECTED, READY, SCHEDULED, Reason
-from p4fleet_api.resources.program import P4Program, ProgramStatus
+from p4fleet_api.resources.program import P4Program
+from p4fleet_api.resources.program_status import ProgramStatus
 from p4fleet_api.server.precedence import Precedence
 from p4fleet_api.server.tasks import ends_within
 

@@ -7,7 +7,7 @@ from typing import Protocol
 from p4fleet_agent.switches.room import Room
 from p4fleet_agent.switches.switch import State
 from p4fleet_api.resources.conditions import Reason
-from p4fleet_api.resources.program import Release
+from p4fleet_api.resources.program_status import Release
 
 MAX_BACK_OFF = 30
 STABLE_SECONDS = 30  # A switch that forwarded for this long is restarted at once.

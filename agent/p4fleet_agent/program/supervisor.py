@@ -18,7 +18,7 @@ from p4fleet_agent.state.donors import shapes_of
 from p4fleet_agent.switches import joining, room
 from p4fleet_agent.switches.switch import State, Switch
 from p4fleet_api.resources.conditions import Reason
-from p4fleet_api.resources.program import Latency, Release
+from p4fleet_api.resources.program_status import Latency, Release
 from p4fleet_api.server.tasks import uninterrupted, until_first_ends
 
 

@@ -18,7 +18,7 @@ from p4fleet_agent.switches import joining
 from p4fleet_agent.switches.launch import Launcher
 from p4fleet_agent.switches.switch import State, Switch
 from p4fleet_api.resources.conditions import Reason
-from p4fleet_api.resources.program import Release
+from p4fleet_api.resources.program_status import Release
 from p4fleet_api.server.tasks import uninterrupted
 
 

@@ -29,7 +29,8 @@ from p4fleet_agent.state.runtime import Runtime
 from p4fleet_agent.state.shelf import Shelf
 from p4fleet_api import names
 from p4fleet_api.resources.conditions import SCHEDULED, Reason
-from p4fleet_api.resources.program import Latency, P4Program
+from p4fleet_api.resources.program import P4Program
+from p4fleet_api.resources.program_status import Latency
 from p4fleet_api.server.tasks import all_of, until_first_ends
 
 

@@ -23,7 +23,8 @@ from p4fleet_agent.serve.devices import Devices
 from p4fleet_agent.settings import Settings
 from p4fleet_api.kube.client import Api
 from p4fleet_api.kube.mirror import Key
-from p4fleet_api.resources.program import Move, P4Program
+from p4fleet_api.resources.program import P4Program
+from p4fleet_api.resources.program_status import Move
 from p4fleet_api.resources.request import Purpose, RequestStatus, StreamAnswer, StreamQuestion
 from p4fleet_api.server import tunnel
 from p4fleet_api.server.tasks import uninterrupted, until_first_ends

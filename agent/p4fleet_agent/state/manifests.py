@@ -16,7 +16,8 @@ from p4fleet_agent.p4.manifest import holdings_of
 from p4fleet_agent.p4.records import Fitter
 from p4fleet_agent.state.record_files import file_of, read_records
 from p4fleet_api.model import MIB, Model
-from p4fleet_api.resources.program import ProgramSpec, Release
+from p4fleet_api.resources.program_spec import ProgramSpec
+from p4fleet_api.resources.program_status import Release
 
 _MAX_FILE = 256 * MIB
 _WORTH_A_PROCESS = MIB  # Of text. That is a second's work, and starting Python takes half of one.

@@ -25,7 +25,7 @@ from p4fleet_agent.state.manifests import Manifests
 from p4fleet_agent.state.pushed import PushedFile
 from p4fleet_agent.switches.switch import State, Switch
 from p4fleet_api.model import MIB
-from p4fleet_api.resources.program import Release
+from p4fleet_api.resources.program_status import Release
 from p4fleet_api.server.tasks import uninterrupted
 
 T = TypeVar("T")

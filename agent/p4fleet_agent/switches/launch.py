@@ -25,7 +25,7 @@ from p4fleet_agent.targets.base import Driver, Launch
 from p4fleet_api.model import amount, now
 from p4fleet_api.resources.conditions import Reason
 from p4fleet_api.resources.node import Port
-from p4fleet_api.resources.program import Exit, Release
+from p4fleet_api.resources.program_status import Exit, Release
 from p4fleet_api.server.precedence import Precedence
 
 _PRECISION = 0.01  # Of the time so far: how late the first answer may be seen.

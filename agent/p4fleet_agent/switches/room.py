@@ -7,7 +7,7 @@ from p4fleet_agent.hosts.hardware import Memory
 from p4fleet_agent.ports.pci import is_pci
 from p4fleet_agent.switches.roster import Roster
 from p4fleet_api.model import MIB, amount
-from p4fleet_api.resources.program import Release
+from p4fleet_api.resources.program_status import Release
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from typing import NamedTuple
 
 from p4fleet_agent.switches.switch import State, Switch
-from p4fleet_api.resources.program import Resources
+from p4fleet_api.resources.program_spec import Resources
 
 
 class Share(NamedTuple):

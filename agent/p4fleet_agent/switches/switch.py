@@ -18,7 +18,7 @@ from p4fleet_agent.ports.inventory import Way
 from p4fleet_agent.ports.panel import Patch
 from p4fleet_agent.ports.pci import is_pci
 from p4fleet_agent.switches.channel import Channel, NoAnswer
-from p4fleet_api.resources.program import Release
+from p4fleet_api.resources.program_status import Release
 
 
 class State(Enum):

@@ -6,7 +6,7 @@ from p4fleet_agent.targets.bmv2.compiler import P4cBm2, P4cDriver, SimpleSwitch
 from p4fleet_agent.targets.swx.p4c_dpdk import P4cDpdk
 from p4fleet_agent.targets.swx.swxc import Swxc
 from p4fleet_agent.targets.t4p4s.compiler import T4p4s
-from p4fleet_api.resources.program import COMPILED_JSON
+from p4fleet_api.resources.program_spec import COMPILED_JSON
 
 FAMILIES: dict[str, type[Compiler]] = {
     "t4p4s.sh": T4p4s,

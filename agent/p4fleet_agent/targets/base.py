@@ -14,7 +14,7 @@ from p4fleet_agent.targets.verdict import Verdict
 from p4fleet_api.model import amount, digest
 from p4fleet_api.resources.conditions import Reason
 from p4fleet_api.resources.node import NodeSpec, Port
-from p4fleet_api.resources.program import Resources
+from p4fleet_api.resources.program_spec import Resources
 
 # Where things are inside a sandbox.
 SOURCES = "/source"

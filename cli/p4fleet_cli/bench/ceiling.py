@@ -6,7 +6,8 @@ from p4fleet_api import names
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api
 from p4fleet_api.model import Json
-from p4fleet_api.resources.program import Grant, P4Program
+from p4fleet_api.resources.program import P4Program
+from p4fleet_api.resources.program_status import Grant
 from p4fleet_cli.bench import workloads
 from p4fleet_cli.bench.stage import NAMESPACE, for_each
 from p4fleet_controller.programs import status as statuses

@@ -17,7 +17,8 @@ from p4fleet_api.kube.client import ApiError
 from p4fleet_api.kube.mirror import Key, Mirror
 from p4fleet_api.model import Json, now
 from p4fleet_api.resources.node import P4Node
-from p4fleet_api.resources.program import P4Program, ProgramStatus
+from p4fleet_api.resources.program import P4Program
+from p4fleet_api.resources.program_status import ProgramStatus
 from p4fleet_api.resources.request import LogsQuestion, RequestSpec
 from p4fleet_api.server.tasks import ends_within, uninterrupted
 from p4fleet_cli.bench import spares

@@ -11,7 +11,8 @@ from dataclasses import replace
 
 from p4fleet_api.kube import kinds
 from p4fleet_api.model import Json
-from p4fleet_api.resources.program import MAX_ENTRIES, P4Program
+from p4fleet_api.resources.program import P4Program
+from p4fleet_api.resources.program_spec import MAX_ENTRIES
 from p4fleet_api.server.tasks import uninterrupted
 from p4fleet_cli.bench.probe import Probe
 from p4fleet_cli.bench.results import Row

@@ -9,7 +9,7 @@ from pathlib import Path
 from p4fleet_agent.p4.text import text_of
 from p4fleet_api.model import Json
 from p4fleet_api.resources.command import CompilerCommand
-from p4fleet_api.resources.program import ProgramSpec
+from p4fleet_api.resources.program_spec import ProgramSpec
 from p4fleet_cli.cluster import read_manifests
 from p4fleet_cli.terminal import Failure
 

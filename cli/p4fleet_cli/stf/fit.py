@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from p4fleet_agent.p4.text import without_comments
-from p4fleet_api.resources.program import MAX_FIRST_PORT
+from p4fleet_api.resources.program_spec import MAX_FIRST_PORT
 from p4fleet_cli.local.network import PORTS
 from p4fleet_cli.stf.script import CannotRun, Script
 

@@ -17,7 +17,7 @@ from p4fleet_agent.p4.formats.checked import checked
 from p4fleet_agent.p4.text import text_of
 from p4fleet_api.model import MIB
 from p4fleet_api.resources.link import Neighbour, Route
-from p4fleet_api.resources.program import MAX_FIRST_PORT, MAX_PORTS
+from p4fleet_api.resources.program_spec import MAX_FIRST_PORT, MAX_PORTS
 from p4fleet_cli.terminal import Failure
 from p4fleet_cli.topology import host_commands
 

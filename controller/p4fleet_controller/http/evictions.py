@@ -8,7 +8,8 @@ from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api, ApiError
 from p4fleet_api.kube.mirror import Key
 from p4fleet_api.model import Json, now
-from p4fleet_api.resources.program import Leaving, P4Program
+from p4fleet_api.resources.program import P4Program
+from p4fleet_api.resources.program_status import Leaving
 from p4fleet_controller.programs.leaving import can_move
 from p4fleet_controller.watches import Watches
 

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from p4fleet_api.model import MAX_AMOUNT, Json
-from p4fleet_api.resources.program import ProgramStatus
+from p4fleet_api.resources.program_status import ProgramStatus
 from p4fleet_controller.parsing.workloads import room_held
 from p4fleet_controller.placement.workload import UNTOUCHABLE, Placement, Workload
 

@@ -11,7 +11,9 @@ from typing import NamedTuple
 from p4fleet_api import names
 from p4fleet_api.model import Json, amount
 from p4fleet_api.resources.command import CompilerCommand
-from p4fleet_api.resources.program import Grant, P4Program, ProgramStatus, Resources
+from p4fleet_api.resources.program import P4Program
+from p4fleet_api.resources.program_spec import Resources
+from p4fleet_api.resources.program_status import Grant, ProgramStatus
 from p4fleet_controller.parsing import annotations
 from p4fleet_controller.parsing.constraints import constraints_of
 from p4fleet_controller.parsing.priorities import Priority

@@ -11,7 +11,8 @@ from p4fleet_api.kube.mirror import Key
 from p4fleet_api.model import Metadata
 from p4fleet_api.resources.conditions import READY, SCHEDULED, Reason
 from p4fleet_api.resources.node import P4Node
-from p4fleet_api.resources.program import Grant, P4Program, ProgramStatus
+from p4fleet_api.resources.program import P4Program
+from p4fleet_api.resources.program_status import Grant, ProgramStatus
 from p4fleet_api.server.tasks import ends_within, until_first_ends
 from p4fleet_api.server.workers import Workers
 from p4fleet_controller.context import Context

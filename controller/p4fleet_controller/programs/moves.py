@@ -14,7 +14,8 @@ from p4fleet_api.kube.events import Subject
 from p4fleet_api.kube.mirror import Key
 from p4fleet_api.model import now
 from p4fleet_api.resources.conditions import Reason
-from p4fleet_api.resources.program import Grant, Leaving, Move, P4Program, ProgramStatus
+from p4fleet_api.resources.program import P4Program
+from p4fleet_api.resources.program_status import Grant, Leaving, Move, ProgramStatus
 from p4fleet_controller.context import Context
 from p4fleet_controller.placement.workload import Placement
 from p4fleet_controller.programs import status as statuses

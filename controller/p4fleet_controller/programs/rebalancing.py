@@ -10,7 +10,8 @@ from p4fleet_api import names
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import ApiError
 from p4fleet_api.resources.conditions import READY
-from p4fleet_api.resources.program import Leaving, P4Program
+from p4fleet_api.resources.program import P4Program
+from p4fleet_api.resources.program_status import Leaving
 from p4fleet_controller.context import Context
 from p4fleet_controller.placement.cluster import Cluster
 from p4fleet_controller.placement.engine import decide

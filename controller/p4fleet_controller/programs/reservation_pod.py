@@ -4,7 +4,8 @@ from itertools import zip_longest
 
 from p4fleet_api import names
 from p4fleet_api.model import Json, amount, digest
-from p4fleet_api.resources.program import P4Program, Resources
+from p4fleet_api.resources.program import P4Program
+from p4fleet_api.resources.program_spec import Resources
 from p4fleet_controller.parsing.workloads import Pod
 
 _NODES_AN_OFFER = 16

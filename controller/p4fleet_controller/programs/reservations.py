@@ -10,7 +10,8 @@ from p4fleet_api.kube.events import Subject
 from p4fleet_api.kube.mirror import Key
 from p4fleet_api.model import Json
 from p4fleet_api.resources.conditions import RESERVED, SCHEDULED, Reason
-from p4fleet_api.resources.program import Grant, P4Program
+from p4fleet_api.resources.program import P4Program
+from p4fleet_api.resources.program_status import Grant
 from p4fleet_controller.context import Context
 from p4fleet_controller.deferred_writes import Write
 from p4fleet_controller.parsing.workloads import Pod

@@ -5,7 +5,8 @@ from contextlib import suppress
 from p4fleet_api.model import digest, now
 from p4fleet_api.resources.command import CompilerCommand
 from p4fleet_api.resources.conditions import MAX_MESSAGE, READY, RESERVED, SCHEDULED, Reason
-from p4fleet_api.resources.program import Grant, Move, P4Program, ProgramStatus
+from p4fleet_api.resources.program import P4Program
+from p4fleet_api.resources.program_status import Grant, Move, ProgramStatus
 from p4fleet_controller.parsing import annotations
 
 

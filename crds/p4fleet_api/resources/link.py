@@ -6,7 +6,7 @@ from pydantic import ConfigDict, Field
 
 from p4fleet_api.model import Metadata, Model, ObjectName, rules
 from p4fleet_api.resources.conditions import READY, Condition
-from p4fleet_api.resources.program import PortNumber
+from p4fleet_api.resources.program_spec import PortNumber
 
 USUAL_MTU = 1500
 MAX_MTU = 10_000  # What the switches carry.

@@ -7,7 +7,7 @@ from pydantic import ConfigDict, Field, WithJsonSchema
 
 from p4fleet_api.model import Metadata, Model, rules
 from p4fleet_api.resources.conditions import Condition
-from p4fleet_api.resources.program import ProgramSpec
+from p4fleet_api.resources.program_spec import ProgramSpec
 
 CountOrPercentage = Annotated[int | str, WithJsonSchema({"x-kubernetes-int-or-string": True, "maxLength": 4})]
 

@@ -9,7 +9,7 @@ from p4fleet_agent.errors import InvalidEntry
 from p4fleet_agent.p4.drafts import Drafts, EntryDraft
 from p4fleet_agent.p4.formats.checked import checked, counted
 from p4fleet_agent.p4.formats.yaml_values import Events
-from p4fleet_api.resources.program import TableEntry
+from p4fleet_api.resources.program_spec import TableEntry
 
 _SCALARS = {str, int, bool, float, type(None)}
 
