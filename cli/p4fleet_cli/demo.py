@@ -185,6 +185,7 @@ async def _show_move(folder: Folder, cluster: Cluster, manifest: str) -> P4Progr
             await move_and_tell(cluster, "sequence", None)
             tally = await stream.tally()
         await stream.until_silent()
+    with network.open_interface(left, "net1") as into, network.open_interface(right, "net1") as out_of:
         through = frames.first_through(
             into, probe, [out_of], lambda got: got[12:] == probe[12:], _FRAME_SECONDS
         )

@@ -1,6 +1,7 @@
 """Frames through a switch, as proof that it forwards."""
 
 import select
+import socket
 import threading
 import time
 import uuid
@@ -59,6 +60,7 @@ class Traffic(threading.Thread):
         self.head = frame or frames.ethernet(b"")[:14]
         self.into, self.out_of, self.sent, self.received, self.ending = into, out_of, 0, {}, False
         self.mark = uuid.uuid4().bytes
+        out_of.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 20)  # Half a ring may come out at once.
 
     def run(self):
         while not self.ending:
