@@ -1,12 +1,8 @@
 """The commands of `p4fleet`. Each imports what it needs, which keeps the quick ones quick."""
 
-import asyncio
 import signal
 import sys
-from collections.abc import Awaitable, Callable
-from functools import partial
 from http import HTTPStatus
-from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -14,8 +10,19 @@ import typer
 
 from p4fleet_cli.bench import commands as bench
 from p4fleet_cli.local import commands as local
-from p4fleet_cli.local.state import Folder
-from p4fleet_cli.terminal import Context, Failure, Format, Kubeconfig, Namespace, Output, print_json, progress
+from p4fleet_cli.streams import commands as streams
+from p4fleet_cli.terminal import (
+    Context,
+    Failure,
+    Format,
+    Kubeconfig,
+    Namespace,
+    Output,
+    complete,
+    on_cluster,
+    progress,
+)
+from p4fleet_cli.topology import commands as networks
 
 if TYPE_CHECKING:
     from p4fleet_cli.cluster import Cluster
@@ -23,13 +30,11 @@ if TYPE_CHECKING:
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
+app.add_typer(networks.app)
+app.add_typer(streams.app)
 app.add_typer(local.app, name="local")
 app.add_typer(bench.app, name="bench")
 _LIKE_KUBECTL = ("-n", "--namespace", "--kubeconfig", "--context")
-Direct = Annotated[
-    bool,
-    typer.Option("--direct", help="Go straight to the node's agent, not through the API server's proxy."),
-]
 
 
 @app.callback(invoke_without_command=True)
@@ -38,23 +43,10 @@ def _root(
 ) -> None:
     """Runs P4 network functions on Kubernetes."""
     if show_version:
+        from importlib.metadata import version
+
         print(version("p4fleet"))
         raise typer.Exit
-
-
-def _on_cluster(
-    kubeconfig: str | None,
-    context: str | None,
-    namespace: str | None,
-    job: Callable[["Cluster"], Awaitable[None]],
-) -> None:
-    from p4fleet_cli.cluster import Target, open_cluster
-
-    async def connected() -> None:
-        async with open_cluster(Target(kubeconfig, context, namespace)) as cluster:
-            await job(cluster)
-
-    asyncio.run(connected())
 
 
 @app.command()
@@ -64,7 +56,7 @@ def demo(
     """Deploy a program on a throwaway cluster, and send frames through it."""
     from p4fleet_cli.demo import run_demo
 
-    asyncio.run(run_demo(yes))
+    complete(run_demo(yes))
 
 
 @app.command()
@@ -81,85 +73,7 @@ def status(
     """Show the nodes, programs and links, and what is wrong with any."""
     from p4fleet_cli.status import show
 
-    _on_cluster(kubeconfig, context, namespace, lambda cluster: show(cluster, all_namespaces, output))
-
-
-@app.command()
-def run(
-    file: Annotated[
-        Path, typer.Argument(exists=True, dir_okay=False, help="A .p4, .p4_14, .spec or .json file.")
-    ],
-    name: Annotated[
-        str | None, typer.Option(help="Of the program or the topology. Default: after the file.")
-    ] = None,
-    command: Annotated[
-        str | None,
-        typer.Option(help="The compilerCommand. Default: by the file; for v1model t4p4s, or else BMv2."),
-    ] = None,
-    entries: Annotated[
-        Path | None,
-        typer.Option(
-            exists=True,
-            dir_okay=False,
-            allow_dash=True,
-            help="A YAML list of entries, the P4 tutorials' runtime JSON, or simple_switch_CLI commands.",
-        ),
-    ] = None,
-    node: Annotated[str | None, typer.Option(help="Only this node.")] = None,
-    ports: Annotated[str | None, typer.Option(help="These ports, such as p0,p1. Default: any two.")] = None,
-    first_port: Annotated[
-        int | None, typer.Option(min=0, help="The P4 number of the first port. Default: 0.")
-    ] = None,
-    topology: Annotated[
-        Path | None,
-        typer.Option(
-            exists=True, dir_okay=False, help="The P4 tutorials' topology.json: switches, hosts and links."
-        ),
-    ] = None,
-    image: Annotated[str | None, typer.Option(help="Of the topology's hosts. Default: busybox.")] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the manifests instead.")] = False,
-    output: Annotated[
-        Literal["yaml", "json"], typer.Option("--output", "-o", help="With --dry-run.")
-    ] = "yaml",
-    namespace: Namespace = None,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
-) -> None:
-    """Deploy a file with its includes, or a network of them, and follow it to Ready or to the error."""
-    from p4fleet_cli import manifests
-    from p4fleet_cli.run import deploy
-    from p4fleet_cli.topology import deploy as networks
-    from p4fleet_cli.topology import objects as network_objects
-
-    if topology:
-        for option, given in (("--entries", entries), ("--ports", ports), ("--first-port", first_port)):
-            if given is not None:
-                raise Failure(f"leave out {option}, as the topology gives each switch its entries and ports")
-        is_local = Folder.of_kubeconfig(kubeconfig) is not None
-        network = network_objects.make(topology, file, name, image, is_local, command, node)
-        objects, job = network.objects, partial(networks.deploy, network=network)
-    elif image:
-        raise Failure("--image is for the hosts of a --topology")
-    else:
-        named_ports = ports.replace(",", " ").split() if ports else None
-        made = manifests.make(
-            file,
-            name,
-            entries,
-            compilerCommand=command,
-            nodeName=node,
-            ports=named_ports,
-            firstPort=first_port,
-        )
-        objects, job = made.objects, partial(deploy, made=made)
-    if not dry_run:
-        return _on_cluster(kubeconfig, context, namespace, job)
-    for each in objects if namespace else ():
-        each["metadata"]["namespace"] = namespace
-    if output == "json":
-        print_json({"apiVersion": "v1", "kind": "List", "items": objects})
-    else:
-        print(manifests.as_yaml(objects), end="")
+    on_cluster(kubeconfig, context, namespace, lambda cluster: show(cluster, all_namespaces, output))
 
 
 @app.command()
@@ -180,7 +94,7 @@ def test(
     from p4fleet_cli.stf.runner import Result
 
     try:
-        result = asyncio.run(run_test(file, stf, command, path))
+        result = complete(run_test(file, stf, command, path))
     except Exception as error:
         _complain(error)
         result = Result.NOT_RUN
@@ -201,23 +115,7 @@ def logs(
     """Print the compile and launch lines as run, and their output."""
     from p4fleet_cli.logs import show
 
-    _on_cluster(kubeconfig, context, namespace, lambda cluster: show(cluster, name, follow, previous))
-
-
-@app.command()
-def read(
-    name: Annotated[str, typer.Argument(help="A P4Program.")],
-    part: Annotated[str | None, typer.Argument(help="A table, counter or register. Default: all.")] = None,
-    output: Output = Format.TABLE,
-    direct: Direct = False,
-    namespace: Namespace = None,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
-) -> None:
-    """Print the entries, counters and registers that a program's switch holds now."""
-    from p4fleet_cli.streams.read import show
-
-    _on_cluster(kubeconfig, context, namespace, lambda cluster: show(cluster, name, part, output, direct))
+    on_cluster(kubeconfig, context, namespace, lambda cluster: show(cluster, name, follow, previous))
 
 
 @app.command()
@@ -231,60 +129,7 @@ def move(
     """Move a program to another node, with its state. It is not pinned there."""
     from p4fleet_cli.move import move_and_tell
 
-    _on_cluster(kubeconfig, context, namespace, lambda cluster: move_and_tell(cluster, name, to))
-
-
-@app.command()
-def reset(
-    names: Annotated[list[str], typer.Argument(metavar="NAME...", help="P4Programs.")],
-    direct: Direct = False,
-    namespace: Namespace = None,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
-) -> None:
-    """Empty registers and counters, and drop what clients wrote."""
-    from p4fleet_cli.streams import reset as resetting
-
-    _on_cluster(kubeconfig, context, namespace, lambda cluster: resetting.reset(cluster, names, direct))
-
-
-@app.command()
-def connect(
-    name: Annotated[str, typer.Argument(help="A P4Program.")],
-    listen: Annotated[
-        str, typer.Option(help="A loopback address and a port; port 0 takes a free one.")
-    ] = "127.0.0.1:50051",
-    direct: Direct = False,
-    namespace: Namespace = None,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
-) -> None:
-    """Serve a program's P4Runtime on loopback, for any device id, until interrupted."""
-    from p4fleet_cli.streams.connect import loopback_address, serve
-
-    address = loopback_address(listen)
-    _on_cluster(kubeconfig, context, namespace, lambda cluster: serve(cluster, name, address, direct))
-
-
-@app.command()
-def capture(
-    name: Annotated[str, typer.Argument(help="A P4Program.")],
-    port: Annotated[int, typer.Option(min=0, max=0xFFFFFFFF, help="The P4 number of a kernel port.")],
-    file: Annotated[
-        Path,
-        typer.Option(
-            "--write", "-w", dir_okay=False, allow_dash=True, help="A pcap file; - is standard output."
-        ),
-    ],
-    direct: Direct = False,
-    namespace: Namespace = None,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
-) -> None:
-    """Record the frames of one port, both ways, until interrupted."""
-    from p4fleet_cli.streams.capture import record
-
-    _on_cluster(kubeconfig, context, namespace, lambda cluster: record(cluster, name, port, file, direct))
+    on_cluster(kubeconfig, context, namespace, lambda cluster: move_and_tell(cluster, name, to))
 
 
 @app.command()
@@ -307,7 +152,7 @@ def explain(
         question = await explaining.about_object(cluster, raw) if raw else explaining.about_live(str(target))
         await explaining.show(cluster, question, output)
 
-    _on_cluster(kubeconfig, context, namespace or (raw["metadata"].get("namespace") if raw else None), ask)
+    on_cluster(kubeconfig, context, namespace or (raw["metadata"].get("namespace") if raw else None), ask)
 
 
 @app.command()
@@ -333,7 +178,7 @@ def doctor(
             await doctoring.fix()
         return await doctoring.report(doctoring.examine_here(), output)
 
-    raise typer.Exit(0 if asyncio.run(is_healthy()) else 1)
+    raise typer.Exit(0 if complete(is_healthy()) else 1)
 
 
 def _reordered(arguments: list[str]) -> list[str]:

@@ -2,13 +2,18 @@
 
 import json
 import sys
+from collections.abc import Awaitable, Callable, Coroutine
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 from rich.console import Console
 
+if TYPE_CHECKING:
+    from p4fleet_cli.cluster import Cluster
+
+T = TypeVar("T")
 PACKAGE = Path(__file__).parent
 DEPLOY, EXAMPLES = PACKAGE / "deploy", PACKAGE / "examples"
 
@@ -36,3 +41,24 @@ Output = Annotated[Format, typer.Option("--output", "-o", help="For people or fo
 
 def print_json(content: object) -> None:
     print(json.dumps(content, indent=2))
+
+
+def complete(job: Coroutine[object, object, T]) -> T:
+    import asyncio  # It is slow to import, and `--help` or `local exec` has no use for it.
+
+    return asyncio.run(job)
+
+
+def on_cluster(
+    kubeconfig: str | None,
+    context: str | None,
+    namespace: str | None,
+    job: Callable[["Cluster"], Awaitable[T]],
+) -> T:
+    from p4fleet_cli.cluster import Target, open_cluster
+
+    async def connected() -> T:
+        async with open_cluster(Target(kubeconfig, context, namespace)) as cluster:
+            return await job(cluster)
+
+    return complete(connected())

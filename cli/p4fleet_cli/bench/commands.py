@@ -1,13 +1,12 @@
 """`p4fleet bench ...`"""
 
-import asyncio
 import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from p4fleet_cli.terminal import Context, Failure, Kubeconfig, Namespace, out
+from p4fleet_cli.terminal import Context, Failure, Kubeconfig, Namespace, complete, out
 
 app = typer.Typer(help="Experiments, with results and plots to publish.", no_args_is_help=True)
 Out = Annotated[Path, typer.Option("--out", help="A folder for the results.")]
@@ -88,7 +87,7 @@ def deploy(
     )
     named = int(node[5:]) if node and node.startswith("node-") and node[5:].isdecimal() else 0
     local_nodes = (nodes or max((concurrency + 1) // 2, named, 3 * (Mode.MOVE in modes))) if local else None
-    results = asyncio.run(
+    results = complete(
         run_deploys(design, Target(kubeconfig, context, namespace), local_nodes, baseline, probe, folder)
     )
     raise typer.Exit(1 if any(run["error"] for run in results.runs) else 0)
@@ -105,7 +104,7 @@ def network(
     """Time a topology on BMv2 until all hosts answer pings, on a local cluster and by a plain script."""
     from p4fleet_cli.bench.network import MODES, run_networks
 
-    results = asyncio.run(run_networks(file, topology, choices(mode or MODES, MODES, "mode"), runs, folder))
+    results = complete(run_networks(file, topology, choices(mode or MODES, MODES, "mode"), runs, folder))
     raise typer.Exit(1 if any(run["error"] for run in results.runs) else 0)
 
 
@@ -135,7 +134,7 @@ def schedule(
         choices(workload or BURSTS, list(WORKLOADS), "workload"),
         choices(system or SYSTEMS, SYSTEMS, "system"),
     )
-    results = asyncio.run(run_schedulers(chosen, systems, Size(nodes, pods), runs, folder))
+    results = complete(run_schedulers(chosen, systems, Size(nodes, pods), runs, folder))
     raise typer.Exit(1 if any(run["error"] for run in results.runs) else 0)
 
 
@@ -162,7 +161,7 @@ def write(
         choices(system or SYSTEMS, SYSTEMS, "system"),
         choices(match or ["exact"], MATCHES, "match"),
     )
-    results = asyncio.run(
+    results = complete(
         run_writes(Design(systems, matches, entries, batch, runs, rate, recover), folder, local)
     )
     raise typer.Exit(1 if any(run["error"] for run in results.runs) else 0)

@@ -1,6 +1,5 @@
 """`p4fleet local ...`"""
 
-import asyncio
 import os
 import shlex
 from pathlib import Path
@@ -8,9 +7,7 @@ from typing import Annotated
 
 import typer
 
-from p4fleet_cli.local.state import Folder
-from p4fleet_cli.table import Table
-from p4fleet_cli.terminal import Failure, Format, Output, out, print_json
+from p4fleet_cli.terminal import Failure, Format, Output, complete, out, print_json
 
 app = typer.Typer(
     help="A cluster on this machine: real Kubernetes, with network namespaces for nodes.",
@@ -29,9 +26,10 @@ def up(
 ) -> None:
     """Start a cluster, and return when all of it is ready."""
     from p4fleet_cli.local import lifecycle
+    from p4fleet_cli.local.state import Folder
 
     folder = Folder(path)
-    asyncio.run(lifecycle.up(folder, nodes, mtu))
+    complete(lifecycle.up(folder, nodes, mtu))
     out.print("Ready. Each node has ports p0..p3, cabled to h0..h3 in `p4fleet local exec NODE`.")
     out.print("It has no kubelets, so pods are bound but not run. To use it:\n")
     out.print(
@@ -44,10 +42,11 @@ def up(
 def down(path: Dir = DEFAULT_DIR) -> None:
     """End the cluster and its switches. Only its logs stay."""
     from p4fleet_cli.local import lifecycle
+    from p4fleet_cli.local.state import Folder
 
     folder = Folder(path)
     if folder.state_file.exists():
-        asyncio.run(lifecycle.down(folder))
+        complete(lifecycle.down(folder))
     else:
         out.print(f"There is no cluster in {folder.path}.")
 
@@ -55,6 +54,9 @@ def down(path: Dir = DEFAULT_DIR) -> None:
 @app.command()
 def status(path: Dir = DEFAULT_DIR, output: Output = Format.TABLE) -> None:
     """List the components."""
+    from p4fleet_cli.local.state import Folder
+    from p4fleet_cli.table import Table
+
     components = Folder(path).load().components
     found = {
         name: {"pid": each.pid if each.running else None, "url": each.url}
@@ -72,6 +74,7 @@ def status(path: Dir = DEFAULT_DIR, output: Output = Format.TABLE) -> None:
 def stop(name: Component, path: Dir = DEFAULT_DIR) -> None:
     """Stop one component. An agent's switches go on."""
     from p4fleet_cli.local import lifecycle
+    from p4fleet_cli.local.state import Folder
 
     lifecycle.stop(Folder(path), name)
 
@@ -80,8 +83,9 @@ def stop(name: Component, path: Dir = DEFAULT_DIR) -> None:
 def start(name: Component, path: Dir = DEFAULT_DIR) -> None:
     """Start one component again, whether it was stopped or killed."""
     from p4fleet_cli.local import lifecycle
+    from p4fleet_cli.local.state import Folder
 
-    asyncio.run(lifecycle.start(Folder(path), name))
+    complete(lifecycle.start(Folder(path), name))
 
 
 @app.command("exec")
@@ -93,6 +97,7 @@ def execute(
 ) -> None:
     """Run a command where a node's cable ends h0..h3 are, or in the network of a pod that has a link."""
     from p4fleet_cli.local import network, pods
+    from p4fleet_cli.local.state import Folder
     from p4fleet_cli.prerequisites import search_path
 
     folder = Folder(path)
