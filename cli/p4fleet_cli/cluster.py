@@ -106,7 +106,7 @@ class Target(NamedTuple):
 
 @asynccontextmanager
 async def open_cluster(target: Target) -> AsyncIterator[Cluster]:
-    async with connect(target.kubeconfig, target.context) as api:
+    async with connect(target.kubeconfig, target.context, in_flight=8) as api:
         yield Cluster(api, target.namespace or api.default_namespace)
 
 

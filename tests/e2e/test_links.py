@@ -214,6 +214,23 @@ def test_the_api_server_refuses_a_link_that_makes_no_sense(fleet, ends, message)
         link(fleet, "bad", *ends)
 
 
+@pytest.mark.parametrize(
+    ("field", "good", "bad", "message"),
+    [
+        ("bandwidth", ["1k", "0.5M", 64000, "100G"], ["500m", "10Mbit", 10, "1T"], "such as 500k or 10M"),
+        ("delay", ["0ms", "1.5ms", "60s", "250us"], ["10", "-1ms", "61s", "1m"], "such as 10ms"),
+        ("lossPercent", [0, 0.5, 100], [-1, 101], "lossPercent in body should be"),
+    ],
+)
+def test_the_api_server_checks_a_links_conditions(fleet, field, good, bad, message):
+    link(fleet, "slow", port(0), port(1))
+    for value in good:
+        fleet.patch("slow", kinds.LINK, spec={field: value})
+    for value in bad:
+        with pytest.raises(Refused, match=message):
+            fleet.patch("slow", kinds.LINK, spec={field: value})
+
+
 def test_an_agent_may_report_only_on_its_own_end(fleet):
     fleet.pod("a", nodeName="node-1")
     fleet.pod("b", nodeName="node-2")

@@ -15,6 +15,7 @@ import yaml
 
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import ApiError, connect
+from p4fleet_cli.cluster import Target, open_cluster
 
 EXEC_API = "client.authentication.k8s.io/v1"
 
@@ -63,6 +64,16 @@ def test_a_token_file_may_end_in_a_newline_and_its_user_may_act_as_another(fleet
     list_nodes(kubeconfig(fleet, tmp_path, {"tokenFile": "token"}))
     with pytest.raises(ApiError, match='User "guest" cannot list'):
         list_nodes(kubeconfig(fleet, tmp_path, {"tokenFile": "token", "as": "guest"}))
+
+
+def test_a_command_opens_few_connections_however_many_requests_it_has(fleet):
+    async def run():
+        before = len(list(Path("/proc/self/fd").iterdir()))
+        async with open_cluster(Target(str(fleet.kubeconfig))) as cluster:
+            assert all(await asyncio.gather(*(cluster.api.list(kinds.NODE) for _ in range(104))))
+            return len(list(Path("/proc/self/fd").iterdir())) - before
+
+    assert 1 < asyncio.run(run()) <= 8
 
 
 def test_https_proxy_leads_to_a_server_that_only_the_proxy_knows(fleet, tmp_path, monkeypatch):

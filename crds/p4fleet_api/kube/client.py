@@ -21,6 +21,7 @@ STRATEGIC = "application/strategic-merge-patch+json"
 WATCH_SECONDS = 30  # The server ends each watch after this, so a silent one is noticed.
 _REQUEST_TIMEOUT = aiohttp.ClientTimeout(sock_connect=5, sock_read=20)
 _PAGE = 1000
+_IN_FLIGHT = 128  # More than the controller's own bounds add up to, so that its Lease never waits.
 _SENT_WITH_STATUS = {"name", "namespace", "resource_version", "labels", "annotations", "finalizers"}
 
 
@@ -47,8 +48,10 @@ def ignoring(*statuses: int) -> Iterator[None]:
 
 
 class Api:
-    def __init__(self, login: Login) -> None:
+    def __init__(self, login: Login, in_flight: int = _IN_FLIGHT) -> None:
+        """Each request in flight takes a connection, and a busy server is slow to greet many. Watches do not count."""
         self._login = login
+        self._in_flight = asyncio.Semaphore(in_flight)
         self.server = login.server
         self.default_namespace = login.namespace
         self._session = self._new_session()
@@ -148,7 +151,7 @@ class Api:
         content_type: str = "application/json",
         **query: str,
     ) -> Json:
-        async with self._send(method, path, body, query, content_type) as response:
+        async with self._in_flight, self._send(method, path, body, query, content_type) as response:
             return self._read(await response.read())
 
     async def websocket(self, path: str, heartbeat: float) -> aiohttp.ClientWebSocketResponse:
@@ -242,11 +245,13 @@ def _message_in(body: bytes) -> str:
 
 
 @asynccontextmanager
-async def connect(kubeconfig: str | None = None, context: str | None = None) -> AsyncIterator[Api]:
+async def connect(
+    kubeconfig: str | None = None, context: str | None = None, in_flight: int = _IN_FLIGHT
+) -> AsyncIterator[Api]:
     """Finds the cluster as kubectl does: the given file, KUBECONFIG, or else the pod's own account."""
     login = Login(kubeconfig, context)
     await login.log_in()
-    api = Api(login)
+    api = Api(login, in_flight)
     try:
         yield api
     finally:

@@ -141,6 +141,31 @@ spec:
                 maximum: 10000
                 minimum: 68
                 type: integer
+              bandwidth:
+                maxLength: 16
+                x-kubernetes-int-or-string: true
+                x-kubernetes-validations:
+                - message: must be bits a second from 1k to 100G, such as 500k or 10M
+                  rule: string(self).matches('^[0-9]+([.][0-9]+)?[kMG]?$') && !quantity(string(self)).isLessThan(quantity('1k'))
+                    && !quantity(string(self)).isGreaterThan(quantity('100G'))
+                description: Bits a second in each direction, such as 500k or 10M. Frames that must wait fill the
+                  switch's own queue.
+              delay:
+                maxLength: 16
+                type: string
+                x-kubernetes-validations:
+                - message: must be a time of up to 60s in us, ms or s, such as 10ms
+                  rule: self.matches('^[0-9]{1,8}([.][0-9]+)?(us|ms|s)$') && duration(self) <= duration('60s')
+                description: Added to each frame in each direction, such as 10ms. The nodes' kernels need netem.
+              lossPercent:
+                maximum: 100
+                minimum: 0
+                type: number
+                description: The share of frames that is lost at random in each direction. The nodes' kernels need
+                  netem.
+              down:
+                type: boolean
+                description: 'As if the cable were pulled: no frame passes, and a pod''s interface has no carrier.'
             required:
             - ends
             type: object

@@ -2,15 +2,16 @@
 
 from typing import Annotated
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, WithJsonSchema
 
-from p4fleet_api.model import Metadata, Model, ObjectName, rules
+from p4fleet_api.model import Metadata, Model, ObjectName, amount, rules
 from p4fleet_api.resources.conditions import READY, Condition
 from p4fleet_api.resources.program_spec import PortNumber
 
 USUAL_MTU = 1500
 MAX_MTU = 10_000  # What the switches carry.
 MAX_ROUTES = 256
+_MICROSECONDS = {"us": 1, "ms": 1000, "s": 1_000_000}
 
 Address = Annotated[
     str,
@@ -31,6 +32,32 @@ Prefixed = Annotated[
     ),
 ]
 Mac = Annotated[str, Field(max_length=17, pattern=r"^[0-9a-fA-F]{2}(:[0-9a-fA-F]{2}){5}$")]
+Bandwidth = Annotated[
+    int | str,
+    WithJsonSchema(
+        {"x-kubernetes-int-or-string": True, "maxLength": 16}
+        | rules(
+            (
+                "string(self).matches('^[0-9]+([.][0-9]+)?[kMG]?$') && "
+                "!quantity(string(self)).isLessThan(quantity('1k')) && "
+                "!quantity(string(self)).isGreaterThan(quantity('100G'))",
+                "must be bits a second from 1k to 100G, such as 500k or 10M",
+            )
+        )
+    ),
+]
+Delay = Annotated[
+    str,
+    Field(
+        max_length=16,
+        json_schema_extra=rules(
+            (
+                "self.matches('^[0-9]{1,8}([.][0-9]+)?(us|ms|s)$') && duration(self) <= duration('60s')",
+                "must be a time of up to 60s in us, ms or s, such as 10ms",
+            )
+        ),
+    ),
+]
 
 
 def owner_name(name: str, is_pod: bool) -> str:
@@ -113,6 +140,24 @@ class LinkSpec(Model):
     """The two ends."""
     mtu: int = Field(USUAL_MTU, ge=68, le=MAX_MTU)
     """The MTU of both ends, on one node or across two."""
+    bandwidth: Bandwidth | None = None
+    """Bits a second in each direction, such as 500k or 10M. Frames that must wait fill the switch's own queue."""
+    delay: Delay | None = None
+    """Added to each frame in each direction, such as 10ms. The nodes' kernels need netem."""
+    loss_percent: float | None = Field(None, ge=0, le=100)
+    """The share of frames that is lost at random in each direction. The nodes' kernels need netem."""
+    down: bool | None = None
+    """As if the cable were pulled: no frame passes, and a pod's interface has no carrier."""
+
+    @property
+    def bits_per_second(self) -> int:
+        """0 for no limit."""
+        return amount(self.bandwidth or 0)
+
+    @property
+    def delay_microseconds(self) -> int:
+        number = (self.delay or "0s").rstrip("ums")
+        return round(float(number) * _MICROSECONDS[(self.delay or "0s").removeprefix(number)])
 
 
 class EndReport(Model):
