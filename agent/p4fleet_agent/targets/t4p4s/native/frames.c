@@ -7,6 +7,7 @@ extern void async_init_storage(void);
 extern struct lcore_conf lcore_conf[RTE_MAX_LCORE];
 
 static unsigned first, device_count;
+static bool shares_cpu;
 
 struct rte_mempool *frame_pool(unsigned core)
 {
@@ -29,6 +30,7 @@ void t4p4s_pre_launch(int launch)
 {
 	first = first_port();
 	device_count = get_port_count();
+	shares_cpu = getenv("P4FLEET_SHARES_CPU");
 	pthread_mutex_lock(&changing_tables);
 	cores_forward = true;
 	pthread_mutex_unlock(&changing_tables);
@@ -81,16 +83,32 @@ static void send_waiting(struct lcore_conf *core, unsigned device)
 	waiting->len = 0;
 }
 
+static void send_all_waiting(struct lcore_conf *core)
+{
+	for (unsigned device = 0; device < device_count; device++)
+		if (core->hw.tx_mbufs[device].len)
+			send_waiting(core, device);
+}
+
 void tx_burst_queue_drain(LCPARAMS)
 {
 	uint64_t now = rte_rdtsc();
 
 	if (likely(now - lcdata->prev_tsc <= lcdata->drain_tsc))
 		return;
-	for (unsigned device = 0; device < device_count; device++)
-		if (lcdata->conf->hw.tx_mbufs[device].len)
-			send_waiting(lcdata->conf, device);
+	send_all_waiting(lcdata->conf);
 	lcdata->prev_tsc = now;
+}
+
+/* On a CPU of its own, it never sleeps. */
+void main_loop_post_rx(bool got_frame, LCPARAMS)
+{
+	if (likely(got_frame || !shares_cpu))
+		return;
+	send_all_waiting(lcdata->conf);
+	this_core()->resting = true;
+	wait_for_frames();
+	this_core()->resting = false;
 }
 
 static void send_in_burst(packet *frame, unsigned device)

@@ -19,6 +19,7 @@ __attribute__((visibility("default"))) int main(int argc, char **argv);
 #pragma weak init_storage
 #pragma weak init_table_default_actions
 #pragma weak lpm_lookup
+#pragma weak main_loop_post_rx
 #pragma weak main_loop_rx_group
 #pragma weak t4p4s_pre_launch
 #pragma weak ternary_create
