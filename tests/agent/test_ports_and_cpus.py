@@ -93,6 +93,32 @@ def test_cpus_near_the_port_come_first_and_a_held_port_is_waited_for():
     assert asyncio.run(claims()) == ((3, 8), [("p1", (1,)), ("p0", (3,))])
 
 
+def test_shares_keep_a_cpu_from_becoming_any_switchs_own():
+    async def claims():
+        roster, share = Roster(lambda: [1, 2]), Resources(cores="400m")
+
+        async def launch(resources):
+            async with roster.claim("last", [], resources, near=()) as cpus:
+                return cpus
+
+        async with roster.claim("own", [], Resources(), near=()) as own:
+            async with roster.claim("a", [], share, ()) as first, roster.claim("b", [], share, ()) as second:
+                assert (own, first, second, roster.free_millicores()) == ((1,), (2,), (2,), 200)
+                waiting = [asyncio.create_task(launch(each)) for each in (Resources(), share)]
+                assert await launch(Resources(cores="0.2")) == (2,)
+                await asyncio.sleep(0)
+                assert not any(each.done() for each in waiting)
+            return await asyncio.gather(*waiting)
+
+    assert asyncio.run(claims()) == [(2,), (2,)]
+
+
+@pytest.mark.parametrize("cores", [0, 129, "0m", "1500m", "1.5", "0.0001", "-1", "one", "100m\n"])
+def test_cores_are_whole_or_a_share_of_one(cores):
+    with pytest.raises(ValueError, match="or a share of one CPU"):
+        Resources(cores=cores)
+
+
 @pytest.mark.parametrize(
     ("pages", "cpus", "free", "taken"),
     [

@@ -129,10 +129,10 @@ def test_the_next_step_of_a_swap(desired, switches, step):
 
 
 GIB = 1 << 30
-AMPLE, HUGE = Room(cores=4, memory=GIB, hugepages=0), EDIT.but(resources=Resources(hugepages="1Gi"))
+AMPLE, HUGE = Room(millicores=4000, memory=GIB, hugepages=0), EDIT.but(resources=Resources(hugepages="1Gi"))
 ROOMS = {
     "there is just enough": (EDIT, replace(AMPLE, memory=GIB // 2), None),
-    "too few CPUs": (EDIT, replace(AMPLE, cores=3), "(CPUs: 4 needed, 3 free)"),
+    "too few CPUs": (EDIT, replace(AMPLE, millicores=3900), "(CPUs: 4 needed, 3900m free)"),
     "too little memory": (EDIT, replace(AMPLE, memory=-GIB), "(memory: 512Mi needed, 0Mi free)"),
     "too few hugepages": (HUGE, replace(AMPLE, hugepages=GIB // 2), "(hugepages: 1024Mi needed, 512Mi free)"),
     "a PCI port": (EDIT.but(ports=("0000:03:00.0",)), AMPLE, "0000:03:00.0 is a PCI port"),
@@ -150,7 +150,7 @@ def test_the_old_switch_is_stopped_first_only_for_a_reason(desired, room, why):
     assert why in step.stop_first if why else step.stop_first is None
 
 
-@pytest.mark.parametrize("room", [replace(AMPLE, cores=0, is_lent=True), replace(AMPLE, held={"p2"})])
+@pytest.mark.parametrize("room", [replace(AMPLE, millicores=0, is_lent=True), replace(AMPLE, held={"p2"})])
 def test_room_that_is_about_to_be_free_is_waited_for(room):
     assert next_step(EDIT, [OLD], PROVEN, 0, room) == Wait(0.2)
 

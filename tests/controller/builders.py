@@ -12,7 +12,7 @@ GIB = 1 << 30
 
 
 def node(name, ports=0, cores=2, alive=True, cached=(), labels=None, **fields):
-    room = {"cpu": 10_000, "memory": 10 * GIB, "pods": 110, PORTS: ports, CORES: cores}
+    room = {"cpu": 10_000, "memory": 10 * GIB, "pods": 110, PORTS: ports, CORES: cores * 1000}
     names = tuple(f"p{n}" for n in range(ports))
     offer = SwitchOffer(name, alive, frozenset(["t4p4s.sh"]), names, frozenset(cached)) if ports else None
     return Node(name, {"host": name, **(labels or {})}, room, offer=offer, **fields)

@@ -44,6 +44,17 @@ def test_ports_and_cores_are_taken_from_the_least_important_program(workload, go
     assert victims(workload, [node("a", 4)], TWO_PROGRAMS) == (gone and ("a", gone))
 
 
+@pytest.mark.parametrize(
+    ("cores", "gone"), [("300m", ["s2"]), ("700m", ["s1", "s2"]), (1, ["s0", "s1", "s2"])]
+)
+def test_shares_are_preempted_until_there_is_room(cores, gone):
+    def taking(name, cores, priority):
+        return program(name, priority=priority, portCount=0, resources={"cores": cores})
+
+    placed = [(taking("own", 1, 9), "a"), *((taking(f"s{n}", "300m", 3 - n), "a") for n in range(3))]
+    assert victims(taking("new", cores, 5), [node("a", 4)], placed) == ("a", gone)
+
+
 def test_a_pod_does_not_preempt_the_program_that_it_goes_with():
     wanting = pod(annotations={"p4fleet.io/with-program": "low"}, priority=5, requests={"cpu": "10"})
     assert victims(wanting, [node("a", 4)], TWO_PROGRAMS) is None

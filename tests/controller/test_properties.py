@@ -31,7 +31,7 @@ steps = st.lists(
         requests.map(
             lambda wanted: lambda name: pod(name, {"p4fleet.io/siblings": ""}, requests=wanted, owner="set")
         ),
-        st.tuples(ports, st.integers(1, 2)).map(
+        st.tuples(ports, st.sampled_from([1, 2, "400m"])).map(
             lambda t: lambda name: program(name, resources={"cores": t[1]}, **t[0])
         ),
         st.none(),  # The oldest leaves.

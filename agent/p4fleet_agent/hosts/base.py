@@ -112,11 +112,15 @@ class Host(ABC):
         if result.code:
             raise HostError(result.errors.strip())
 
-    async def renice(self, leader: int, nice: int) -> None:
-        """All of a session. Where the kernel groups by session, its processes' own values count only within it."""
+    async def renice(self, leader: int, nice: int) -> bool:
+        """All of a session. Where the kernel groups by session, its processes' own values count only within it.
+
+        False if it must be tried again: the kernel lets an ordinary user change ten such groups a second.
+        """
         await self.script(
             'renice -n "$2" -g "$1"; echo "$2" >"/proc/$1/autogroup"; true', str(leader), str(nice)
         )
+        return True
 
     async def until_gone(
         self, pid: int, is_alive: Callable[[], Awaitable[bool]], longest_pause: float

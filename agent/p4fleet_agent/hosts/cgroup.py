@@ -25,6 +25,14 @@ while read -r _ root type _; do
 done </proc/mounts 2>/dev/null
 true
 """
+_WEIGH = """
+[ ! -d "/sys/fs/cgroup/p4fleet.slice/$1" ] || systemctl set-property --runtime --no-ask-password "$1" "CPUWeight=$2"
+"""
+
+
+def weighing(switch_id: str, millicores: int) -> list[str]:
+    """A command for the node. Between scopes, nice values count for nothing. A whole CPU has the usual weight, 100."""
+    return ["sh", "-c", _WEIGH, "p4fleet", f"p4fleet-{switch_id}.scope", str(max(millicores // 10, 1))]
 
 
 def leaving(switch_id: str, command: Sandboxed) -> list[str]:

@@ -27,10 +27,13 @@ from p4fleet_api.server.tasks import ends_within, uninterrupted
 _COMMAND_SECONDS = 30
 
 
-def renice(leader: int, nice: int) -> None:
-    with suppress(OSError):
+def renice(leader: int, nice: int) -> bool:
+    try:
         os.setpriority(os.PRIO_PGRP, leader, nice)
         Path(f"/proc/{leader}/autogroup").write_text(str(nice))
+    except OSError as error:
+        return not isinstance(error, BlockingIOError)
+    return True
 
 
 def _stamps_under(path: str, above: tuple[tuple[int, int], ...] = ()) -> Iterator[FileStamp]:
@@ -168,8 +171,8 @@ class LocalHost(Host):
     async def own_addresses(self) -> set[str]:
         return self._addresses
 
-    async def renice(self, leader: int, nice: int) -> None:
-        renice(leader, nice)  # With no command to start, which would queue behind the very switch.
+    async def renice(self, leader: int, nice: int) -> bool:
+        return renice(leader, nice)  # With no command to start, which would queue behind the very switch.
 
     async def until_gone(
         self, pid: int, is_alive: Callable[[], Awaitable[bool]], longest_pause: float

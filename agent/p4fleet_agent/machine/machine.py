@@ -20,6 +20,7 @@ from p4fleet_agent.ports.pci import probe_order
 from p4fleet_agent.settings import Settings
 from p4fleet_agent.switches.launch import Launcher
 from p4fleet_agent.switches.roster import Roster
+from p4fleet_agent.switches.shares import keep_shares
 from p4fleet_api.model import digest
 from p4fleet_api.resources.node import NodeSpec, NodeStatus, Port
 from p4fleet_api.server.precedence import Precedence
@@ -76,7 +77,7 @@ class Machine:
         ports, hardware = self.ports, self.ports.hardware
         faults = {port: ports.fault(port) for port in ports.named}
         awaited = {
-            port for share in self.switches.shares() for port in share.ports if ports.has_just_gone(port)
+            port for claim in self.switches.claims() for port in claim.ports if ports.has_just_gone(port)
         }
         problems = [f"port {port}: {fault}" for port, fault in faults.items() if fault]
         problems += [f"CPU {cpu} is not online" for cpu in self._named_cpus if cpu not in hardware.cpus]
@@ -97,7 +98,9 @@ class Machine:
         )
 
     async def run(self) -> None:
-        await until_first_ends(self._keep_looking(), self.launcher.spares.run())
+        await until_first_ends(
+            self._keep_looking(), self.launcher.spares.run(), keep_shares(self.host, self.switches)
+        )
 
     async def _keep_looking(self) -> None:
         ports = self.ports

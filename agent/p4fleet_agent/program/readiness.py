@@ -72,6 +72,8 @@ class Readiness:
         """Returns whether all is well."""
         node, report, release = self._node, self._report, switch.release
         rollback, generation = report.status.rollback, release.generation
+        if report.status.cpus != list(switch.cpus):  # Those of a share change as other switches come and go.
+            report.set(cpus=list(switch.cpus))
         if down := switch.pci_without_carrier + node.without_carrier(release.ports):
             message = f"no carrier on {', '.join(down)}; check the cable and the other end"
             report.condition(READY, False, Reason.NO_CARRIER, message, generation)

@@ -105,7 +105,7 @@ class Launcher:
             direct=direct,
             indexes={name: node.links[name].number for name in release.ports if name in node.links},
             cpus=cpus,
-            polls=driver.polls,
+            polls=driver.polls and not release.resources.is_share,
         )
         shape = Shape.of(driver, launch, node.hardware.numa_cpus(cpus))
         process = await self.spares.launch(shape, artifact, command, record, logs) if shape else None
@@ -147,6 +147,7 @@ class Launcher:
         with suppress(NoAnswer):
             is_open = await (await switch.channel()).is_open()
         switch.state = State.FORWARDING if is_open else State.STARTING
+        self.roster.wake()
 
     async def prepare(self, switch: Switch, logs: Logs) -> None:
         """Lays its patches while it starts, and waits for its first answer."""
@@ -179,6 +180,7 @@ class Launcher:
         await joining.open_ports(self.ports, switch)
         for other in others:
             other.state = State.DRAINING
+        self.roster.wake()
         if switch.process.record.polls and self._settings.polling_nice:
             await self.host.renice(switch.process.pid, self._settings.polling_nice)
 

@@ -7,12 +7,13 @@ from p4fleet_agent.hosts.hardware import Memory
 from p4fleet_agent.ports.pci import is_pci
 from p4fleet_agent.switches.roster import Roster
 from p4fleet_api.model import MIB, amount
+from p4fleet_api.resources.program_spec import cores_text
 from p4fleet_api.resources.program_status import Release
 
 
 @dataclass(frozen=True)
 class Room:
-    cores: int
+    millicores: int
     memory: int
     hugepages: int
     direct: Collection[str] = ()  # The kernel ports that are, or would be, opened by a switch itself.
@@ -30,27 +31,30 @@ class Room:
 
     def shortage(self, new: Release) -> str | None:
         wanted = new.resources
-        for what, needed, free, unit, suffix in (
-            ("CPUs", wanted.cores, self.cores, 1, ""),
-            ("memory", amount(wanted.memory), self.memory, MIB, "Mi"),
-            ("hugepages", amount(wanted.hugepages), self.hugepages, MIB, "Mi"),
+        for what, needed, free, text in (
+            ("CPUs", wanted.millicores, self.millicores, cores_text),
+            ("memory", amount(wanted.memory), self.memory, _bytes_text),
+            ("hugepages", amount(wanted.hugepages), self.hugepages, _bytes_text),
         ):
             if needed > max(free, 0):
-                figures = f"{needed // unit}{suffix} needed, {max(free, 0) // unit}{suffix} free"
-                return f"the node had no room for both ({what}: {figures})"
+                return f"the node had no room for both ({what}: {text(needed)} needed, {text(max(free, 0))} free)"
         return None
+
+
+def _bytes_text(size: int, /) -> str:
+    return f"{size // MIB}Mi"
 
 
 def room_for(roster: Roster, direct_ports: Collection[str], uid: str, memory: Memory) -> Room:
     """A switch may use all the memory that it asked for, and one that starts has yet to take any."""
-    shares = roster.shares()
-    starting = [each.resources for each in shares if each.is_starting]
-    others = [each for each in shares if each.uid != uid]
+    claims = roster.claims()
+    starting = [each.resources for each in claims if each.is_starting]
+    others = [each for each in claims if each.uid != uid]
     opened = (patch.port for each in roster.of(uid) for patch in each.patches if not patch.outer)
     return Room(
-        cores=len(roster.free_cpus()),
+        millicores=roster.free_millicores(),
         memory=min(
-            memory.total - sum(amount(each.resources.memory) for each in shares),
+            memory.total - sum(amount(each.resources.memory) for each in claims),
             memory.available - sum(amount(each.memory) for each in starting),
         ),
         hugepages=memory.free_hugepages - sum(amount(each.hugepages) for each in starting),

@@ -10,12 +10,12 @@ from p4fleet_agent.switches.switch import State, Switch
 from p4fleet_api.resources.program_spec import Resources
 
 
-class Share(NamedTuple):
+class Claim(NamedTuple):
     """What one switch takes of the machine."""
 
     uid: str  # Its program's.
     ports: Collection[str]
-    cpus: Sequence[int]
+    cpus: Sequence[int]  # With a share, only the one that it starts on.
     resources: Resources
     is_starting: bool = True
 
@@ -24,8 +24,8 @@ class Roster:
     def __init__(self, cpus: Callable[[], Sequence[int]]) -> None:
         self._cpus = cpus
         self._switches: list[Switch] = []
-        self._claims: list[Share] = []  # For switches that are being launched.
-        self._freed = asyncio.Event()
+        self._launching: list[Claim] = []
+        self.changed = asyncio.Event()  # A new one takes its place whenever it is set.
 
     def __iter__(self) -> Iterator[Switch]:
         return iter(list(self._switches))
@@ -40,12 +40,12 @@ class Roster:
         """While the ports move from one switch to the next, it is still the older."""
         return next((each for each in self.of(uid) if each.state == State.FORWARDING), None)
 
-    def shares(self) -> list[Share]:
-        return self._claims + [
-            Share(
+    def claims(self) -> list[Claim]:
+        return self._launching + [
+            Claim(
                 each.uid,
                 each.process.record.ports,
-                each.cpus,
+                each.process.record.cpus,
                 each.release.resources,
                 each.state == State.STARTING,
             )
@@ -53,8 +53,13 @@ class Roster:
         ]
 
     def free_cpus(self) -> list[int]:
-        taken = Counter(cpu for share in self.shares() for cpu in share.cpus)
+        """Those that no switch has to itself. The switches with a share run on them."""
+        taken = Counter(cpu for each in self.claims() if not each.resources.is_share for cpu in each.cpus)
         return list((Counter(self._cpus()) - taken).elements())
+
+    def free_millicores(self) -> int:
+        shares = (each.resources.millicores for each in self.claims() if each.resources.is_share)
+        return 1000 * len(self.free_cpus()) - sum(shares)
 
     def add(self, switch: Switch) -> None:
         self._switches.append(switch)
@@ -64,8 +69,8 @@ class Roster:
         self.wake()
 
     def wake(self) -> None:
-        self._freed.set()
-        self._freed = asyncio.Event()
+        self.changed.set()
+        self.changed = asyncio.Event()
 
     @asynccontextmanager
     async def claim(
@@ -76,14 +81,18 @@ class Roster:
         The controller may give away a port before its last switch has ended, or a CPU that a swap has
         borrowed. Here the next program waits.
         """
-        while len(free := self.free_cpus()) < resources.cores or any(
-            share.uid != uid and port in share.ports for share in self.shares() for port in ports
+        while self.free_millicores() < resources.millicores or any(
+            each.uid != uid and port in each.ports for each in self.claims() for port in ports
         ):
-            await self._freed.wait()
-        cpus = tuple(sorted(free, key=lambda cpu: cpu not in near)[: resources.cores])
-        self._claims.append(claim := Share(uid, ports, cpus, resources))
+            await self.changed.wait()
+        users = Counter(cpu for each in self.claims() for cpu in each.cpus)
+        free = sorted(self.free_cpus(), key=lambda cpu: (cpu not in near, users[cpu]))
+        self._launching.append(
+            claim := Claim(uid, ports, cpus := tuple(free[: resources.own_cpus or 1]), resources)
+        )
+        self.wake()
         try:
             yield cpus
         finally:
-            self._claims.remove(claim)
+            self._launching.remove(claim)
             self.wake()

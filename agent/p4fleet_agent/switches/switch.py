@@ -49,6 +49,8 @@ class Switch:
     indexes: dict[str, int] = field(init=False)  # Of the node's interfaces, when they were taken for it.
     checked_at: float = field(default_factory=time.monotonic)  # When its patches were last seen to be whole.
     pci_without_carrier: list[str] = field(default_factory=list)
+    shared_cpus: tuple[int, ...] = ()  # If it has a share: those that it has been spread over.
+    is_weighted: bool = False  # Likewise: whether the kernel knows its share.
 
     def __post_init__(self) -> None:
         self.indexes = dict(self.process.record.indexes)
@@ -64,7 +66,7 @@ class Switch:
 
     @property
     def cpus(self) -> tuple[int, ...]:
-        return self.process.record.cpus
+        return self.shared_cpus or self.process.record.cpus
 
     @property
     def forwarded_for(self) -> float:

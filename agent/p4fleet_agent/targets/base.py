@@ -80,7 +80,8 @@ class Launch:
 
     @property
     def environment(self) -> dict[str, str]:
-        return {"P4FLEET_CHANNEL": CHANNEL, "P4FLEET_FIRST_PORT": str(self.first_port)}
+        sharing = {"P4FLEET_SHARES_CPU": "1"} if self.resources.is_share else {}
+        return {"P4FLEET_CHANNEL": CHANNEL, "P4FLEET_FIRST_PORT": str(self.first_port), **sharing}
 
     @property
     def has_hugepages(self) -> bool:
@@ -109,7 +110,7 @@ class Driver(ABC):
     """One kind of switch."""
 
     reads: tuple[str, ...]  # The files of an artifact that describe its program.
-    polls = False  # Whether the switch takes all of its cores even when idle.
+    polls = False  # Whether the switch takes all of its cores even when idle, unless it has only a share.
 
     @abstractmethod
     def command(self, launch: Launch) -> Sandboxed:

@@ -27,8 +27,8 @@ def combine(node: Node | None, p4node: P4Node | None, alive: bool) -> Node | Non
     if p4node is None:
         return node
     report = p4node.status
-    cores, memory, hugepages = (
-        min(max(each, 0), MAX_AMOUNT) for each in (report.cores, report.memory, report.hugepages)
+    millicores, memory, hugepages = (
+        min(max(each, 0), MAX_AMOUNT) for each in (report.cores * 1000, report.memory, report.hugepages)
     )
     if node is None and p4node.spec.ssh:
         name = p4node.metadata.name
@@ -36,10 +36,10 @@ def combine(node: Node | None, p4node: P4Node | None, alive: bool) -> Node | Non
             name=name,
             labels={"kubernetes.io/hostname": name, **p4node.metadata.labels},
             allocatable={
-                "cpu": cores * 1000,
+                "cpu": millicores,
                 "memory": memory,
                 "hugepages-2Mi": hugepages,
-                "pods": cores,
+                "pods": millicores,  # As many as the smallest shares would make.
             },
             taints=tuple(Taint(each.key, each.value, each.effect) for each in p4node.spec.taints or ()),
             runs_pods=False,
@@ -48,7 +48,7 @@ def combine(node: Node | None, p4node: P4Node | None, alive: bool) -> Node | Non
         return None
     return replace(
         node,
-        allocatable={**node.allocatable, CORES: cores, PORTS: len(report.ports)},
+        allocatable={**node.allocatable, CORES: millicores, PORTS: len(report.ports)},
         offer=SwitchOffer(
             p4node.agent, alive, frozenset(report.compilers), tuple(report.ports), frozenset(report.cached)
         ),

@@ -162,8 +162,8 @@ def _bytes(quantity: int | str) -> int | None:
 def switch_requests(resources: Resources, ports: int) -> dict[str, int]:
     requests = {
         PORTS: ports,
-        CORES: resources.cores,
-        "cpu": resources.cores * 1000,
+        CORES: resources.millicores,
+        "cpu": resources.millicores,
         "memory": _bytes(resources.memory),
         "hugepages-2Mi": _bytes(resources.hugepages),
         "pods": 1,

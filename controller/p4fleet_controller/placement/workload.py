@@ -9,6 +9,7 @@ from p4fleet_controller.placement.selectors import Labels, NodeTerm, PeerSelecto
 from p4fleet_controller.placement.storage import ClaimKey
 
 # Resources are named as in Kubernetes, with cpu in millicores. These two are a switch's own.
+# In millicores too. A share is below 1,000, so where there is one, some CPU is no switch's own.
 CORES = "p4fleet.io/cores"
 PORTS = "p4fleet.io/ports"
 

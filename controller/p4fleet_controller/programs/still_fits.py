@@ -31,7 +31,7 @@ def _is_crowded_out(program: P4Program, node: Node, watches: Watches) -> bool:
 
     left = node.allocatable[CORES]
     for each in sorted(watches.programs_on[node.name], key=rank):
-        cores = each.status.grant.resources.cores if each.status.grant else 0
+        cores = each.status.grant.resources.millicores if each.status.grant else 0
         if each.metadata.uid == program.metadata.uid:
             return cores > left
         left -= cores if cores <= left else 0

@@ -139,10 +139,10 @@ spec:
                 properties:
                   cores:
                     default: 1
-                    description: CPUs that the switch gets to itself.
-                    maximum: 128
-                    minimum: 1
-                    type: integer
+                    description: CPUs that the switch gets to itself; or a share, such as 100m, of those that no
+                      switch has to itself.
+                    maxLength: 32
+                    x-kubernetes-int-or-string: true
                   memory:
                     default: 512Mi
                     description: Ordinary memory. Without hugepages, this is DPDK's heap.
@@ -155,6 +155,8 @@ spec:
                     x-kubernetes-int-or-string: true
                 type: object
                 x-kubernetes-validations: &id009
+                - message: cores must be a whole number from 1 to 128, or a share of one CPU, such as 100m
+                  rule: self.cores == 1 || string(self.cores).matches('^(([1-9][0-9]?|1[01][0-9]|12[0-8])(000m)?|[1-9][0-9]{0,2}m|0[.][0-9]{0,2}[1-9]0*)$')
                 - message: memory must be a quantity of at least 64Mi, such as 512Mi or 2Gi
                   rule: self.memory == '512Mi' || string(self.memory).matches('^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$')
                     && isQuantity(string(self.memory)) && !quantity(string(self.memory)).isLessThan(quantity('64Mi'))
@@ -934,10 +936,10 @@ spec:
                       resources:
                         properties:
                           cores:
-                            description: CPUs that the switch gets to itself.
-                            maximum: 128
-                            minimum: 1
-                            type: integer
+                            description: CPUs that the switch gets to itself; or a share, such as 100m, of those
+                              that no switch has to itself.
+                            maxLength: 32
+                            x-kubernetes-int-or-string: true
                           memory:
                             description: Ordinary memory. Without hugepages, this is DPDK's heap.
                             maxLength: 32
@@ -1018,10 +1020,10 @@ spec:
                       resources:
                         properties:
                           cores:
-                            description: CPUs that the switch gets to itself.
-                            maximum: 128
-                            minimum: 1
-                            type: integer
+                            description: CPUs that the switch gets to itself; or a share, such as 100m, of those
+                              that no switch has to itself.
+                            maxLength: 32
+                            x-kubernetes-int-or-string: true
                           memory:
                             description: Ordinary memory. Without hugepages, this is DPDK's heap.
                             maxLength: 32
@@ -1093,10 +1095,10 @@ spec:
                   resources:
                     properties:
                       cores:
-                        description: CPUs that the switch gets to itself.
-                        maximum: 128
-                        minimum: 1
-                        type: integer
+                        description: CPUs that the switch gets to itself; or a share, such as 100m, of those that
+                          no switch has to itself.
+                        maxLength: 32
+                        x-kubernetes-int-or-string: true
                       memory:
                         description: Ordinary memory. Without hugepages, this is DPDK's heap.
                         maxLength: 32
@@ -1149,10 +1151,10 @@ spec:
                   resources:
                     properties:
                       cores:
-                        description: CPUs that the switch gets to itself.
-                        maximum: 128
-                        minimum: 1
-                        type: integer
+                        description: CPUs that the switch gets to itself; or a share, such as 100m, of those that
+                          no switch has to itself.
+                        maxLength: 32
+                        x-kubernetes-int-or-string: true
                       memory:
                         description: Ordinary memory. Without hugepages, this is DPDK's heap.
                         maxLength: 32

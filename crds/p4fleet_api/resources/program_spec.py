@@ -1,11 +1,12 @@
 """What a P4Program asks for."""
 
+import re
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import ConfigDict, Field, WithJsonSchema
+from pydantic import AfterValidator, ConfigDict, Field, WithJsonSchema
 
 from p4fleet_api import names
-from p4fleet_api.model import MIB, Model, ObjectName, Quantity, rules
+from p4fleet_api.model import MIB, Model, ObjectName, Quantity, amount, rules
 from p4fleet_api.resources.affinity import Affinity, Toleration
 
 DEFAULT_COMMAND = "./t4p4s.sh model=v1model"
@@ -18,6 +19,8 @@ MAX_PRIORITY = 65535
 _DEFAULT_MEMORY, _DEFAULT_HUGEPAGES = "512Mi", "0"
 # Kubernetes's own parser reads a bare "Mi" as 0, and takes minutes over a long exponent.
 _QUANTITY = "^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$"
+_CORES = "^(([1-9][0-9]?|1[01][0-9]|12[0-8])(000m)?|[1-9][0-9]{0,2}m|0[.][0-9]{0,2}[1-9]0*)$"
+_CORES_ADVICE = "cores must be a whole number from 1 to 128, or a share of one CPU, such as 100m"
 _NODE_PORTS = "(has(self.ports) ? size(self.ports) : has(self.portCount) ? self.portCount : 2)"
 Written = Annotated[Any, WithJsonSchema({"x-kubernetes-preserve-unknown-fields": True})]
 PortName = Annotated[str, Field(min_length=1, max_length=32)]
@@ -28,6 +31,16 @@ def _quantity_rule(field: str, default: str, test: str, message: str) -> tuple[s
     text = f"string(self.{field})"
     checked = f"{text}.matches('{_QUANTITY}') && isQuantity({text}) && {test.format(q=f'quantity({text})')}"
     return f"self.{field} == '{default}' || {checked}", message
+
+
+def _checked_cores(cores: int | str) -> int | str:
+    if not re.fullmatch(_CORES, str(cores)):
+        raise ValueError(_CORES_ADVICE)
+    return cores
+
+
+def cores_text(millicores: int, /) -> str:
+    return f"{millicores}m" if millicores % 1000 else str(millicores // 1000)
 
 
 class ConfigMapRef(Model):
@@ -63,6 +76,7 @@ class Source(Model):
 class Resources(Model):
     model_config = ConfigDict(
         json_schema_extra=rules(
+            (f"self.cores == 1 || string(self.cores).matches('{_CORES}')", _CORES_ADVICE),
             _quantity_rule(
                 "memory",
                 _DEFAULT_MEMORY,
@@ -78,12 +92,24 @@ class Resources(Model):
         )
     )
 
-    cores: int = Field(1, ge=1, le=128)
-    """CPUs that the switch gets to itself."""
+    cores: Annotated[Quantity, AfterValidator(_checked_cores)] = 1
+    """CPUs that the switch gets to itself; or a share, such as 100m, of those that no switch has to itself."""
     memory: Quantity = _DEFAULT_MEMORY
     """Ordinary memory. Without hugepages, this is DPDK's heap."""
     hugepages: Quantity = _DEFAULT_HUGEPAGES
     """Bytes of 2 MiB pages. If any, they are DPDK's heap."""
+
+    @property
+    def millicores(self) -> int:
+        return amount(self.cores, 1000)
+
+    @property
+    def own_cpus(self) -> int:
+        return self.millicores // 1000
+
+    @property
+    def is_share(self) -> bool:
+        return not self.own_cpus
 
 
 class WeightedAction(Model):
