@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from p4fleet_agent.p4.entities import InitialValue
 from p4fleet_agent.p4.p4info import Array, P4Info, Table
 from p4fleet_agent.state.carrying import Carry
 from p4fleet_agent.state.donors import Counts, Running, SavedDonor, shapes_of
@@ -41,10 +42,12 @@ class NewSwitch:
         return Counters({}, {}, Counter(ringFull=self._ring_full), set())
 
 
-def losses_of(switch, info=INFO, deleted=()):
+def losses_of(switch, info=INFO, deleted=(), initial=(), donor=DONOR):
     held = {key: f"line of {key}" for key in ("kept", "deleted")}
-    holdings = SimpleNamespace(encoder=SimpleNamespace(info=info), line_by_key=lambda table: held)
-    carry = Carry(DONOR, Running(switch, holdings))
+    holdings = SimpleNamespace(
+        encoder=SimpleNamespace(info=info), line_by_key=lambda table: held, all=lambda kind: initial
+    )
+    carry = Carry(donor, Running(switch, holdings))
 
     async def hand_over():
         await carry.prepare()
@@ -67,6 +70,15 @@ def test_a_register_that_has_changed_is_named_and_the_others_are_carried(change,
         "register next 0 8 0",
         "register next 2 1 b",
     ]
+
+
+def test_of_the_manifests_initial_values_only_an_edited_one_wins_over_the_donors_cell():
+    donor = DONOR.but(shapes=[each.but(initial={1: "5", 2: "5"}) for each in DONOR.shapes])
+    losses_of(
+        switch := NewSwitch(), initial=[InitialValue(SEEN, 1, 5), InitialValue(NEXT, 2, 6)], donor=donor
+    )
+    last = {line.split()[1]: line for line in switch.lines if line.startswith("register")}
+    assert last == {"seen": "register seen 1 1 a", "next": "register next 2 1 6"}
 
 
 def test_a_hold_that_has_expired_is_a_loss_and_so_are_frames_that_found_no_room():

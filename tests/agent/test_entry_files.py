@@ -94,7 +94,7 @@ def test_groups_and_sessions_are_the_same_in_both_formats():
         "clone_session_entries": [{"clone_session_id": 5, "replicas": [{"egress_port": 3, "instance": 0}]}],
     }
     for written in (read_entries("f", commands), read_entries("f", json.dumps(runtime))):
-        copies = [(each.id, tuple(one[:2] for one in each.replicas)) for _, each in written.copies]
+        copies = [(each.id, tuple(one[:2] for one in each.replicas)) for _, each in written.settings]
         assert copies == [(1, ((1, 7), (2, 7))), (5, ((3, 0),))]
 
 
@@ -123,8 +123,8 @@ def test_groups_and_sessions_are_the_same_in_both_formats():
         (
             "cli",
             "table_clear In.routes",
-            "register_write r 0 1",
-            'f:3: p4fleet cannot apply "register_write"',
+            "register_read r 0",
+            'f:3: p4fleet cannot apply "register_read"',
         ),
         ("cli", "table_clear In.routes", "table_add routes drop 10.9.9.9/32", "f:3: duplicate key: f:2"),
         (

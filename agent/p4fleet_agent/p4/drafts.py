@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from p4fleet_agent.p4.entities import Group, GroupId, MemberId, Session
+from p4fleet_agent.p4.entities import Group, GroupId, MemberId, QueueLimit, Rates, Session
 from p4fleet_api.resources.program_spec import TableEntry
 
 Values = Mapping[str, object] | Sequence[object]  # By name, or in the program's order.
@@ -49,7 +49,28 @@ class ProfileDraft:
 
 
 @dataclass(frozen=True)
+class MeterDraft:
+    place: str
+    meter: str
+    cell: int | None  # None means all. For a direct meter, it is the handle of an entry.
+    rates: Rates
+
+
+@dataclass(frozen=True)
+class RegisterDraft:
+    place: str
+    register: str
+    cell: int
+    value: object
+
+
+@dataclass(frozen=True)
 class Drafts:
     entries: list[EntryDraft] = field(default_factory=list)
-    copies: list[tuple[str, Group | Session]] = field(default_factory=list)  # Each after its place.
+    settings: list[tuple[str, Group | Session | QueueLimit]] = field(
+        default_factory=list
+    )  # After their places.
     in_profiles: list[ProfileDraft] = field(default_factory=list)
+    cells: list[MeterDraft | RegisterDraft] = field(
+        default_factory=list
+    )  # Of two for one cell, the later counts.

@@ -99,11 +99,11 @@ class ActionGroup:
 
 
 class Rates(NamedTuple):
-    """In the meter's unit, and that a second."""
+    """In the meter's unit, and that a second. Only simple_switch_CLI's commands give rates that are not whole."""
 
-    committed_rate: int
+    committed_rate: float
     committed_burst: int
-    peak_rate: int
+    peak_rate: float
     peak_burst: int
 
 
@@ -119,6 +119,15 @@ class CounterCell:
 class RegisterCell:
     register: Array
     index: int | None
+    value: int
+
+
+@dataclass(frozen=True)
+class InitialValue:
+    """What a register's cell has where it would otherwise start at 0. Only a manifest gives one."""
+
+    register: Array
+    index: int
     value: int
 
 
@@ -168,6 +177,15 @@ class Session:
 
 
 @dataclass(frozen=True)
+class QueueLimit:
+    """Of the egress queues. Where two apply, the one with the longer scope does."""
+
+    kind: str  # "depth" in frames, or "rate" in frames a second. A rate of 0 is no limit.
+    scope: tuple[int, ...]  # Empty for all queues, a port, or a port and a priority.
+    value: int
+
+
+@dataclass(frozen=True)
 class CpuPort:
     number: int
 
@@ -183,7 +201,19 @@ class DigestConfig:
 
 
 # Each of these has a record.
-Stored = Entry | Member | ActionGroup | EntryMeter | MeterCell | Group | Session | CpuPort | DigestConfig
+Stored = (
+    Entry
+    | Member
+    | ActionGroup
+    | EntryMeter
+    | MeterCell
+    | Group
+    | Session
+    | CpuPort
+    | DigestConfig
+    | QueueLimit
+    | InitialValue
+)
 Cell = EntryCounts | CounterCell | RegisterCell  # Frames change these too.
 Entity = Stored | Cell | EntryKey
 

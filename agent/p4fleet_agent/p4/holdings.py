@@ -7,7 +7,7 @@ gives. What the manifest gives, a client can read, but neither change nor delete
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
 from copy import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, Self, TypeVar, assert_never
 
@@ -23,8 +23,10 @@ from p4fleet_agent.p4.entities import (
     EntryKey,
     EntryMeter,
     Group,
+    InitialValue,
     Member,
     MeterCell,
+    QueueLimit,
     Refusal,
     Session,
     Stored,
@@ -171,14 +173,11 @@ class Holdings:
             case EntryKey(match=None):
                 self._set(self.clients, slot, None, edit)
             case MeterCell():
-                for index in rules.indexes(entity.meter, entity.index):
-                    cell = replace(entity, index=index)
-                    self._set(
-                        self.clients,
-                        self._slot(records.key_of(cell), cell),
-                        cell if cell.rates else None,
-                        edit,
-                    )
+                cells = {records.key_of(each): each for each in rules.each_cell(entity)}
+                for key, cell in cells.items():
+                    self._check_owner(key, change, cell)
+                for key, cell in cells.items():
+                    self._set(self.clients, self._slot(key, cell), cell if cell.rates else None, edit)
             case EntryMeter():
                 self._check_fit(slot, entity)
                 self._set(self.clients, slot, entity if entity.rates else None, edit)
@@ -191,6 +190,8 @@ class Holdings:
                 | Session()
                 | DigestConfig()
                 | CpuPort()
+                | QueueLimit()
+                | InitialValue()
             ):
                 self._update_keyed(slot, change, entity, edit)
             case _:
@@ -209,7 +210,9 @@ class Holdings:
         if change == Change.DELETE or isinstance(entity, EntryKey):
             self._references.check_unused(slot.key)
             if isinstance(entity, Entry | EntryKey) and entity.table.meter:
-                self.forget(records.key_of(EntryMeter(EntryKey(*entity[:3]), None)), edit)
+                meter = EntryMeter(EntryKey(*entity[:3]), None)
+                self._check_owner(records.key_of(meter), change, meter)
+                self.forget(records.key_of(meter), edit)
             self._set(self.clients, slot, None, edit, DELETED if slot.key in self._own else None)
         else:
             if isinstance(entity, ActionGroup) and (self.find(entity) or entity).max_size != entity.max_size:

@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 
 from p4fleet_agent.errors import InvalidEntry
-from p4fleet_agent.p4 import records
-from p4fleet_agent.p4.drafts import Drafts, EntryDraft, ProfileDraft
+from p4fleet_agent.p4 import handles, records, resolve, rules
+from p4fleet_agent.p4.drafts import Drafts, EntryDraft, MeterDraft, ProfileDraft, RegisterDraft
 from p4fleet_agent.p4.encoder import Encoder
 from p4fleet_agent.p4.entities import (
     MAX_PRIORITY,
@@ -16,6 +17,7 @@ from p4fleet_agent.p4.entities import (
     Group,
     Member,
     MemberId,
+    MeterCell,
     OneShot,
     Refusal,
     Replica,
@@ -27,7 +29,6 @@ from p4fleet_agent.p4.formats.file import EntryFile
 from p4fleet_agent.p4.holdings import Holdings
 from p4fleet_agent.p4.names import Names
 from p4fleet_agent.p4.p4info import P4Info
-from p4fleet_agent.p4.resolve import entry_of, member_or_group_of
 from p4fleet_api.resources.program_spec import ProgramSpec, Replicated
 
 Placed = tuple[str, Stored]  # After where it was written.
@@ -41,7 +42,28 @@ def holdings_of(
     filed = read_entries(file.name, file.text()) if file else Drafts()
     cpu_port = [] if spec.cpu_port is None else [("cpuPort", CpuPort(spec.cpu_port))]
     placed = entities_of(encoder.info, filed, drafts_in(spec), near_the_top=is_version_1)
-    return holdings_with(encoder, [*(map(_unscoped, placed) if is_version_1 else placed), *cpu_port])
+    holdings = holdings_with(encoder, [*(map(_unscoped, placed) if is_version_1 else placed), *cpu_port])
+    _add_cells(holdings, filed.cells)
+    return holdings
+
+
+def _add_cells(holdings: Holdings, drafts: Sequence[MeterDraft | RegisterDraft]) -> None:
+    """After the entries, as the cells of a direct meter are theirs."""
+    info = holdings.encoder.info
+    entries_of = cache(lambda table: handles.by_handle(holdings.all(Entry, table), ()) if table else {})
+    for draft in drafts:
+        try:
+            if info.unsupported:
+                raise ValueError(info.unsupported)
+            if isinstance(draft, RegisterDraft):
+                holdings.add_to_manifest(resolve.value_of(draft, info))
+                continue
+            meter, table = resolve.array_in(draft.meter, info, "meter")
+            for rates in resolve.rates_of(draft, meter, table, entries_of(table)):
+                for cell in rules.each_cell(rates) if isinstance(rates, MeterCell) else [rates]:
+                    holdings.add_to_manifest(cell)
+        except (ValueError, Refusal) as error:
+            raise InvalidEntry(f"{draft.place}: {error}") from None
 
 
 def _unscoped(placed: Placed) -> Placed:
@@ -68,9 +90,9 @@ def drafts_in(spec: ProgramSpec) -> Drafts:
         [EntryDraft.of(f"tableEntries[{n}]", each) for n, each in enumerate(spec.table_entries or ())]
     )
     for n, each in enumerate(spec.multicast_groups or ()):
-        drafts.copies.append((f"multicastGroups[{n}]", Group(each.id, _replicas(each))))
+        drafts.settings.append((f"multicastGroups[{n}]", Group(each.id, _replicas(each))))
     for n, each in enumerate(spec.clone_sessions or ()):
-        drafts.copies.append((f"cloneSessions[{n}]", Session(each.id, _replicas(each))))
+        drafts.settings.append((f"cloneSessions[{n}]", Session(each.id, _replicas(each))))
     return drafts
 
 
@@ -88,7 +110,7 @@ def entities_of(info: P4Info, *layers: Drafts, near_the_top: bool = False) -> li
     for layer in layers:
         resolved = list(_resolved(info, layer))
         is_cli = {each.place for each in layer.entries if each.dialect == "cli" and not near_the_top}
-        own = _without_repeats([*(_lowered(resolved, is_cli) if is_cli else resolved), *layer.copies])
+        own = _without_repeats([*(_lowered(resolved, is_cli) if is_cli else resolved), *layer.settings])
         replaced = {_identity(entity) for _, entity in own} if placed else ()
         placed = [each for each in placed if not replaced or _identity(each[1]) not in replaced] + own
     return list(_through_profiles(placed)) if info.profiles else placed
@@ -103,9 +125,9 @@ def _resolved(info: P4Info, layer: Drafts) -> Iterator[Placed]:
             raise InvalidEntry(info.unsupported)
         try:
             if isinstance(draft, ProfileDraft):
-                yield draft.place, member_or_group_of(draft, info.profiles, names)
+                yield draft.place, resolve.member_or_group_of(draft, info.profiles, names)
                 continue
-            entry = entry_of(draft, info.tables, names)
+            entry = resolve.entry_of(draft, info.tables, names)
         except ValueError as error:
             raise InvalidEntry(f"{draft.place}: {error}") from None
         if draft.default and draft.dialect in ("cli", "stf"):  # Of such commands, the last counts.

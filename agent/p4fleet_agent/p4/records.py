@@ -10,6 +10,8 @@ A record is a key and its value, each the text of a JSON list:
     ["meter", NAME, INDEX]                        likewise
     ["group", ID], ["session", ID]                [[[PORT, INSTANCE, IN-BYTES]...], MAX-BYTES]
     ["digest", NAME]                              [TIMEOUT-NS, LIST-SIZE, ACK-TIMEOUT-NS]
+    ["register", NAME, INDEX]                     [INITIAL-VALUE]
+    ["queue", "depth" or "rate", PORT, PRIORITY]  [VALUE]; the key may end before the priority or the port
     ["cpuPort", 0]                                [NUMBER]
 
 A default is an entry with no field. In the place of an entry's action and its parameters may stand null and
@@ -34,10 +36,12 @@ from p4fleet_agent.p4.entities import (
     EntryMeter,
     Group,
     GroupId,
+    InitialValue,
     Member,
     MemberId,
     MeterCell,
     OneShot,
+    QueueLimit,
     Rates,
     Replica,
     Session,
@@ -73,6 +77,10 @@ def key_of(entity: Stored | EntryKey) -> str:
             return text_of(("digest", str(entity.digest)))
         case CpuPort():
             return text_of(("cpuPort", 0))
+        case InitialValue():
+            return text_of(("register", str(entity.register), entity.index))
+        case QueueLimit():
+            return text_of(("queue", entity.kind, *entity.scope))
         case _:
             assert_never(entity)
 
@@ -102,6 +110,8 @@ def value_of(entity: Stored) -> str:
             return text_of((entity.max_timeout_ns, entity.max_list_size, entity.ack_timeout_ns))
         case CpuPort():
             return text_of([entity.number])
+        case InitialValue() | QueueLimit():
+            return text_of([entity.value])
         case _:
             assert_never(entity)
 
@@ -178,6 +188,12 @@ class Fitter:
                 return DigestConfig(self._find(name, info.digests, "digest", "the program"), *value)
             case "cpuPort":
                 return CpuPort(*value)
+            case "register":
+                return InitialValue(
+                    self._find(name, info.registers, "register", "the program"), rest[0], value[0]
+                )
+            case "queue":
+                return QueueLimit(name, tuple(rest), value[0])
         raise ValueError(f"this p4fleet knows no {kind}")
 
     def entry_key(self, key: str) -> EntryKey:

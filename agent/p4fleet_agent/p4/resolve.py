@@ -6,20 +6,23 @@ from functools import partial
 from typing import TypeVar
 
 from p4fleet_agent.p4 import stf_entries, values
-from p4fleet_agent.p4.drafts import CallDraft, EntryDraft, ProfileDraft, Values
+from p4fleet_agent.p4.drafts import CallDraft, EntryDraft, MeterDraft, ProfileDraft, RegisterDraft, Values
 from p4fleet_agent.p4.entities import (
     MAX_PRIORITY,
     ActionGroup,
     Call,
     Choice,
     Entry,
+    EntryMeter,
     GroupId,
+    InitialValue,
     Member,
     MemberId,
+    MeterCell,
     OneShot,
 )
 from p4fleet_agent.p4.names import Names, find, means
-from p4fleet_agent.p4.p4info import Field, Profile, Table
+from p4fleet_agent.p4.p4info import Array, Field, P4Info, Profile, Table
 
 T = TypeVar("T")
 
@@ -66,6 +69,38 @@ def member_or_group_of(
     if isinstance(draft.content, CallDraft):
         return Member(profile, draft.id, _call(draft.content, profile, names))
     return ActionGroup(profile, draft.id, tuple((each, 1) for each in draft.content))
+
+
+def array_in(name: str, info: P4Info, kind: str) -> tuple[Array, Table | None]:
+    """A "counter" or a "meter", with its table if it is a direct one."""
+    direct = {
+        array: table for table in info.tables if (array := table.meter if kind == "meter" else table.counter)
+    }
+    found = find(name, [*(info.meters if kind == "meter" else info.counters), *direct], kind, "the program")
+    return found, direct.get(found)
+
+
+def entry_at(handle: int, entries: Mapping[int, Entry], table: Table) -> Entry:
+    if handle not in entries:
+        raise ValueError(f"table {table} has no entry with the handle {handle}")
+    return entries[handle]
+
+
+def rates_of(
+    draft: MeterDraft, meter: Array, table: Table | None, entries: Mapping[int, Entry]
+) -> list[MeterCell | EntryMeter]:
+    """`entries` are those of a direct meter's table, by their handles."""
+    if table is None:
+        return [MeterCell(meter, draft.cell, draft.rates)]
+    if not entries:
+        raise ValueError(f"the rates of meter {meter} belong to the entries of table {table}, which has none")
+    chosen = entries.values() if draft.cell is None else [entry_at(draft.cell, entries, table)]
+    return [EntryMeter(each.key, draft.rates) for each in chosen]
+
+
+def value_of(draft: RegisterDraft, info: P4Info) -> InitialValue:
+    register = find(draft.register, info.registers, "register", "the program")
+    return InitialValue(register, draft.cell, values.number(draft.value, register.bits, signed=True))
 
 
 def _with_cli_priority(draft: EntryDraft, table: Table, names: Names) -> EntryDraft:
@@ -116,10 +151,10 @@ def _by_field(
         listed = ", ".join(map(str, fields)) or "none"
         raise ValueError(f"{owner} has {len(fields)} {kind}s ({listed}), not {len(written)}")
 
-    def value_of(value: object, field: Field) -> T:
+    def read_one(value: object, field: Field) -> T:
         try:
             return read(value, field)
         except ValueError as error:
             raise ValueError(f"{kind} {field}: {error}") from None
 
-    return tuple(map(value_of, written, fields))
+    return tuple(map(read_one, written, fields))

@@ -21,10 +21,12 @@ from p4fleet_agent.p4.entities import (
     EntryMeter,
     Group,
     GroupId,
+    InitialValue,
     Member,
     MemberId,
     MeterCell,
     OneShot,
+    QueueLimit,
     Rates,
     Refusal,
     RegisterCell,
@@ -36,7 +38,7 @@ from p4fleet_agent.p4.p4info import Array, Digest, Profile
 
 _MAX_METER_CELLS = 65536  # For one update.
 _MAX_GROUP_WEIGHT = 4096
-_MAX_PORT, _MAX_INSTANCE = 510, 65535
+_MAX_PORT, _MAX_INSTANCE, _MAX_QUEUE = 510, 65535, 7
 _GROUP_IDS, _SESSION_IDS = range(1, 65536), range(32768)  # BMv2's.
 
 
@@ -57,15 +59,19 @@ def check(change: Change, entity: Entity) -> None:
             check_kept(entity.digest)
         case MeterCell():
             _check_rates(entity.rates)
-            if len(indexes(entity.meter, entity.index)) > _MAX_METER_CELLS:
-                raise Refusal(Code.RESOURCE_EXHAUSTED, f"meter {entity.meter} is too large to set whole")
+            each_cell(entity)
         case EntryMeter():
             check_direct(entity.entry, entity.entry.table.meter, "meter")
             _check_rates(entity.rates)
         case EntryCounts():
             check_direct(entity.entry, entity.entry.table.counter, "counter")
-        case CounterCell(array, index) | RegisterCell(array, index):
+        case CounterCell(array, index) | RegisterCell(array, index) | InitialValue(array, index):
             indexes(array, index)
+        case QueueLimit():
+            if any(each > most for each, most in zip(entity.scope, (_MAX_PORT, _MAX_QUEUE), strict=False)):
+                raise invalid(
+                    f"a queue has a port from 0 to {_MAX_PORT}, and a priority from 0 to {_MAX_QUEUE}"
+                )
         case CpuPort():
             pass
         case _:
@@ -199,6 +205,12 @@ def indexes(array: Array, index: int | None) -> range:
     if not 0 <= index < array.size:
         raise Refusal(Code.OUT_OF_RANGE, f"{array} has the indexes 0 to {array.size - 1}, and not {index}")
     return range(index, index + 1)
+
+
+def each_cell(rates: MeterCell) -> list[MeterCell]:
+    if len(cells := indexes(rates.meter, rates.index)) > _MAX_METER_CELLS:
+        raise Refusal(Code.RESOURCE_EXHAUSTED, f"meter {rates.meter} is too large to set whole")
+    return [MeterCell(rates.meter, index, rates.rates) for index in cells]
 
 
 def describe(entity: Stored | EntryKey) -> str:

@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager, suppress
 
 from p4fleet_agent.p4.entities import Refusal
 from p4fleet_agent.p4.p4info import Array
-from p4fleet_agent.state.cells import CELLS_PER_REQUEST
+from p4fleet_agent.state.cells import CELLS_PER_REQUEST, initial_setting, initial_values
 from p4fleet_agent.state.donors import Counts, Donor, Running, Shape, Unreadable, shapes_of
 from p4fleet_agent.switches.channel import Hold, NoAnswer
 
@@ -29,6 +29,12 @@ class Carry:
         self._carried = {(each.kind, each.name) for each in shapes_of(info) if self._fits(each)}
         self._registers: list[Array] = [
             each for each in info.registers if ("register", each.name) in self._carried
+        ]
+        had = {each.name: each.initial for each in donor.shapes if each.kind == "register"}
+        self._edited = [  # The manifest has new values for these cells, which win over the donor's.
+            initial_setting(cell)
+            for (name, index), cell in initial_values(heir.holdings).items()
+            if had.get(name, {}).get(index) != f"{cell.value:x}"
         ]
         self._copy_seconds = 0.0
         self._has_dumped = False
@@ -108,8 +114,9 @@ class Carry:
             names, afresh = [each.name for each in self._registers], not self._has_dumped
             lines.extend(f"register {each.symbol} 0 {each.size} 0" for each in self._registers if afresh)
             lines.extend(map(self._setting, await self._donor.registers(names, afresh)))
-            for first in range(0, len(lines), CELLS_PER_REQUEST):
-                await self._heir.channel.set(lines[first : first + CELLS_PER_REQUEST])
+            settings = [*lines, *self._edited]
+            for first in range(0, len(settings), CELLS_PER_REQUEST):
+                await self._heir.channel.set(settings[first : first + CELLS_PER_REQUEST])
 
         if self._registers and not await self._trying("the registers", copy):
             self._registers = []

@@ -1,6 +1,7 @@
 """Counters and registers, which are in the switch alone. Each function may raise Refusal."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import assert_never
 
 from p4fleet_agent.p4 import rules
@@ -11,6 +12,7 @@ from p4fleet_agent.p4.entities import (
     Entry,
     EntryCounts,
     EntryKey,
+    InitialValue,
     Refusal,
     RegisterCell,
 )
@@ -55,6 +57,28 @@ def setting(holdings: Holdings, cell: Cell) -> str:
             return f"hits {cell.packets} {cell.bytes} {_line_of(holdings, cell.entry)}"
         case _:
             assert_never(cell)
+
+
+def initial_values(holdings: Holdings) -> dict[tuple[str, int], InitialValue]:
+    return {(each.register.name, each.index): each for each in holdings.all(InitialValue)}
+
+
+def initial_setting(cell: InitialValue) -> str:
+    return f"register {cell.register.symbol} {cell.index} 1 {cell.value:x}"
+
+
+async def initialise(channel: Channel, holdings: Holdings, before: Holdings | None, is_in_use: bool) -> None:
+    """Gives cells the values that the manifest has for them. `before` is what the switch has held so far.
+
+    What frames and clients have written stays, but where the manifest has a new value.
+    """
+    old, new = initial_values(before) if before else {}, initial_values(holdings)
+    if is_in_use:
+        cells = [each for key, each in new.items() if old.get(key) != each]
+    else:
+        cells = [*(replace(each, value=0) for each in old.values()), *new.values()]
+    for first in range(0, len(cells), CELLS_PER_REQUEST):
+        await channel.set(list(map(initial_setting, cells[first : first + CELLS_PER_REQUEST])))
 
 
 async def read_array(channel: Channel, kind: str, array: Array, index: int | None) -> list[tuple[int, str]]:

@@ -3,6 +3,7 @@
 program/arrival.py has the third, which is a switch on another node.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from typing import Literal, Protocol
 from p4fleet_agent.p4.entities import Refusal
 from p4fleet_agent.p4.holdings import Holdings
 from p4fleet_agent.p4.p4info import Array, P4Info
-from p4fleet_agent.state.cells import CELLS_PER_REQUEST, read_array
+from p4fleet_agent.state.cells import CELLS_PER_REQUEST, initial_values, read_array
 from p4fleet_agent.switches.channel import Channel, NoAnswer
 from p4fleet_api.model import Model
 
@@ -23,13 +24,14 @@ class Unreadable(Exception):
 
 
 class Shape(Model):
-    """An array is carried if all of this is the same."""
+    """An array is carried if all of this but its initial values is the same."""
 
     kind: Literal["register", "counter", "direct counter"]
     name: str  # A direct counter goes by its table's.
     size: int
     width: str
     unreadable: str | None = None
+    initial: dict[int, str] = {}  # What the manifest gives a register's cells, in hex.
 
     def __str__(self) -> str:
         return f"{self.kind} {'of ' * (self.kind == 'direct counter')}{self.name.removeprefix('*.')}"
@@ -86,7 +88,12 @@ class Running:
 
     @property
     def shapes(self) -> list[Shape]:
-        return shapes_of(self.holdings.encoder.info)
+        initial = defaultdict[tuple[str, str], dict[int, str]](dict)
+        for (name, index), cell in initial_values(self.holdings).items():
+            initial["register", name][index] = f"{cell.value:x}"
+        return [
+            each.but(initial=initial[each.kind, each.name]) for each in shapes_of(self.holdings.encoder.info)
+        ]
 
     async def registers(self, names: Sequence[str], afresh: bool) -> list[str]:
         own = {each.name: (each.symbol, each.size) for each in self.holdings.encoder.info.registers}

@@ -10,6 +10,7 @@ from p4fleet_agent.p4 import records
 from p4fleet_agent.p4.entities import Refusal
 from p4fleet_agent.p4.holdings import Edit, Holdings
 from p4fleet_agent.p4.records import Record
+from p4fleet_agent.state import cells
 from p4fleet_agent.switches.channel import Channel
 
 T = TypeVar("T")
@@ -46,6 +47,12 @@ class Filled:
             self.holdings = manifest.copy()
             await self.write_all()
             await self.catch_up()
+
+    async def initialise(self, before: Holdings | None, is_in_use: bool) -> None:
+        try:
+            await cells.initialise(self.channel, self.holdings, before, is_in_use)
+        except Refusal as refusal:
+            raise InvalidEntry(f"the switch refused a register's value: {refusal}") from None
 
     async def fit(self, stored: Iterable[Record], beside: "Filled | None" = None) -> None:
         """Into the holdings alone."""

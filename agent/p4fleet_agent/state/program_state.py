@@ -13,7 +13,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Protocol, TypeVar
 
-from p4fleet_agent.errors import DeployError, HostError
+from p4fleet_agent.errors import DeployError, FilesLost, HostError, InvalidEntry
 from p4fleet_agent.hosts.base import Host
 from p4fleet_agent.p4.entities import Change, Code, EntryKey, Refusal, Stored
 from p4fleet_agent.p4.holdings import Edit, Holdings
@@ -76,6 +76,7 @@ class ProgramState:
 
     async def fill(self, switch: Switch, release: Release) -> None:
         """With the manifest's entities, and all that clients wrote and that fits. Raises DeployError."""
+        before = await self._manifest_in(switch, release)
         manifest = await self.manifests.load(release)
         filled = Filled(await switch.channel(), manifest, (release.entries, release.artifact))
         async with self._lock:
@@ -94,8 +95,9 @@ class ProgramState:
         try:
             await filled.fit(referred_first(unfitted), beside=self._latest)
             if switch.state == State.FORWARDING:
-                return await uninterrupted(self._refill(switch, filled, manifest))
+                return await uninterrupted(self._refill(switch, filled, manifest, before))
             await filled.write_first(manifest)
+            await filled.initialise(before, is_in_use=False)
             while len(filled.backlog) > _SHORT_BACKLOG:
                 await filled.catch_up()
         except BaseException:
@@ -104,7 +106,17 @@ class ProgramState:
         self.unfollow(self._switches.get(switch))
         self._switches[switch] = filled
 
-    async def _refill(self, switch: Switch, filled: Filled, manifest: Holdings) -> None:
+    async def _manifest_in(self, switch: Switch, wanted: Release) -> Holdings | None:
+        """With the initial values that its registers were last given, also by an earlier agent."""
+        if filled := self._switches.get(switch):
+            return filled.holdings
+        if switch.state != State.FORWARDING:
+            return None
+        with suppress(FilesLost, InvalidEntry):
+            return await self.manifests.load(switch.release)
+        return await self.manifests.load(wanted)
+
+    async def _refill(self, switch: Switch, filled: Filled, manifest: Holdings, had: Holdings | None) -> None:
         """One that forwards gets all at once, so that it never lacks an entry."""
         async with self._lock:
             await filled.fit(filled.backlog)
@@ -112,6 +124,7 @@ class ProgramState:
             if before := self._switches.get(switch):
                 before.in_doubt = True
             await filled.write_first(manifest)
+            await filled.initialise(had, is_in_use=True)
             self.unfollow(before)
             self._switches[switch] = filled
             if switch is self._in_charge:

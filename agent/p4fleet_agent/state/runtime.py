@@ -28,10 +28,12 @@ from p4fleet_agent.p4.entities import (
     EntryMeter,
     Group,
     GroupId,
+    InitialValue,
     Member,
     MeterCell,
     OneShot,
     Packet,
+    QueueLimit,
     Refusal,
     RegisterCell,
     Session,
@@ -192,11 +194,11 @@ def _check_current(filled: Filled, entity: Entity) -> None:
             _current(filled, table)
         case EntryCounts(key) | EntryMeter(key):
             _current(filled, key.table)
-        case CounterCell(array) | RegisterCell(array) | MeterCell(array):
+        case CounterCell(array) | RegisterCell(array) | MeterCell(array) | InitialValue(array):
             _current(filled, array)
         case Member(profile) | ActionGroup(profile):
             _current(filled, profile)
-        case Group() | Session() | DigestConfig() | CpuPort():
+        case Group() | Session() | DigestConfig() | CpuPort() | QueueLimit():
             pass
         case _:
             assert_never(entity)

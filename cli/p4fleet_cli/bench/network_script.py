@@ -93,7 +93,7 @@ def _commands_for(switch: Switch, program: Json) -> str:
     if not text.lstrip().startswith("{"):
         return text
     written = runtime_json.read(str(switch.entries), text)
-    for place, _ in written.copies:
+    for place, _ in written.settings:
         raise _needs_commands(place)
     return "".join(f"{_command(entry, program)}\n" for entry in written.entries)
 

@@ -1,17 +1,26 @@
-"""The commands of BMv2's simple_switch_CLI that fill a fresh switch, and the two that a packet test adds."""
+"""The commands of BMv2's simple_switch_CLI that fill a fresh switch, and the two that a packet test adds.
+
+`p4fleet write` reads its commands with the same functions. Each raises ValueError with what is wrong.
+"""
 
 import re
 from collections import Counter
+from collections.abc import Mapping
+from decimal import Decimal
 
 from p4fleet_agent.errors import InvalidEntry
 from p4fleet_agent.p4 import stf_entries, values
-from p4fleet_agent.p4.drafts import CallDraft, Drafts, EntryDraft, ProfileDraft
-from p4fleet_agent.p4.entities import Group, GroupId, MemberId, Replica, Session
+from p4fleet_agent.p4.drafts import CallDraft, Drafts, EntryDraft, MeterDraft, ProfileDraft, RegisterDraft
+from p4fleet_agent.p4.entities import GroupId, MemberId, Rates
+from p4fleet_agent.p4.formats import traffic_manager
 from p4fleet_agent.p4.formats.checked import check_count
 from p4fleet_agent.p4.names import means
 
 _COMMENT = re.compile(r"(#|//).*")
-_USAGE = {
+_RATE = re.compile(
+    r"((?:[0-9]{1,7}\.?[0-9]{0,20}|\.[0-9]{1,20})(?:[eE]-[0-9]{1,2}|[eE]\+?0*[0-5])?):([0-9]{1,18})"
+)
+USAGE = {
     "table_add": "TABLE ACTION KEY... => PARAMETER... [PRIORITY]",
     "table_set_default": "TABLE ACTION PARAMETER...",
     "table_clear": "TABLE",
@@ -20,41 +29,85 @@ _USAGE = {
     "act_prof_add_member_to_group": "PROFILE MEMBER GROUP",
     "table_indirect_add": "TABLE KEY... => MEMBER [PRIORITY]",
     "table_indirect_add_with_group": "TABLE KEY... => GROUP [PRIORITY]",
-    "mc_mgrp_create": "GROUP",
-    "mc_node_create": "INSTANCE PORT...",
-    "mc_node_associate": "GROUP NODE",
-    "mirroring_add": "SESSION PORT",
-    "mirroring_add_mc": "SESSION GROUP",
+    "meter_array_set_rates": "METER RATE:BURST RATE:BURST",
+    "meter_set_rates": "METER INDEX RATE:BURST RATE:BURST",
+    "register_write": "REGISTER INDEX VALUE",
+    **traffic_manager.USAGE,
 }
 
 
 def read(name: str, text: str) -> Drafts:
+    """Raises InvalidEntry."""
     switch = _Switch()
     for number, line in enumerate(text.split("\n"), 1):
-        spaced = " ".join(_COMMENT.sub("", line).split())
-        for operator in ("&&&", "->", "/"):
-            spaced = spaced.replace(f" {operator}", operator).replace(f"{operator} ", operator)
-        words = spaced.replace("=>", " => ").split()
         try:
-            if words:
+            if words := words_of(line):
                 switch.run(f"{name}:{number}", words)
         except ValueError as error:
             raise InvalidEntry(f"{name}:{number}: {error}") from None
     return switch.drafts()
 
 
-def _values(words: list[str]) -> list[object]:
+def words_of(line: str) -> list[str]:
+    spaced = " ".join(_COMMENT.sub("", line).split())
+    for operator in ("&&&", "->", "/"):
+        spaced = spaced.replace(f" {operator}", operator).replace(f"{operator} ", operator)
+    return spaced.replace("=>", " => ").split()
+
+
+def values_in(words: list[str]) -> list[object]:
     """Here twelve digits are a number, never a MAC address."""
-    return [int(word) if word.isdecimal() else word for word in words]
+    return [int(word) if word.removeprefix("-").isdecimal() else word for word in words if word != "=>"]
 
 
-def _id(word: str) -> int:
-    return values.number(word, 16)
-
-
-def _handle(word: str) -> int:
+def id_in_profile(word: str) -> int:
     """A fresh switch numbers a profile's members and groups from 0, and P4Runtime from 1."""
-    return values.number(word, 31) + 1
+    return values.number(word, 32) + 1
+
+
+def index_in(word: str) -> int:
+    return values.number(word, 63)
+
+
+def misuse(command: str, usage: Mapping[str, str]) -> ValueError:
+    if command in usage:
+        return ValueError(f"write {command} {usage[command]}")
+    return ValueError(f'p4fleet cannot apply "{command[:40]}"; it takes {", ".join(usage)}')
+
+
+def draft_in(place: str, words: list[str]) -> EntryDraft | MeterDraft | RegisterDraft | None:
+    """Of a command that says the same whatever came before it."""
+    match words:
+        case ["table_add", table, action, *rest]:
+            arrow = rest.index("=>") if "=>" in rest else len(rest)
+            return EntryDraft(
+                place, table, action, values_in(rest[:arrow]), values_in(rest[arrow:]), dialect="cli"
+            )
+        case ["table_set_default", table, action, *rest]:
+            return EntryDraft(place, table, action, (), values_in(rest), None, True, dialect="cli")
+        case ["table_indirect_add" | "table_indirect_add_with_group" as command, table, *rest] if (
+            "=>" in rest[:-1]
+        ):
+            arrow, kind = rest.index("=>"), MemberId if command == "table_indirect_add" else GroupId
+            handle, priority = kind(id_in_profile(rest[arrow + 1])), values_in(rest[arrow + 2 :])
+            return EntryDraft(place, table, handle, values_in(rest[:arrow]), priority, dialect="cli")
+        case ["meter_array_set_rates", meter, committed, peak]:
+            return MeterDraft(place, meter, None, Rates(*_rate(committed), *_rate(peak)))
+        case ["meter_set_rates", meter, index, committed, peak]:
+            return MeterDraft(place, meter, index_in(index), Rates(*_rate(committed), *_rate(peak)))
+        case ["register_write", register, index, value] if value != "=>":
+            return RegisterDraft(place, register, index_in(index), values_in([value])[0])
+    return None
+
+
+def _rate(word: str) -> tuple[float, int]:
+    """A command gives units a microsecond."""
+    if not (found := _RATE.fullmatch(word)):
+        raise ValueError(
+            f'"{word[:40]}" is no RATE:BURST, such as 0.001:10 for 1,000 a second and 10 at once'
+        )
+    rate = Decimal(found[1]) * 10**6
+    return int(rate) if rate == int(rate) else float(rate), int(found[2])
 
 
 class _Profiles:
@@ -89,21 +142,16 @@ class _Switch:
     def __init__(self) -> None:
         self._entries: list[EntryDraft] = []
         self._count = 0  # Of the entries that were added, but for defaults.
-        self._nodes: list[tuple[Replica, ...]] = []  # A fresh switch numbers them from 0.
-        self._groups: dict[int, tuple[str, tuple[Replica, ...]]] = {}
-        self._sessions: dict[int, tuple[str, tuple[Replica, ...]]] = {}
-        self._session_groups: dict[int, int] = {}
+        self._cells: list[MeterDraft | RegisterDraft] = []
+        self._traffic = traffic_manager.TrafficManager()
         self._profiles = _Profiles()
 
     def run(self, place: str, words: list[str]) -> None:
-        match words:
-            case ["table_add", table, action, *rest]:
-                arrow = rest.index("=>") if "=>" in rest else len(rest)
-                match, params = _values(rest[:arrow]), _values(rest[arrow + 1 :])
-                self._add(EntryDraft(place, table, action, match, params, dialect="cli"))
-            case ["table_set_default", table, action, *rest]:
-                params = _values([word for word in rest if word != "=>"])
-                self._add(EntryDraft(place, table, action, (), params, None, True, dialect="cli"))
+        match draft_in(place, words) or words:
+            case EntryDraft() as entry:
+                self._add(entry)
+            case MeterDraft() | RegisterDraft() as cell:
+                self._cells.append(cell)
             case ["add" | "setdefault" as command, *rest]:
                 self._add(stf_entries.read(place, command, rest))
             case ["table_clear", table]:
@@ -112,41 +160,16 @@ class _Switch:
                     for each in self._entries
                     if each.default or not (means(table, each.table) or means(each.table, table))
                 ]
-            case ["table_indirect_add" | "table_indirect_add_with_group" as command, table, *rest] if (
-                "=>" in rest[:-1]
-            ):
-                arrow, kind = rest.index("=>"), MemberId if command == "table_indirect_add" else GroupId
-                handle, priority = kind(_handle(rest[arrow + 1])), _values(rest[arrow + 2 :])
-                self._add(EntryDraft(place, table, handle, _values(rest[:arrow]), priority, dialect="cli"))
             case ["act_prof_create_member", profile, action, *rest]:
-                self._profiles.create(
-                    place, profile, CallDraft(action, _values([each for each in rest if each != "=>"]))
-                )
+                self._profiles.create(place, profile, CallDraft(action, values_in(rest)))
             case ["act_prof_create_group", profile]:
                 self._profiles.create(place, profile, [])
             case ["act_prof_add_member_to_group", profile, member, group]:
-                self._profiles.members_of(profile, _handle(group)).append(_handle(member))
-            case ["mc_mgrp_create", group]:
-                self._groups.setdefault(_id(group), (place, ()))
-            case ["mc_node_create", instance, *ports] if "|" not in ports:
-                self._nodes.append(tuple(Replica(_id(port), _id(instance)) for port in ports))
-            case ["mc_node_associate", group, node]:
-                if _id(node) >= len(self._nodes):
-                    raise ValueError(f"there is no node {node}; mc_node_create numbers them from 0")
-                if _id(group) not in self._groups:
-                    raise ValueError(f"there is no group {group}; add mc_mgrp_create {group} before this")
-                made_at, replicas = self._groups[_id(group)]
-                self._groups[_id(group)] = made_at, replicas + self._nodes[_id(node)]
-            case ["mirroring_add", session, port]:
-                self._sessions[_id(session)] = place, (Replica(_id(port)),)
-                self._session_groups.pop(_id(session), None)
-            case ["mirroring_add_mc", session, group]:
-                self._sessions[_id(session)] = place, ()
-                self._session_groups[_id(session)] = _id(group)
-            case [command, *_] if command in _USAGE:
-                raise ValueError(f"write {command} {_USAGE[command]}")
+                self._profiles.members_of(profile, id_in_profile(group)).append(id_in_profile(member))
+            case [command, *_] if command in traffic_manager.USAGE:
+                self._traffic.run(place, words)
             case _:
-                raise ValueError(f'p4fleet cannot apply "{words[0][:40]}"; it takes {", ".join(_USAGE)}')
+                raise misuse(words[0], USAGE)
 
     def _add(self, entry: EntryDraft) -> None:
         self._count += not entry.default
@@ -154,12 +177,8 @@ class _Switch:
         self._entries.append(entry)
 
     def drafts(self) -> Drafts:
-        drafts = Drafts(self._entries, [(at, Group(id, each)) for id, (at, each) in self._groups.items()])
-        drafts.in_profiles.extend(self._profiles.drafts.values())
-        for id, (place, replicas) in self._sessions.items():
-            if (group := self._session_groups.get(id)) is not None:
-                if group not in self._groups:
-                    raise InvalidEntry(f"{place}: there is no group {group}")
-                replicas = self._groups[group][1]
-            drafts.copies.append((place, Session(id, replicas)))
-        return drafts
+        for place, group in self._traffic.missing_groups():
+            raise InvalidEntry(f"{place}: there is no group {group}")
+        return Drafts(
+            self._entries, self._traffic.settings(), list(self._profiles.drafts.values()), self._cells
+        )

@@ -104,10 +104,10 @@ def read(name: str, text: str) -> Drafts:
 
     drafts = Drafts(counted(_entry(*each) for each in each_of(_Entry, whole.table_entries)))
     for place, group in each_of(_Group, whole.multicast_group_entries):
-        drafts.copies.append((place, Group(group.multicast_group_id, _replicas(group.replicas))))
+        drafts.settings.append((place, Group(group.multicast_group_id, _replicas(group.replicas))))
     for place, clones in each_of(_Session, whole.clone_session_entries):
         session = Session(clones.clone_session_id, _replicas(clones.replicas), clones.packet_length_bytes)
-        drafts.copies.append((place, session))
+        drafts.settings.append((place, session))
     return drafts
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from math import ceil
 from typing import Literal
 
 from finsy.proto import p4r
@@ -237,7 +238,10 @@ def _config(rates: Rates | None) -> p4r.MeterConfig | None:
     if rates is None:
         return None
     return p4r.MeterConfig(
-        cir=rates.committed_rate, cburst=rates.committed_burst, pir=rates.peak_rate, pburst=rates.peak_burst
+        cir=ceil(rates.committed_rate),
+        cburst=rates.committed_burst,
+        pir=ceil(rates.peak_rate),
+        pburst=rates.peak_burst,
     )
 
 

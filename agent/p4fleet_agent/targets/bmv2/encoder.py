@@ -16,8 +16,10 @@ from p4fleet_agent.p4.entities import (
     EntryKey,
     EntryMeter,
     Group,
+    InitialValue,
     Member,
     MeterCell,
+    QueueLimit,
     Refusal,
     Session,
     Stored,
@@ -155,7 +157,9 @@ class Bmv2Encoder:
                 return [lines.action_group(entity)]
             case DigestConfig():
                 return list(map(lines.digest, entity.digest.symbol.split()))
-            case EntryKey():  # BMv2 knows the program's default.
+            case QueueLimit():
+                return [lines.queue(entity)]
+            case EntryKey() | InitialValue():  # BMv2 knows the program's default.
                 return []
             case _:
                 assert_never(entity)

@@ -11,6 +11,7 @@
 [["meter", NAME, INDEX], [CIR, CBURST, PIR, PBURST]]
 [["group", ID], [[INSTANCE, [PORT...]]...]]
 [["session", ID], [PORT or null, GROUP or null]]
+[["queue", "depth" or "rate", PORT, PRIORITY], VALUE], where the key may end before the priority or the port
 [["cpu", "port"], PORT]
 """
 
@@ -33,6 +34,7 @@ from p4fleet_agent.p4.entities import (
     MemberId,
     MeterCell,
     OneShot,
+    QueueLimit,
     Refusal,
     Replica,
     Session,
@@ -46,6 +48,10 @@ _MAX_I32 = 2**31 - 1
 
 def cpu_port(number: int) -> str:
     return _line(["cpu", "port"], number)
+
+
+def queue(limit: QueueLimit) -> str:
+    return _line(["queue", limit.kind, *limit.scope], limit.value)
 
 
 def _line(key: list[object], *values: object) -> str:

@@ -16,8 +16,10 @@ from p4fleet_agent.p4.entities import (
     EntryKey,
     EntryMeter,
     Group,
+    InitialValue,
     Member,
     MeterCell,
+    QueueLimit,
     Rates,
     Refusal,
     Session,
@@ -83,13 +85,20 @@ class SwxEncoder:
             case Entry():
                 raise Refusal(Code.UNIMPLEMENTED, "the SWX pipeline reports no idle entries; p4c-bm2-ss does")
             case MeterCell(meter, index, Rates() as rates):
-                if not 0 < min(rates) <= max(rates) < _MAX_RATE:
-                    raise Refusal(Code.OUT_OF_RANGE, f"DPDK takes rates and bursts from 1 to {_MAX_RATE - 1}")
+                if not 0 < min(rates) <= max(rates) < _MAX_RATE or any(each % 1 for each in rates):
+                    raise Refusal(
+                        Code.OUT_OF_RANGE,
+                        f"DPDK takes whole rates a second, and bursts, from 1 to {_MAX_RATE - 1}",
+                    )
                 return [f"@meter {meter.symbol} {index} {','.join(map(str, rates))}"]
             case EntryKey():
                 return [f"{entity.table.symbol} action {self._defaults[entity.table.symbol]}"]
             case CpuPort():
                 return [eal.cpu_port_line(entity.number)]
+            case InitialValue():
+                return []
+            case QueueLimit():
+                raise Refusal(Code.UNIMPLEMENTED, "the SWX pipeline has no egress queues; p4c-bm2-ss does")
             case Group() | Session():
                 raise Refusal(Code.UNIMPLEMENTED, "the SWX pipeline copies no frames; p4c-bm2-ss does")
             case MeterCell() | EntryMeter() | DigestConfig() | Member() | ActionGroup():

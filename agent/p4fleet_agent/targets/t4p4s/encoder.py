@@ -16,8 +16,10 @@ from p4fleet_agent.p4.entities import (
     EntryKey,
     EntryMeter,
     Group,
+    InitialValue,
     Member,
     MeterCell,
+    QueueLimit,
     Rates,
     Refusal,
     Replica,
@@ -109,6 +111,10 @@ class T4p4sEncoder:
                 return [f"+ {entity.id}{_replicas(entity.replicas)}"]
             case Session():
                 return [f"+session {entity.id}/{entity.max_bytes}{_replicas(entity.replicas)}"]
+            case InitialValue():
+                return []
+            case QueueLimit():
+                raise Refusal(Code.UNIMPLEMENTED, "t4p4s has no egress queues; p4c-bm2-ss does")
             case DigestConfig():
                 return [f"%digest {entity.digest.symbol}"]
             case CpuPort() if layout.by_egress_port and entity.number in _FLOOD_AND_DROP:

@@ -20,16 +20,12 @@ from notifications import Notifications
 from ports import Ports
 from thrift_api import Refused
 
-# On one core, ingress can run a whole ring ahead of egress, and the usual 64 would lose most of a burst.
-_QUEUE_FRAMES = 4096
-
 
 class Server:
     """A long write must not look like a stuck switch, so only requests about the same thing take turns."""
 
     def __init__(self) -> None:
         self._services = thrift_api.connect()
-        self._services.switch.set_all_egress_queue_depths(_QUEUE_FRAMES)
         self._ports, self._ports_turn = Ports(self._services), threading.Lock()
         self._contents, self._contents_turn = (
             Contents(thrift_api.connect(), self._move_cpu_port),

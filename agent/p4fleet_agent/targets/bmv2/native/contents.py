@@ -11,11 +11,13 @@ from typing import Any, NamedTuple
 
 import thrift_api
 from profiles import Profiles
+from queues import Queues
 from thrift_api import CONTEXT, Refused
 
 # Each may refer to those before it.
 _KINDS = (
     "cpu",
+    "queue",
     "digest",
     "group",
     "session",
@@ -65,6 +67,7 @@ class Contents:
         self.inherited_hits: dict[str, tuple[int, int]] = {}  # By the id of the entry's line.
         self._move_cpu_port = move_cpu_port
         self._profiles = Profiles(services)
+        self._queues = Queues(services)
         self._held: dict[str, str] = {}  # Lines, by their ids. It is true after every step.
         self._handles: dict[str, int] = {}  # Of entries and groups.
         self._nodes: dict[str, dict[int, int]] = {}  # For each group, the handle of each instance.
@@ -111,6 +114,8 @@ class Contents:
             lines = [line for line in wanted if line.key[0] == kind]
             if kind == "entry":
                 self._add_entries([line for line in lines if line.id not in self._held], stale)
+            if kind == "meter":  # One command may give thousands.
+                self._set_meters(lines)
             for line in lines:
                 if self._held.get(line.id) != line.text:
                     self._checked(self._put, line)
@@ -204,6 +209,8 @@ class Contents:
         standard = self.services.standard
         if kind == "cpu":
             self._move_cpu_port(line.value)
+        elif kind == "queue":
+            self._queues.put(name, tuple(line.key[2:]), line.value)
         elif kind == "group":
             self._put_group(line, dict(line.value))
         elif kind == "session":
@@ -222,6 +229,13 @@ class Contents:
             self._set_rates(line, line.value)
         self._held[line.id] = line.text
         self.has_had_copies |= kind in ("group", "session")
+
+    def _set_meters(self, lines: list[Line]) -> None:
+        """What BMv2 refuses here is tried again alone, which names the cause."""
+        calls = [(*line.key[1:], thrift_api.meter_rates(line.value)) for line in lines]
+        for position, result in enumerate(self.services.call_many("bm_meter_set_rates", calls)):
+            if not isinstance(result, Exception):
+                self._held[lines[position].id] = lines[position].text
 
     def _set_rates(self, line: Line, rates: list[int] | None) -> None:
         standard, config = self.services.standard, thrift_api.meter_rates(rates)
@@ -251,6 +265,8 @@ class Contents:
         kind, name = line.key[:2]
         if kind == "cpu":
             self._move_cpu_port(None)
+        elif kind == "queue":
+            self._queues.put(name, tuple(line.key[2:]), None)
         elif kind == "group":
             self._put_group(line, {})
             self.services.copies.bm_mc_mgrp_destroy(CONTEXT, self._handles.pop(line.id))
