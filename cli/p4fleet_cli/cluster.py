@@ -1,7 +1,7 @@
 """The CLI's way to a cluster."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -76,6 +76,32 @@ class Cluster:
                     return result
             raw = await self.api.get(kind, *key)
         return result
+
+    async def follow_all(
+        self, kind: kinds.Kind, names: Iterable[str], is_done: Callable[[Json], bool], **selector: str
+    ) -> None:
+        """Shows `is_done` each state of each of these objects until it says yes, with one watch for all."""
+        pending = set(names)
+
+        def take(raw: Json) -> None:
+            if (name := raw["metadata"].get("name")) in pending and is_done(raw):
+                pending.remove(name)
+
+        while pending:
+            pages = [page async for page in self.api.pages(kind, self.namespace, **selector)]
+            listed = {raw["metadata"]["name"]: raw for page in pages for raw in page["items"]}
+            for name in sorted(pending):
+                if name not in listed:
+                    raise Failure(f"{kind.name} {self.namespace}/{name} was deleted")
+                take(listed[name])
+            if pending:
+                since = pages[-1]["metadata"]["resourceVersion"]
+                async for change, raw in self.api.watch(kind, self.namespace, since, **selector):
+                    if change == "DELETED" and raw["metadata"]["name"] in pending:
+                        raise Failure(f"{kind.name} {Key.of(raw)} was deleted")
+                    take(raw)
+                    if not pending:
+                        return
 
     async def ask(self, question: RequestSpec, seconds: float = 20) -> RequestStatus:
         body = {"metadata": {"generateName": "ask-"}, "spec": question.to_json()}

@@ -37,9 +37,19 @@ class Manifests:
     def objects(self) -> list[Json]:
         return [*self.config_maps, self.program]
 
+    @property
+    def name(self) -> str:
+        return str(self.program["metadata"]["name"])
+
+    @property
+    def command(self) -> str:
+        return str(self.program["spec"]["compilerCommand"])
+
+    def with_fields(self, **fields: object) -> "Manifests":
+        return replace(self, program=self.program | {"spec": self.program["spec"] | fields})
+
     def on_fallback(self) -> "Manifests":
-        spec = self.program["spec"] | {"compilerCommand": self.fallback}
-        return replace(self, program=self.program | {"spec": spec}, fallback=None)
+        return replace(self.with_fields(compilerCommand=self.fallback), fallback=None)
 
 
 def _key_for(path: Path) -> str:

@@ -9,14 +9,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from p4fleet_agent.build import compilers
-from p4fleet_agent.hosts.sandbox import SYSTEM_PATH
 from p4fleet_agent.settings import Settings
 from p4fleet_agent.targets import native
 from p4fleet_agent.targets.base import Compiler
 from p4fleet_agent.targets.t4p4s.install import checkout_in
 from p4fleet_agent.wire import user_cache
 from p4fleet_api.resources.node import NodeSpec
-from p4fleet_cli.terminal import Failure, progress
+from p4fleet_cli.terminal import Failure, progress, search_path
 
 # Debian's package for each command.
 _FOR_CLUSTER = {
@@ -36,10 +35,6 @@ _FOR_T4P4S = {
     "netstat": "net-tools",
 }
 _OLDEST_DPDK = (22, 11)  # The first that turns a .spec into C.
-
-
-def search_path() -> str:
-    return f"{os.environ.get('PATH', '')}:{SYSTEM_PATH}"
 
 
 def wants_t4p4s() -> bool:

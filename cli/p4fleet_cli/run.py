@@ -1,157 +1,166 @@
-"""`p4fleet run`: applies a program, and follows it until it forwards."""
+"""`p4fleet run`: applies programs, and follows them until they forward."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from http import HTTPStatus
 
 from p4fleet_api import names
 from p4fleet_api.kube import kinds
-from p4fleet_api.kube.client import MERGE, ignoring
+from p4fleet_api.kube.client import MERGE, ApiError, ignoring
 from p4fleet_api.model import Json, digest
 from p4fleet_api.resources.command import CompilerCommand
 from p4fleet_api.resources.conditions import COMPILED, READY, SCHEDULED, Reason
 from p4fleet_api.resources.node import P4Node
 from p4fleet_api.resources.program import P4Program
+from p4fleet_api.server.tasks import all_of, together
 from p4fleet_cli.cluster import Cluster
 from p4fleet_cli.manifests import SOURCE_OF, Manifests
 from p4fleet_cli.terminal import Failure, out, progress
 
-Tell = Callable[[str], None]  # Prints a line of progress.
+
+async def deploy(cluster: Cluster, made: Manifests) -> None:
+    nodes = await nodes_for(cluster, made) if made.fallback else None
+    run = Run(cluster, nodes, {"fieldSelector": f"metadata.name={made.name}"})
+    programs = run.choose_compilers([made])
+    await run.apply(programs)
+    await run.follow(programs)
+
+
+async def nodes_for(cluster: Cluster, made: Manifests) -> list[P4Node] | None:
+    """None if this user may not know."""
+    with ignoring(HTTPStatus.FORBIDDEN):
+        nodes = map(P4Node.model_validate, await cluster.api.list(kinds.P4NODE))
+        return [each for each in nodes if made.program["spec"].get("nodeName") in (None, each.metadata.name)]
+    return None
+
+
+@dataclass(frozen=True)
+class Run:
+    """Of one program, or of the switches of a network, whose names then go before what is said of them."""
+
+    cluster: Cluster
+    nodes: list[P4Node] | None
+    selector: dict[str, str]  # It matches all the programs.
+    is_network: bool = False
+
+    def choose_compilers(self, programs: list[Manifests]) -> list[Manifests]:
+        """For each, the first that a node has."""
+        chosen, reasons = [], {}
+        for made in programs:
+            if made.fallback and self._lack(made.command, made) and not self._lack(made.fallback, made):
+                reasons[made.fallback] = self._lack(made.command, made)
+                made = made.on_fallback()
+            chosen.append(made)
+        for command, reason in reasons.items():
+            progress.print(f"Taking BMv2 ({command}), as {reason}.")
+        return chosen
+
+    def _lack(self, command: str, made: Manifests) -> str | None:
+        compiler, node = CompilerCommand.parse(command).compiler, made.program["spec"].get("nodeName")
+        if self.nodes is None or any(compiler in each.status.compilers for each in self.nodes):
+            return None
+        return f"{node} has no {compiler}" if node else f"no node has {compiler}"
+
+    async def apply(self, programs: list[Manifests]) -> None:
+        api, namespace = self.cluster.api, self.cluster.namespace
+        of_these = f"{SOURCE_OF} in ({','.join(digest(made.name) for made in programs)})"
+        existing, holders = await together(
+            [
+                api.list(kinds.PROGRAM, namespace, **self.selector),
+                api.list(kinds.CONFIG_MAP, namespace, labelSelector=of_these),
+            ]
+        )
+        known = {raw["metadata"]["name"] for raw in existing}
+        # None is cut short by another's failure, which would leave ConfigMaps without an owner.
+        await all_of(*(_apply(self.cluster, made, made.name in known, holders) for made in programs))
+
+    async def follow(self, programs: list[Manifests]) -> None:
+        """To Ready, by way of a program's second compiler if the first refuses it."""
+        by_name = {made.name: made for made in programs}
+        told: set[str] = set()
+        refused: list[Manifests] = []
+
+        def tell(made: Manifests, text: str) -> None:
+            if (line := f"{made.name}: {text}" if self.is_network else text) not in told:
+                told.add(line)
+                progress.print(line)
+
+        def is_done(raw: Json) -> bool:
+            program = P4Program.model_validate(raw)
+            made, (state, cause) = by_name[program.metadata.name], program.outcome
+            if state == "failed" and cause:
+                why = _with_places(f"{cause.reason}: {cause.message}", made.entry_places)
+                if not made.fallback or (cause.type, cause.reason) != (COMPILED, Reason.UNSUPPORTED):
+                    raise self._failure(made, why)
+                if self.nodes is None:
+                    raise self._failure(made, f"{why}\nFor BMv2, add --command '{made.fallback}'.")
+                if lack := self._lack(made.fallback, made):
+                    raise self._failure(made, f"{why}\nBMv2 was not tried, as {lack}.")
+                tell(made, f"{why}\nTaking BMv2 ({made.fallback}) instead.")
+                refused.append(made.on_fallback())
+                return True
+            for each in filter(None, map(program.status.condition, (SCHEDULED, COMPILED, READY))):
+                if each.observed_generation == program.metadata.generation and each.message:
+                    tell(made, f"{each.message}{' Waiting for room.' if cause else ''}")
+            if state == "deployed":
+                latency = program.status.latency
+                took = f", after {latency.total_ms:.0f} ms" if latency else ""
+                out.print(f"p4program/{made.name} is {program.status.phase}{took}")
+            return state == "deployed"
+
+        await self.cluster.follow_all(kinds.PROGRAM, by_name, is_done, **self.selector)
+        if refused:
+            await self.apply(refused)
+            await self.follow(refused)
+
+    def _failure(self, made: Manifests, text: str) -> Failure:
+        return Failure(f"switch {made.name}: {text}" if self.is_network else text)
 
 
 def _as_patch(made: Manifests) -> Json:
     """An existing program keeps the fields that this does not give, its entries among them."""
     spec, replaced = made.program["spec"], dict.fromkeys(made.replaces)
-    if "ports" in spec:
-        replaced |= {"portCount": None}
+    if "ports" in spec or "portCount" in spec:
+        replaced |= {"ports": None, "portCount": None}
     if "tableEntries" in spec or "entriesFrom" in spec:
         replaced |= {"tableEntries": None, "entriesFrom": None}
     return {"spec": replaced | spec | {"source": {"inline": None, "nodePath": None, **spec["source"]}}}
 
 
-async def _apply(cluster: Cluster, made: Manifests) -> Json:
-    api, namespace, name = cluster.api, cluster.namespace, made.program["metadata"]["name"]
-    if await api.find(kinds.PROGRAM, namespace, name):
-        method, path, body = "PATCH", kinds.PROGRAM.path(namespace, name), _as_patch(made)
-    else:
-        method, path, body = "POST", kinds.PROGRAM.path(namespace), made.program
-    content_type = MERGE if method == "PATCH" else "application/json"
-    await api.request(method, path, body, content_type, dryRun="All", fieldValidation="Strict")
-    for holder in made.config_maps:
-        with ignoring(HTTPStatus.CONFLICT):
-            await api.create(kinds.CONFIG_MAP, namespace, holder)
-    applied = await api.request(method, path, body, content_type)
+async def _apply(cluster: Cluster, made: Manifests, exists: bool, listed: list[Json]) -> None:
+    """`listed` has the ConfigMaps of its earlier runs, among others."""
+    api, namespace = cluster.api, cluster.namespace
+    holders = [raw["metadata"] for raw in listed if raw["metadata"]["labels"][SOURCE_OF] == digest(made.name)]
+    created = []
+    try:
+        for holder in made.config_maps:
+            if not any(each["name"] == holder["metadata"]["name"] for each in holders):
+                with ignoring(HTTPStatus.CONFLICT):
+                    created.append((await api.create(kinds.CONFIG_MAP, namespace, holder))["metadata"])
+        if exists:
+            path = kinds.PROGRAM.path(namespace, made.name)
+            applied = await api.request("PATCH", path, _as_patch(made), MERGE, fieldValidation="Strict")
+        else:
+            applied = await api.create(kinds.PROGRAM, namespace, made.program, fieldValidation="Strict")
+    except ApiError as error:
+        for each in created if error.refused else ():
+            await api.delete(kinds.CONFIG_MAP, namespace, each["name"], each["uid"])
+        raise
 
-    owner = {
-        "apiVersion": names.API_VERSION,
-        "kind": "P4Program",
-        "name": name,
-        "uid": applied["metadata"]["uid"],
-    }
-    for holder in made.config_maps:
-        await api.patch(
-            kinds.CONFIG_MAP,
-            namespace,
-            holder["metadata"]["name"],
-            {"metadata": {"ownerReferences": [owner]}},
-        )
-    spec = applied["spec"]
+    spec, uid = applied["spec"], applied["metadata"]["uid"]
+    owners = [{"apiVersion": names.API_VERSION, "kind": "P4Program", "name": made.name, "uid": uid}]
     in_use = {spec[field]["configMapRef"]["name"] for field in ("source", "entriesFrom") if field in spec}
-    for raw in await api.list(kinds.CONFIG_MAP, namespace, labelSelector=f"{SOURCE_OF}={digest(name)}"):
-        if raw["metadata"]["name"] not in in_use:
-            await api.delete(kinds.CONFIG_MAP, namespace, raw["metadata"]["name"], raw["metadata"]["uid"])
-    return applied
+    for each in (*created, *holders):
+        if each["name"] not in in_use:
+            await api.delete(kinds.CONFIG_MAP, namespace, each["name"], each["uid"])
+        elif each.get("ownerReferences") != owners:
+            await api.patch(
+                kinds.CONFIG_MAP, namespace, each["name"], {"metadata": {"ownerReferences": owners}}
+            )
 
 
 def _with_places(message: str, places: list[str]) -> str:
     """The user wrote a file, and not tableEntries."""
     return (
         re.sub(r"tableEntries\[(\d+)\]", lambda found: places[int(found[1])], message) if places else message
-    )
-
-
-class Unsupported(Failure):
-    """The program is valid, and its compiler has refused it."""
-
-
-async def _compilers_at_hand(cluster: Cluster, node: str | None) -> set[str] | None:
-    """None if this user may not know."""
-    with ignoring(HTTPStatus.FORBIDDEN):
-        nodes = map(P4Node.model_validate, await cluster.api.list(kinds.P4NODE, ""))
-        return {
-            name for each in nodes if node in (None, each.metadata.name) for name in each.status.compilers
-        }
-    return None
-
-
-async def deploy(cluster: Cluster, made: Manifests) -> None:
-    await (await start(cluster, made, progress.print)).finish()
-
-
-async def start(cluster: Cluster, made: Manifests, tell: Tell) -> "Started":
-    """Applies the program, with the first of its compilers that a node has."""
-    at_hand = None
-    if made.fallback:
-        at_hand = await _compilers_at_hand(cluster, made.program["spec"].get("nodeName"))
-        first, second = map(_compiler_of, (made.program["spec"]["compilerCommand"], made.fallback))
-        if at_hand and first not in at_hand and second in at_hand:
-            tell(f"Taking BMv2 ({made.fallback}), as {_lack_of(first, made)}.")
-            made = made.on_fallback()
-    return Started(cluster, made, await _apply(cluster, made), at_hand, tell)
-
-
-@dataclass(frozen=True)
-class Started:
-    cluster: Cluster
-    made: Manifests
-    applied: Json
-    compilers_at_hand: set[str] | None
-    tell: Tell
-
-    async def finish(self) -> None:
-        """Follows the program to Ready, by way of its second compiler if the first refuses it."""
-        cluster, made = self.cluster, self.made
-        try:
-            await _follow(cluster, made, self.applied, self.tell)
-        except Unsupported as refusal:
-            if not made.fallback:
-                raise
-            if self.compilers_at_hand is None:
-                raise Failure(f"{refusal}\nFor BMv2, add --command '{made.fallback}'.") from None
-            if (second := _compiler_of(made.fallback)) not in self.compilers_at_hand:
-                raise Failure(f"{refusal}\nBMv2 was not tried, as {_lack_of(second, made)}.") from None
-            self.tell(f"{refusal}\nTaking BMv2 ({made.fallback}) instead.")
-            await _follow(cluster, made, await _apply(cluster, made.on_fallback()), self.tell)
-
-
-def _compiler_of(command: str) -> str:
-    return CompilerCommand.parse(command).compiler
-
-
-def _lack_of(compiler: str, made: Manifests) -> str:
-    node = made.program["spec"].get("nodeName")
-    return f"{node} has no {compiler}" if node else f"no node has {compiler}"
-
-
-async def _follow(cluster: Cluster, made: Manifests, applied: Json, tell: Tell) -> None:
-    told: set[str] = set()
-
-    def outcome(raw: Json) -> P4Program | None:
-        program = P4Program.model_validate(raw)
-        state, cause = program.outcome
-        if state == "failed" and cause:
-            kind = Unsupported if (cause.type, cause.reason) == (COMPILED, Reason.UNSUPPORTED) else Failure
-            raise kind(_with_places(f"{cause.reason}: {cause.message}", made.entry_places))
-        for each in filter(None, map(program.status.condition, (SCHEDULED, COMPILED, READY))):
-            if each.observed_generation == program.metadata.generation and each.message not in ("", *told):
-                told.add(each.message)
-                tell(f"{each.message}{' Waiting for room.' if cause else ''}")
-        return program if state == "deployed" else None
-
-    program = await cluster.follow(kinds.PROGRAM, applied, outcome)
-    latency = program.status.latency
-    out.print(
-        f"p4program/{program.metadata.name} is {program.status.phase}"
-        + (f", after {latency.total_ms:.0f} ms" if latency else "")
     )

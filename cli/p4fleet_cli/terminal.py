@@ -1,6 +1,7 @@
 """What all commands share: output, failure, and the options that they take as kubectl does."""
 
 import json
+import os
 import sys
 from collections.abc import Awaitable, Callable, Coroutine
 from enum import StrEnum
@@ -37,6 +38,11 @@ Kubeconfig = Annotated[
 Context = Annotated[str | None, typer.Option("--context", help="Default: the kubeconfig's current one.")]
 Namespace = Annotated[str | None, typer.Option("--namespace", "-n", help="Default: the context's.")]
 Output = Annotated[Format, typer.Option("--output", "-o", help="For people or for programs.")]
+
+
+def search_path() -> str:
+    """An ordinary user's PATH may lack `ip` and its like."""
+    return f"{os.environ.get('PATH', '')}:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
 def print_json(content: object) -> None:

@@ -10,7 +10,7 @@ from p4fleet_agent.hosts.base import Result
 from p4fleet_agent.hosts.local import LocalHost
 from p4fleet_agent.hosts.sandbox import Sandboxed, in_place
 from p4fleet_agent.ports.panel import Panel
-from p4fleet_cli.prerequisites import search_path
+from p4fleet_cli.terminal import search_path
 
 _PACKET_SOCKET = "import socket; socket.socket(socket.AF_PACKET, socket.SOCK_RAW)"
 # Settings that deny an ordinary user a user namespace, or capabilities in it: who, by which value, and the cure.

@@ -7,7 +7,6 @@ from math import ceil
 from typing import Annotated, Any, Self
 
 import orjson
-from kubernetes.utils.quantity import parse_quantity
 from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 from pydantic.alias_generators import to_camel
 
@@ -69,6 +68,10 @@ def amount(quantity: int | str, scale: int = 1) -> int:
 
     It is kept between 0 and MAX_AMOUNT. Raises ValueError for what is no quantity.
     """
+    from kubernetes.utils.quantity import (
+        parse_quantity,  # It brings the whole client, which is slow to import.
+    )
+
     value = parse_quantity(quantity)
     if not value.is_finite():
         raise ValueError(f"{quantity} is no quantity")

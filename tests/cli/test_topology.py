@@ -3,8 +3,10 @@ import shutil
 
 import pytest
 
+from p4fleet_api.resources.node import P4Node
+from p4fleet_api.resources.program_spec import Resources
 from p4fleet_cli.terminal import EXAMPLES, Failure
-from p4fleet_cli.topology import host_commands, objects
+from p4fleet_cli.topology import file, host_commands, objects, room
 
 HOST = {"ip": "10.0.1.1/24", "mac": "08:00:00:00:01:11"}
 SMALLEST = {"hosts": {"h1": HOST}, "switches": {"s1": {}}, "links": [["h1", "s1-p1"]]}
@@ -19,7 +21,7 @@ def made(tmp_path):
 
     def make(text=None, is_local=True, **changes):
         (path := tmp_path / "topo/topology.json").write_text(text or json.dumps(SMALLEST | changes))
-        return objects.make(path, tmp_path / "main.p4", None, None, is_local, None, None)
+        return objects.make(file.read(path, tmp_path / "main.p4"), objects.Options(), is_local)
 
     return make
 
@@ -67,14 +69,16 @@ def commanding(command):
         ({"hosts": {"h1": HOST, "h2": HOST}}, "h2 is at 0 ends of links"),
         ({"hosts": {"H_1": HOST}}, 'the name "H_1"'),
         ({"hosts": {"s1": HOST}}, "both a host and a switch"),
-        ({"links": [["h1", "s1-p1", "0", 0.5]]}, r'link \["h1", "s1-p1", "0", 0.5\]: .* bandwidth to 0.5'),
-        ({"links": [["h1", "s1-p1", "5ms"]]}, "latency .* of 5ms"),
+        ({"links": [["h1", "s1-p1", "0", "fast"]]}, r'link \["h1", "s1-p1", "0", "fast"\]: bw: .* number'),
+        ({"links": [["h1", "s1-p1", "0", 0.0001]]}, "its bandwidth is 0.0001 Mbit/s, and the least"),
+        ({"links": [["h1", "s1-p1", "soon"]]}, 'its delay is "soon"'),
+        ({"links": [["h1", "s1-p1", {"jitter": 1}]]}, '"jitter" is no known field'),
         ({"links": [["h1", "s2-p1"]]}, '"s2-p1" is neither a host nor'),
         ({"links": [["h1", ["s1"]]]}, "is neither a host nor"),
         ({"links": [["h1"]]}, "give its two ends"),
         ({"links": [["h1", "s1-p1"], ["s1-p1", "s1-p2"]]}, "s1-p1 is at 2 ends of links"),
         ({"links": [["h1", "s1-p1"], ["s1-p2", "s1-p17"]]}, "switch s1: its ports go from 1 to 17"),
-        ({"switches": {"s1": {"priority_queues": 4}}}, "switch s1: p4fleet cannot set priority_queues"),
+        ({"switches": {"s1": {"priority_queues": 9}}}, "s1.priority_queues: .* less than or equal to 8"),
         ({"switches": {"s1": {"cpu_port": 1}}}, "cpu_port 1 lies among its ports"),
         ({"switches": {"s1": {"program": "build/gone.json"}}}, "gone.p4, and there is no such file"),
         ({"switches": {"s1": {"runtime_json": "gone.json"}}}, "there is no file gone.json in"),
@@ -92,8 +96,56 @@ def test_what_cannot_be_honoured_is_refused_by_name(made, changes, complaint):
         made(**changes)
 
 
-def test_a_link_may_state_that_it_has_no_delay_and_no_limit(made):
-    assert made(links=[["h1", "s1-p1", "0ms", None]]) == made()
+@pytest.mark.parametrize(
+    ("written", "conditions"),
+    [
+        (["0ms", None], {}),
+        (["0", 0.5], {"bandwidth": "500k"}),
+        ([5, 10], {"delay": "5ms", "bandwidth": "10M"}),
+        ([0.5], {"delay": "500us"}),
+        (["1.5s"], {"delay": "1500ms"}),
+        (["2ms", {"loss": 0.5, "down": True}], {"delay": "2ms", "lossPercent": 0.5, "down": True}),
+        ([{"down": False}], {}),  # So that a link that was set down stays down.
+    ],
+)
+def test_a_links_latency_and_bandwidth_become_its_conditions(made, written, conditions):
+    (link,) = made(links=[["h1", "s1-p1", *written]]).links
+    assert link["spec"] == made().links[0]["spec"] | conditions
+
+
+def test_a_file_of_entries_that_is_still_empty_gives_none(made, tmp_path):
+    (tmp_path / "s1.txt").write_text("\n")
+    assert made(switches={"s1": {"cli_input": "s1.txt"}}) == made()
+
+
+def node(name, cores, memory=1 << 34):
+    return P4Node(metadata={"name": name}, status={"cores": cores, "memory": memory})
+
+
+def test_fifty_switches_fit_on_two_cpus_by_default(made):
+    (switch,) = made().switches
+    wish = objects.with_memory(switch.on_fallback()).program["spec"]["resources"]
+    room.check([Resources(**wish)] * 50, [node("a", 2, 8 << 30)], [])
+
+
+@pytest.mark.parametrize(
+    ("wish", "count", "complaint"),
+    [
+        (
+            {"cores": 1},
+            4,
+            "needs 4 of CPU, 1 for each of 4 switches, and the 2 nodes have 3500m of 4 free.* for 3",
+        ),
+        ({"cores": "800m"}, 4, "needs 3200m of CPU.* room for 3"),
+        ({"cores": "10m", "memory": "1Gi"}, 32, "needs 32768Mi of memory .* have 32256Mi free"),
+    ],
+)
+def test_a_network_that_cannot_fit_is_told_what_it_needs_and_what_there_is(wish, count, complaint):
+    nodes = [node("a", 2), node("b", 2)]
+    others = [{"spec": {"resources": {"cores": "500m"}}, "status": {"node": "a"}}, {"spec": {}}]
+    room.check([Resources(**wish)] * (count - 1), nodes, others)
+    with pytest.raises(Failure, match=complaint):
+        room.check([Resources(**wish)] * count, nodes, others)
 
 
 def test_a_switch_gets_its_own_program_entries_and_ports(made, tmp_path):

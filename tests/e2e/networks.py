@@ -45,7 +45,8 @@ def solved(exercise, folder):
 
 def bring_up(fleet, source, topology, *options, on_both_nodes=True):
     """Returns the hosts, by name."""
-    fleet.cli("run", str(source), "--topology", str(topology), "-n", fleet.namespace, *options)
+    cores = ("--cores", "700m") if on_both_nodes else ()
+    fleet.cli("run", str(source), "--topology", str(topology), "-n", fleet.namespace, *cores, *options)
     if on_both_nodes:
         assert {each["status"]["node"] for each in fleet.list(kinds.PROGRAM)} == set(_NODES)
     ends = [end for link in fleet.list(kinds.LINK) for end in link["spec"]["ends"] if "pod" in end]

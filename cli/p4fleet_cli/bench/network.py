@@ -27,7 +27,7 @@ from p4fleet_cli.local.pods import holder_of
 from p4fleet_cli.local.state import Daemon, Folder
 from p4fleet_cli.terminal import Failure, progress
 from p4fleet_cli.topology import file
-from p4fleet_cli.topology.file import Host, Topology
+from p4fleet_cli.topology.model import Host, Topology
 from p4fleet_cli.topology.objects import LABEL
 
 MODES = ["new", "cached"]
@@ -55,7 +55,7 @@ async def run_networks(main: Path, path: Path, modes: list[str], runs: int, out:
         results = Results.begin("network", out, command=command, script=script.text(compiles=True))
         try:
             async with (
-                lifecycle.temporary((len(topology.switches) + 1) // 2) as folder,
+                lifecycle.temporary(nodes=2) as folder,
                 connect(str(folder.kubeconfig)) as api,
             ):
                 ours = _Ours(folder, api, topology, [str(main), "--topology", str(path)])

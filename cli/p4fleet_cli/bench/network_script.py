@@ -12,7 +12,7 @@ from p4fleet_agent.p4.formats import runtime_json
 from p4fleet_agent.targets.bmv2.compiler import P4cBm2
 from p4fleet_api.model import Json
 from p4fleet_cli.terminal import Failure
-from p4fleet_cli.topology.file import Host, Switch, Topology
+from p4fleet_cli.topology.model import Host, Switch, Topology
 
 PID_FILE = "switch.pid"  # The script ends when the network is up. This switch still has its namespaces.
 _FIRST_THRIFT_PORT = 9090
@@ -55,7 +55,7 @@ class Script:
         for number, link in enumerate(self._topology.links):
             ends = [
                 f"eth0 netns {end.name}" if isinstance(end, Host) else f"link{number}-{side}"
-                for side, end in enumerate(link)
+                for side, end in enumerate(link.ends)
             ]
             yield f"ip link add {ends[0]} type veth peer name {ends[1]}"
             yield from (f"ip link set {name} up" for name in ends if name.startswith("link"))
@@ -76,7 +76,7 @@ class Script:
             ports = [
                 f"-i {end.number}@link{number}-{side}"
                 for number, link in enumerate(self._topology.links)
-                for side, end in enumerate(link)
+                for side, end in enumerate(link.ends)
                 if not isinstance(end, Host) and end.switch == switch.name
             ]
             port = _FIRST_THRIFT_PORT + index

@@ -27,7 +27,7 @@ class Probe:
         self._cables = {
             (node, f"p{n}"): network.open_cable(wiring, f"h{n}")
             for node, wiring in nodes.items()
-            for n in range(network.PORTS)
+            for n in range(wiring.count)
         }
         for cable in self._cables.values():
             cable.setblocking(False)

@@ -22,7 +22,6 @@ from p4fleet_cli.terminal import Failure
 _RTMGRP_LINK, _RTM_DELLINK = 1, 17
 _IFLA_IFNAME, _IFLA_MTU, _IFLA_NEW_NETNSID = 3, 4, 45
 _FIRST_ATTRIBUTE = 32
-_ENDS = {f"h{n}" for n in range(network.PORTS)}
 
 
 class Change(NamedTuple):
@@ -57,13 +56,16 @@ def _changes(listener: socket.socket) -> Iterator[Change]:
 class _Node:
     def __init__(self, wiring: Network) -> None:
         self._wiring = wiring
+        self._ends = {f"h{n}" for n in range(wiring.count)}
         self._has_moved: dict[str, bool] = {}
         self.ports, self.cables = _listen(wiring.ports), _listen(wiring.cables)
 
     def catch_up(self) -> None:
         # The ports first: by then, any move that came before a deletion is waiting too.
         gone = [each for each in _changes(self.ports) if each.is_gone]
-        self._has_moved |= {each.name: each.has_moved for each in _changes(self.cables) if each.name in _ENDS}
+        self._has_moved |= {
+            each.name: each.has_moved for each in _changes(self.cables) if each.name in self._ends
+        }
         for port in gone:
             if port.name.startswith("p") and self._has_moved.pop(network.cable_of(port.name), False):
                 try:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from p4fleet_cli.terminal import Failure, Format, Output, complete, out, print_json
+from p4fleet_cli.terminal import Failure, Format, Output, complete, out, print_json, search_path
 
 app = typer.Typer(
     help="A cluster on this machine: real Kubernetes, with network namespaces for nodes.",
@@ -22,6 +22,7 @@ Component = Annotated[str, typer.Argument(help="As `local status` names it: cont
 def up(
     path: Dir = DEFAULT_DIR,
     nodes: Annotated[int, typer.Option(min=0, max=64, help="How many.")] = 2,
+    ports: Annotated[int, typer.Option(min=1, max=64, help="How many cables each node has.")] = 4,
     mtu: Annotated[int, typer.Option(min=68, max=10_000, help="Of every port and cable.")] = 1500,
 ) -> None:
     """Start a cluster, and return when all of it is ready."""
@@ -29,8 +30,10 @@ def up(
     from p4fleet_cli.local.state import Folder
 
     folder = Folder(path)
-    complete(lifecycle.up(folder, nodes, mtu))
-    out.print("Ready. Each node has ports p0..p3, cabled to h0..h3 in `p4fleet local exec NODE`.")
+    complete(lifecycle.up(folder, nodes, mtu, ports))
+    out.print(
+        f"Ready. Each node has ports p0..p{ports - 1}, cabled to h0..h{ports - 1} in `p4fleet local exec NODE`."
+    )
     out.print("It has no kubelets, so pods are bound but not run. To use it:\n")
     out.print(
         f"  export KUBECONFIG={shlex.quote(str(folder.kubeconfig))} PATH={shlex.quote(str(folder.bin))}:$PATH",
@@ -95,10 +98,9 @@ def execute(
     path: Dir = DEFAULT_DIR,
     namespace: Annotated[str, typer.Option("--namespace", "-n", help="The pod's.")] = "default",
 ) -> None:
-    """Run a command where a node's cable ends h0..h3 are, or in the network of a pod that has a link."""
+    """Run a command where a node's cable ends h0, h1, ... are, or in the network of a pod that has a link."""
     from p4fleet_cli.local import network, pods
     from p4fleet_cli.local.state import Folder
-    from p4fleet_cli.prerequisites import search_path
 
     folder = Folder(path)
     nodes = folder.load().nodes

@@ -13,7 +13,7 @@ from p4fleet_api import crd, names
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api
 from p4fleet_api.model import Json
-from p4fleet_cli.local import network
+from p4fleet_cli.local import FIRST_NODE, NO_KUBELET, network
 from p4fleet_cli.local.control_plane import LOOPBACK, ControlPlane, free_port
 from p4fleet_cli.local.state import Daemon, Folder, Network
 from p4fleet_cli.terminal import DEPLOY
@@ -43,7 +43,22 @@ def manifests(webhook_port: int) -> str:
         hook["clientConfig"] = {
             "url": f"https://{LOOPBACK}:{webhook_port}{hook['clientConfig']['service']['path']}"
         }
-    return json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
+    return json.dumps({"apiVersion": "v1", "kind": "List", "items": [*objects, *_first_node_for_all()]})
+
+
+def _first_node_for_all() -> list[Json]:
+    """So that `run` can tell a local cluster, whatever rights its user has."""
+    group = "rbac.authorization.k8s.io"
+    common = {"apiVersion": f"{group}/v1", "metadata": {"name": "p4fleet-local"}}
+    rule = {"apiGroups": [""], "resources": ["nodes"], "resourceNames": [FIRST_NODE], "verbs": ["get"]}
+    binding = {
+        "roleRef": {"apiGroup": group, "kind": "ClusterRole", "name": "p4fleet-local"},
+        "subjects": [{"apiGroup": group, "kind": "Group", "name": "system:authenticated"}],
+    }
+    return [
+        {"kind": "ClusterRole", **common, "rules": [rule]},
+        {"kind": "ClusterRoleBinding", **common, **binding},
+    ]
 
 
 def node_object(name: str, **labels: str) -> Json:
@@ -56,7 +71,7 @@ def node_object(name: str, **labels: str) -> Json:
     ready = {
         "type": "Ready",
         "status": "True",
-        "reason": "NoKubelet",
+        "reason": NO_KUBELET,
         "message": "pods are bound here, but not run",
     }
     return {
@@ -117,7 +132,7 @@ async def agent(
         "node-name": name,
         "node-addresses": address,
         "state-dir": folder.agent_state(name),
-        "ports": ",".join(f"p{n}" for n in range(network.PORTS)),
+        "ports": ",".join(f"p{n}" for n in range(wiring.count)),
         "cpus": ",".join(map(str, _cpus())),
         "network-namespace": f"/proc/{wiring.ports.pid}/ns/net",
         "heartbeat-seconds": NODE_GRACE_SECONDS / 6,

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from p4fleet_cli.local import network
 from p4fleet_cli.local.state import Daemon, Network
-from p4fleet_cli.prerequisites import search_path
+from p4fleet_cli.terminal import search_path
 
 _SOCKET_SECONDS = 20
 

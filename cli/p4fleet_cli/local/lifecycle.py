@@ -28,7 +28,7 @@ from p4fleet_cli.terminal import Failure, progress
 _START_SECONDS = 120
 
 
-async def up(folder: Folder, nodes: int, mtu: int = network.USUAL_MTU) -> None:
+async def up(folder: Folder, nodes: int, mtu: int = network.USUAL_MTU, ports: int = network.PORTS) -> None:
     if packages := prerequisites.missing_for_cluster():
         raise Failure(f"this machine lacks {', '.join(packages)}; run `p4fleet doctor --fix`")
     if fault := trials.sandbox_fault():
@@ -47,7 +47,7 @@ async def up(folder: Folder, nodes: int, mtu: int = network.USUAL_MTU) -> None:
     state = State()
     folder.save(state)
     try:
-        await _start_all(folder, state, nodes, mtu)
+        await _start_all(folder, state, nodes, mtu, ports)
     except BaseException:
         folder.save(state)
         await down(folder)
@@ -61,7 +61,7 @@ def link_programs(folder: Folder) -> None:
             (folder.bin / program).symlink_to(binaries.folder() / program)
 
 
-async def _start_all(folder: Folder, state: State, nodes: int, mtu: int) -> None:
+async def _start_all(folder: Folder, state: State, nodes: int, mtu: int, ports: int) -> None:
     def launch(name: str, daemon: Daemon) -> None:
         state.components[name] = daemon
         folder.log(name).unlink(missing_ok=True)
@@ -75,7 +75,7 @@ async def _start_all(folder: Folder, state: State, nodes: int, mtu: int) -> None
     launch("kube-apiserver", plane.api_server())
     state.underlay = network.create_underlay(folder.log("network"))
     for name in (f"node-{n}" for n in range(1, nodes + 1)):
-        state.nodes[name] = network.create(state.underlay, folder.log("network"))
+        state.nodes[name] = network.create(state.underlay, folder.log("network"), ports)
         network.lay_cables(state.nodes[name], mtu)
     if nodes:
         network.join_nodes(state.underlay, list(state.nodes.values()))
@@ -94,7 +94,9 @@ async def _start_all(folder: Folder, state: State, nodes: int, mtu: int) -> None
             address = network.address_of(number)
             launch(f"agent/{name}", await fleet.agent(api, folder, plane, name, wiring, address))
         if nodes:
-            state.pod_keeper = Daemon(argv=[sys.executable, "-m", pods.__name__, str(folder.path)])
+            state.pod_keeper = Daemon(
+                argv=[sys.executable, "-m", "p4fleet_cli.local.pod_keeper", str(folder.path)]
+            )
             state.pod_keeper.start(folder.log("pods"))
         launch("kube-scheduler", plane.scheduler(f"{state.components['controller'].url}/extender"))
         for name in state.components:

@@ -11,10 +11,9 @@ from pathlib import Path
 
 from p4fleet_cli import frames
 from p4fleet_cli.local.state import Daemon, Network
-from p4fleet_cli.prerequisites import search_path
-from p4fleet_cli.terminal import Failure
+from p4fleet_cli.terminal import Failure, search_path
 
-PORTS = 4
+PORTS = 4  # Of each node, unless `local up` is told otherwise.
 USUAL_MTU = 1500
 _OPEN_SOCKET = """
 import socket, sys
@@ -49,9 +48,9 @@ def create_underlay(log: Path) -> Daemon:
     return hold_namespace(["unshare", "--user", "--map-root-user"] if os.geteuid() else [], log)
 
 
-def create(underlay: Daemon, log: Path) -> Network:
+def create(underlay: Daemon, log: Path, count: int = PORTS) -> Network:
     prefix = as_node_root(underlay)
-    return Network(ports=hold_namespace(prefix, log), cables=hold_namespace(prefix, log))
+    return Network(ports=hold_namespace(prefix, log), cables=hold_namespace(prefix, log), count=count)
 
 
 def address_of(number: int) -> str:
@@ -81,10 +80,10 @@ def quietly_up(end: str) -> list[str]:
 def lay_cables(network: Network, mtu: int) -> None:
     pairs = [
         f"link add p{n} mtu {mtu} type veth peer name h{n} mtu {mtu} netns {network.cables.pid}"
-        for n in range(PORTS)
+        for n in range(network.count)
     ]
     for holder, side, commands in ((network.ports, "p", pairs), (network.cables, "h", [])):
-        ends = [command for n in range(PORTS) for command in quietly_up(f"{side}{n}")]
+        ends = [command for n in range(network.count) for command in quietly_up(f"{side}{n}")]
         ip(holder, [*commands, "link set lo up", *ends])
 
 

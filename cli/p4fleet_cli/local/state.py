@@ -66,6 +66,7 @@ class Network(BaseModel):
 
     ports: Daemon
     cables: Daemon
+    count: int = 4  # Of its cables.
 
 
 class State(BaseModel):

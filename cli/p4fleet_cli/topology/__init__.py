@@ -1,1 +1,1 @@
-"""`p4fleet run --topology`: a network of programs, pods and links from the P4 tutorials' topology.json."""
+"""Networks of programs, pods and links, from the P4 tutorials' topology.json or p4-utils' p4app.json."""

@@ -1,32 +1,56 @@
 """Applies a topology's objects, and follows them until every link carries frames."""
 
 import shlex
+from collections.abc import Iterator
+from http import HTTPStatus
 
 from p4fleet_api.kube import kinds
+from p4fleet_api.kube.client import ignoring
 from p4fleet_api.model import Json, Metadata
-from p4fleet_api.resources.conditions import Reason
-from p4fleet_api.resources.link import P4Link
-from p4fleet_api.server.tasks import ends_within, together
-from p4fleet_cli import run
+from p4fleet_api.resources.program_spec import Resources
+from p4fleet_api.server.tasks import together
 from p4fleet_cli.cluster import Cluster
-from p4fleet_cli.manifests import Manifests
+from p4fleet_cli.local import FIRST_NODE, NO_KUBELET
+from p4fleet_cli.run import Run, nodes_for
 from p4fleet_cli.terminal import Failure, out, progress
-from p4fleet_cli.topology.objects import LABEL, Network
+from p4fleet_cli.topology import room
+from p4fleet_cli.topology.links import until_settled
+from p4fleet_cli.topology.objects import LABEL, Network, with_memory
 
 _APPLY = "application/apply-patch+yaml"
-_PATIENCE_SECONDS = 3  # After this, a link that is not Ready gets to say why.
+
+
+async def is_local(cluster: Cluster) -> bool:
+    """Every user of a local cluster may read its first node."""
+    with ignoring(HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
+        node = await cluster.api.get(kinds.NODE, "", FIRST_NODE)
+        return any(each.get("reason") == NO_KUBELET for each in node.get("status", {}).get("conditions", ()))
+    return False
 
 
 async def deploy(cluster: Cluster, network: Network) -> None:
     programs = [made.program for made in network.switches]
     wanted = {kinds.LINK: network.links, kinds.PROGRAM: programs, kinds.POD: network.pods}
-    await together(_check_name(cluster, network, kind, each) for kind in wanted for each in wanted[kind])
-    await together(_prune(cluster, network, kind, objects) for kind, objects in wanted.items())
+    listings = await together(cluster.api.list(kind, cluster.namespace) for kind in wanted)
+    stale = [
+        (kind, each)
+        for kind, listed in zip(wanted, listings, strict=True)
+        for each in _stale(cluster, network, kind, wanted[kind], listed)
+    ]
+    nodes = await nodes_for(cluster, network.switches[0])
+    run = Run(cluster, nodes, {"labelSelector": network.selector}, is_network=True)
+    switches = list(map(with_memory, run.choose_compilers(network.switches)))
+    if nodes is not None:
+        wishes = [Resources.model_validate(made.program["spec"]["resources"]) for made in switches]
+        room.check(wishes, nodes, await _other_programs(cluster, network))
+
+    await together(_prune(cluster, kind, each) for kind, each in stale)
     await together(_apply(cluster, kinds.LINK, each) for each in network.links)
-    started = await together(_start(cluster, made) for made in network.switches)
+    await run.apply(switches)
     await together(_apply(cluster, kinds.POD, each) for each in network.pods)
-    await together(map(_finish, started))
-    await _until_joined(cluster, network)
+    await run.follow(switches)
+    links = [each["metadata"]["name"] for each in network.links]
+    await until_settled(cluster, links, labelSelector=network.selector)
     out.print(f"The network is up. To remove it: {_removal(cluster, network.name)}", soft_wrap=True)
 
 
@@ -37,73 +61,45 @@ def _removal(cluster: Cluster, name: str) -> str:
     )
 
 
-async def _check_name(cluster: Cluster, network: Network, kind: kinds.Kind, wanted: Json) -> None:
-    raw = await cluster.api.find(kind, cluster.namespace, wanted["metadata"]["name"])
-    if raw is None:
-        return
-    found = Metadata.model_validate(raw["metadata"])
-    what = f"{kind.name} {found.name} in namespace {cluster.namespace}"
-    if (owner := found.labels.get(LABEL)) is None:
-        raise Failure(f"{what} is no part of a topology; delete it, or choose another namespace with -n")
-    if owner != network.name:
-        raise Failure(
-            f"{what} belongs to the topology {owner}; replace that with --name {owner}, "
-            f"choose another namespace with -n, or run: {_removal(cluster, owner)}"
-        )
-    if found.deletion_timestamp:
-        raise Failure(f"{what} is being deleted; try again when it has gone")
-
-
-async def _prune(cluster: Cluster, network: Network, kind: kinds.Kind, wanted: list[Json]) -> None:
-    """Deletes what an earlier run made, and the file no longer has."""
+def _stale(
+    cluster: Cluster, network: Network, kind: kinds.Kind, wanted: list[Json], listed: list[Json]
+) -> Iterator[Metadata]:
+    """What an earlier run made, and the file no longer has. Raises Failure for a name that is taken."""
     kept = {each["metadata"]["name"] for each in wanted}
-    for raw in await cluster.api.list(kind, cluster.namespace, labelSelector=network.selector):
-        if (name := raw["metadata"]["name"]) not in kept:
-            await cluster.api.delete(kind, cluster.namespace, name, raw["metadata"]["uid"])
-            progress.print(f"Deleted {kind.name} {name}, which the topology no longer has.")
+    for found in (Metadata.model_validate(raw["metadata"]) for raw in listed):
+        what, owner = f"{kind.name} {found.name} in namespace {cluster.namespace}", found.labels.get(LABEL)
+        if found.name not in kept:
+            if owner == network.name:
+                yield found
+        elif owner is None:
+            raise Failure(f"{what} is no part of a topology; delete it, or choose another namespace with -n")
+        elif owner != network.name:
+            raise Failure(
+                f"{what} belongs to the topology {owner}; replace that with --name {owner}, "
+                f"choose another namespace with -n, or run: {_removal(cluster, owner)}"
+            )
+        elif found.deletion_timestamp:
+            raise Failure(f"{what} is being deleted; try again when it has gone")
+
+
+async def _other_programs(cluster: Cluster, network: Network) -> list[Json]:
+    """As far as this user may know."""
+    with ignoring(HTTPStatus.FORBIDDEN):
+        return [
+            raw
+            for raw in await cluster.api.list(kinds.PROGRAM)
+            if not (found := Metadata.model_validate(raw["metadata"])).deletion_timestamp
+            and (found.namespace, found.labels.get(LABEL)) != (cluster.namespace, network.name)
+        ]
+    return []
+
+
+async def _prune(cluster: Cluster, kind: kinds.Kind, stale: Metadata) -> None:
+    await cluster.api.delete(kind, cluster.namespace, stale.name, stale.uid)
+    progress.print(f"Deleted {kind.name} {stale.name}, which the topology no longer has.")
 
 
 async def _apply(cluster: Cluster, kind: kinds.Kind, wanted: Json) -> None:
+    """A field that someone else has set stays, such as a link's `down`."""
     path = kind.path(cluster.namespace, wanted["metadata"]["name"])
     await cluster.api.request("PATCH", path, wanted, _APPLY, fieldManager="p4fleet-run", force="true")
-
-
-async def _start(cluster: Cluster, made: Manifests) -> run.Started:
-    name = made.program["metadata"]["name"]
-    return await run.start(cluster, made, lambda line: progress.print(f"{name}: {line}"))
-
-
-async def _finish(started: run.Started) -> None:
-    try:
-        await started.finish()
-    except Failure as failure:
-        raise Failure(f"switch {started.applied['metadata']['name']}: {failure}") from None
-
-
-async def _until_joined(cluster: Cluster, network: Network) -> None:
-    async def waiting() -> list[Json]:
-        listed = await cluster.api.list(kinds.LINK, cluster.namespace, labelSelector=network.selector)
-        kept = [raw for raw in listed if "deletionTimestamp" not in raw["metadata"]]
-        if len(kept) < len(network.links):
-            raise Failure(f"a link of the topology {network.name} was deleted")
-        return [raw for raw in kept if not _joined(raw)]
-
-    told: set[str] = set()
-    links = await waiting()
-    while not await ends_within(
-        _PATIENCE_SECONDS, together(cluster.follow(kinds.LINK, raw, _joined) for raw in links)
-    ):
-        links = await waiting()
-        for link in map(P4Link.model_validate, links):
-            why = link.status.ready.message if link.status.ready else "the controller has not seen it yet"
-            if (line := f"Waiting for link {link.metadata.name}: {why}") not in told:
-                told.add(line)
-                progress.print(line)
-
-
-def _joined(raw: Json) -> P4Link | None:
-    link = P4Link.model_validate(raw)
-    ready = link.status.ready
-    if ready and ready.observed_generation == link.metadata.generation and ready.reason == Reason.END_REFUSED:
-        raise Failure(f"link {link.metadata.name}: {ready.reason}: {ready.message}")
-    return link if link.is_ready else None

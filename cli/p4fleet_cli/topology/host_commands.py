@@ -13,7 +13,6 @@ _ROUTES = (
     rf"ip (-[46] )?route (add|replace) (to )?{_TO} dev {_DEVICE} via {_VIA}",
 )
 _NEIGHBOURS = (rf"arp (-i {_DEVICE} )?-s {_ADDRESSES}", rf"arp -s {_ADDRESSES} -i {_DEVICE}")
-_INTERFACE = "eth0"  # What the tutorials call a host's only one.
 _MAC = re.compile(r"[\da-f]{2}(:[\da-f]{2}){5}", re.IGNORECASE | re.ASCII)
 
 
@@ -23,14 +22,14 @@ def checked_mac(text: str) -> str:
     return text.lower()
 
 
-def read(command: str) -> Route | Neighbour:
+def read(command: str, interface: str = "eth0") -> Route | Neighbour:
     """Raises ValueError, with the reason."""
-    if found := _parts(_ROUTES, command):
+    if found := _parts(_ROUTES, command, interface):
         via = ip_address(found["via"]) if found["via"] else None
         to = found["to"] + (f"/{found['mask']}" if found.get("mask") else "")
         everything = "::/0" if (via.version == 6 if via else "-6" in command.split()) else "0.0.0.0/0"
         return Route(to=str(ip_network(everything if to == "default" else to)), via=str(via) if via else None)
-    if found := _parts(_NEIGHBOURS, command):
+    if found := _parts(_NEIGHBOURS, command, interface):
         return Neighbour(address=str(ip_address(found["address"])), mac=checked_mac(found["mac"]))
     raise ValueError(
         "p4fleet takes only `route add` and `ip route add`, with a gateway and a device, and `arp -s`; "
@@ -38,9 +37,9 @@ def read(command: str) -> Route | Neighbour:
     )
 
 
-def _parts(forms: tuple[str, ...], command: str) -> dict[str, str] | None:
+def _parts(forms: tuple[str, ...], command: str, interface: str) -> dict[str, str] | None:
     line = " ".join(command.split())
     found = next(filter(None, (re.fullmatch(form, line) for form in forms)), None)
-    if found and found["device"] not in (None, _INTERFACE):
-        raise ValueError(f"a host has no interface {found['device']}, only {_INTERFACE}")
+    if found and found["device"] not in (None, interface):
+        raise ValueError(f"a host has no interface {found['device']}, only {interface}")
     return found.groupdict("") if found else None

@@ -1,23 +1,39 @@
 """The objects of a topology: a program for each switch, a pod for each host, and the links."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
+from p4fleet_agent.p4.text import text_of
 from p4fleet_api import names
-from p4fleet_api.kube import kinds
 from p4fleet_api.model import Json
-from p4fleet_api.resources.link import USUAL_MTU, End
+from p4fleet_api.resources.command import CompilerCommand
+from p4fleet_api.resources.link import End
+from p4fleet_api.resources.program_spec import COMPILED_JSON, Resources
 from p4fleet_cli import manifests
+from p4fleet_cli.choice import BMV2_COMMAND
 from p4fleet_cli.manifests import Manifests
 from p4fleet_cli.terminal import Failure
-from p4fleet_cli.topology import file
-from p4fleet_cli.topology.file import Host, Link, Port, Switch
+from p4fleet_cli.topology.model import Host, Link, Port, Switch, Topology
 
 LABEL = f"{names.GROUP}/topology"
 _HOST_IMAGE = "busybox:1.37"
-_MTU_BETWEEN_SWITCHES = 1600  # A host's longest frame still fits when a program adds a header.
+_SHARE = "25m"  # Fifty switches fit on two CPUs, and most of them can be swapped at once.
+_BMV2_MEMORY = "128Mi"  # With its channel and the rings of eight ports.
 _LABEL_VALUE = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
+
+
+class Options(NamedTuple):
+    """Those of `run` that apply to a whole network."""
+
+    name: str | None = None
+    image: str | None = None
+    command: str | None = None
+    node: str | None = None
+    cores: int | str | None = None
+    cpu_port: int | None = None
 
 
 @dataclass(frozen=True)
@@ -37,48 +53,59 @@ class Network:
         return f"{LABEL}={self.name}"
 
 
-def make(
-    path: Path,
-    main: Path,
-    name: str | None,
-    image: str | None,
-    is_local: bool,
-    command: str | None,
-    node: str | None,
-) -> Network:
-    name = name or manifests.name_after(main)
+def make(topology: Topology, options: Options, is_local: bool) -> Network:
+    name = options.name or manifests.name_after(topology.main)
     if not _LABEL_VALUE.fullmatch(name):
         raise Failure(f'--name "{name}" goes in a label: give up to 63 letters, digits and inner hyphens')
-    topology = file.read(path, main)
     interface = "eth0" if is_local else "net1"  # A real pod's eth0 is the cluster network's.
     network = Network(
         name,
         [_link(each, interface) for each in topology.links],
-        [_program(each, command, node) for each in topology.switches],
-        [_pod(each, image or _HOST_IMAGE) for each in topology.hosts],
+        [_program(each, options, options.command or topology.command) for each in topology.switches],
+        [pod(each.name, options.image or _HOST_IMAGE) for each in topology.hosts],
     )
     for each in network.objects:
         each["metadata"].setdefault("labels", {})[LABEL] = name
     return network
 
 
-def _program(switch: Switch, command: str | None, node: str | None) -> Manifests:
+def _program(switch: Switch, options: Options, command: str | None) -> Manifests:
+    cpu_port = options.cpu_port if switch.cpu_port is None else switch.cpu_port
+    if cpu_port in switch.ports:
+        raise Failure(
+            f"--cpu-port {cpu_port} lies among the ports of {switch.name}; choose another, such as 510"
+        )
     made = manifests.make(
         switch.source,
         switch.name,
-        switch.entries,
+        switch.entries if switch.entries and not _is_blank(switch.entries) else None,
         compilerCommand=command,
-        nodeName=node,
+        nodeName=options.node,
         portCount=0,
         firstPort=switch.ports.start,
         virtualPorts=len(switch.ports),
-        cpuPort=switch.cpu_port,
+        cpuPort=cpu_port,
+        resources={"cores": options.cores or _SHARE},
         stateOnEdit="Reset",  # Students expect a fresh start.
     )
-    return replace(made, replaces=("cpuPort", "entriesFrom", "tableEntries"))
+    return with_memory(replace(made, replaces=("cpuPort", "entriesFrom", "tableEntries")))
 
 
-def _pod(host: Host, image: str) -> Json:
+def _is_blank(path: Path) -> bool:
+    """As an exercise's file is, until the student fills it."""
+    return path.stat().st_size < 1024 and not text_of(path.read_bytes()).strip()
+
+
+def with_memory(made: Manifests) -> Manifests:
+    """As much as its compiler's switch needs: DPDK takes a heap of that size, and BMv2 far less."""
+    memory = Resources().memory
+    with suppress(ValueError):  # The agent says what is wrong with the command.
+        if CompilerCommand.parse(made.command).compiler in (BMV2_COMMAND, "p4c", COMPILED_JSON):
+            memory = _BMV2_MEMORY
+    return made.with_fields(resources=made.program["spec"]["resources"] | {"memory": memory})
+
+
+def pod(name: str, image: str) -> Json:
     spec = {
         "schedulerName": names.SCHEDULER,
         "nodeSelector": {names.SWITCH_LABEL: "true"},  # Only an agent can give it its interface.
@@ -86,14 +113,18 @@ def _pod(host: Host, image: str) -> Json:
         "automountServiceAccountToken": False,
         "containers": [{"name": "host", "image": image, "command": ["sleep", "infinity"]}],
     }
-    return _object(kinds.POD, host.name, spec)
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec}
 
 
 def _link(link: Link, interface: str) -> Json:
     """It is named after its ends, with a dot, which no end's name has."""
-    ends = [_end(each, interface).to_json() for each in link]
-    mtu = USUAL_MTU if any(isinstance(end, Host) for end in link) else _MTU_BETWEEN_SWITCHES
-    return _object(kinds.LINK, ".".join(map(str, link)), {"ends": ends, "mtu": mtu})
+    spec = {
+        "ends": [_end(each, interface).to_json() for each in link.ends],
+        "mtu": link.mtu,
+        **link.conditions,
+    }
+    metadata = {"name": ".".join(map(str, link.ends))}
+    return {"apiVersion": names.API_VERSION, "kind": "P4Link", "metadata": metadata, "spec": spec}
 
 
 def _end(end: Host | Port, interface: str) -> End:
@@ -101,13 +132,9 @@ def _end(end: Host | Port, interface: str) -> End:
         return End(program=end.switch, port=end.number)
     return End(
         pod=end.name,
-        interface=interface,
+        interface=end.interface or interface,
         address=end.address,
         mac=end.mac,
         routes=list(end.routes) or None,
         neighbours=list(end.neighbours) or None,
     )
-
-
-def _object(kind: kinds.Kind, name: str, spec: Json) -> Json:
-    return {"apiVersion": kind.api_version, "kind": kind.name, "metadata": {"name": name}, "spec": spec}

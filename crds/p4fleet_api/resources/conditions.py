@@ -78,6 +78,7 @@ class Reason(StrEnum):
     END_REFUSED = "EndRefused"
     NO_AGENT = "NoAgent"
     END_DOWN = "EndDown"
+    SET_DOWN = "SetDown"
 
 
 _UNDER_WAY = {
