@@ -2,11 +2,7 @@
 
 Nothing is read before it is written, or from an invalid header, and no index is beyond its array.
 
-The oracle's own faults are avoided:
-- p4c-bm2-ss fails on many a signed expression in a slice or beside ++, and on an lpm entry of over 64 bits.
-- It cuts `_` short for a range key of over 31 bits.
-- It lets later cases of a select win over a lone one in parentheses, such as `(_)`, or over a range of all values.
-- BMv2 counts a prefix from the top of a key's whole bytes.
+No signed expression is in a slice or beside ++, as p4c-bm2-ss refuses many of those.
 """
 
 from dataclasses import dataclass
@@ -254,7 +250,9 @@ class _Writer:
         name, (changed, first), second = self.name("action"), self.target(scope), _type(self.draw)
         body = [
             self.assignment({"a": first}, scope | {"b": second}, 1),
-            self.assignment(scope, {"a": first}, 1),
+            self.branch(scope, lambda: self.assignment(scope, {"a": first}, 1))
+            if self.draw.random() < 0.3
+            else self.assignment(scope, {"a": first}, 1),
         ]
         declared = _local(f"action {name}(inout {first} a, in {second} b) {{\n%%}}", *body)
         return _statement(f"%{name}({changed}, %);", declared, self.number(scope, second, 1))
@@ -291,19 +289,16 @@ class _Writer:
             _cast(tree(held, type=Type(32)), its),
         )
 
-    def keyset(self, type, match, may_be_any=True):
+    def keyset(self, type, match):
         value, top = _value(self.draw, type.width), (1 << type.width) - 1
         if match == "exact":
             return type.literal(value)
-        if may_be_any and self.draw.random() < 0.15:
-            return (
-                f"{type.literal(0)} .. {type.literal(top)}" if match == "range" and type.width > 31 else "_"
-            )
+        if self.draw.random() < 0.15:
+            return "_"
         if match == "optional":
             return type.literal(value)
         if match == "range":
             low, high = sorted([value, _value(self.draw, type.width)])
-            high -= not may_be_any and (low, high) == (0, top)
             return f"{type.literal(low)} .. {type.literal(high)}"
         mask = (
             top ^ top >> self.draw.randint(1, type.width)
@@ -331,7 +326,7 @@ class _Writer:
             for each in matches
         ]
         if "lpm" in matches:
-            types[-1] = Type(draw.choice([8, 8, 16, 32, 48]))
+            types[-1] = Type(draw.choice([3, 8, 8, 13, 16, 32, 33, 48]))
         keys = [
             tree(f'%: {match} @name("key{n}"); ', _cast(self.variable(scope), type))
             for n, (match, type) in enumerate(zip(matches, types, strict=True))
@@ -383,8 +378,8 @@ class _Writer:
 
         def row():
             kinds = [(type, self.pick(exact=2, ternary=2, range=type.width <= 8)) for _, type in keys]
-            sets = ", ".join(self.keyset(*each, may_be_any=n > 0) for n, each in enumerate(kinds))
-            sets = f"({sets})" if keys[1:] else sets
+            sets = ", ".join(self.keyset(*each) for each in kinds)
+            sets = f"({sets})" if keys[1:] or self.draw.random() < 0.3 else sets
             return _statement(f"{sets}: {self.draw.choice(['$extra', '$extra', 'accept'])};")
 
         cases = [row() for _ in range(3)]

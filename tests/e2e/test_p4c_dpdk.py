@@ -1,107 +1,11 @@
-"""On p4c-dpdk, a program does what PSA or PNA says, or is refused by name."""
-
-import json
-import re
-import subprocess
-from string import Template
+"""On p4c-dpdk, a program does what the PSA or the PNA says."""
 
 import pytest
 
-from tests.e2e.harness import P4FLEET, V1MODEL, needs_p4c_dpdk
+from tests.e2e.harness import needs_p4c_dpdk
+from tests.e2e.psa import ETHERNET, PNA, frames, packet_test, program
 
 pytestmark = needs_p4c_dpdk
-
-_TYPES = """
-header ethernet_t { bit<48> dst; bit<48> src; bit<16> kind; }
-header data_t { bit<8> a; bit<8> b; bit<16> c; bit<16> sum; }
-header nibbles_t { bit<4> high; bit<4> low; }
-$types
-struct headers_t { ethernet_t ethernet; data_t data; nibbles_t nibbles; $headers }
-struct meta_t { bit<16> kept; bit<3> small; }
-struct none_t {}
-"""
-_PSA = f"""#include <core.p4>
-#include <psa.p4>
-{_TYPES}
-parser Parse(packet_in packet, out headers_t hdr, inout meta_t meta, in psa_ingress_parser_input_metadata_t istd,
-             in none_t resubmitted, in none_t recirculated) {{
-    state start {{ packet.extract(hdr.ethernet); packet.extract(hdr.data);
-        $parse
-        transition accept; }}
-}}
-control In(inout headers_t hdr, inout meta_t meta, in psa_ingress_input_metadata_t istd,
-           inout psa_ingress_output_metadata_t ostd) {{
-    $declare
-    apply {{ $send
-        $ingress
-    }}
-}}
-control Deparse(packet_out packet, out none_t cloned, out none_t resubmitted, out none_t normal,
-                inout headers_t hdr, in meta_t meta, in psa_ingress_output_metadata_t istd) {{
-    $declare_in_deparser
-    apply {{
-        $deparse
-        packet.emit(hdr); }}
-}}
-parser Reparse(packet_in packet, out headers_t again, inout meta_t meta, in psa_egress_parser_input_metadata_t istd,
-               in none_t normal, in none_t i2e, in none_t e2e) {{
-    state start {{
-        $reparse
-        transition accept; }}
-}}
-control Out(inout headers_t hdr, inout meta_t meta, in psa_egress_input_metadata_t istd,
-            inout psa_egress_output_metadata_t ostd) {{
-    apply {{
-        $egress
-    }}
-}}
-control Emit(packet_out packet, out none_t cloned, out none_t recirculated, inout headers_t hdr, in meta_t meta,
-             in psa_egress_output_metadata_t istd, in psa_egress_deparser_input_metadata_t edstd) {{
-    apply {{
-        $emit
-    }}
-}}
-PSA_Switch(IngressPipeline(Parse(), In(), Deparse()), PacketReplicationEngine(),
-           EgressPipeline(Reparse(), Out(), Emit()), BufferingQueueingEngine()) main;
-"""
-_PNA = f"""#include <core.p4>
-#include <pna.p4>
-{_TYPES}
-parser Parse(packet_in packet, out headers_t hdr, inout meta_t meta, in pna_main_parser_input_metadata_t istd) {{
-    state start {{ packet.extract(hdr.ethernet); packet.extract(hdr.data);
-        $parse
-        transition accept; }}
-}}
-control Pre(in headers_t hdr, inout meta_t meta, in pna_pre_input_metadata_t istd,
-            inout pna_pre_output_metadata_t ostd) {{ apply {{}} }}
-control In(inout headers_t hdr, inout meta_t meta, in pna_main_input_metadata_t istd,
-           inout pna_main_output_metadata_t ostd) {{
-    $declare
-    apply {{
-        $ingress
-    }}
-}}
-control Deparse(packet_out packet, in headers_t hdr, in meta_t meta, in pna_main_output_metadata_t ostd) {{
-    apply {{ packet.emit(hdr); }}
-}}
-PNA_NIC(Parse(), Pre(), In(), Deparse()) main;
-"""
-ETHERNET = "020000000002 020000000001 88b5"
-
-
-def program(template=_PSA, **parts):
-    """Unless a part says otherwise, a PSA program sends each frame to port 1."""
-    blank = dict.fromkeys(Template(template).get_identifiers(), "")
-    return Template(template).substitute(blank | {"send": "send_to_port(ostd, (PortId_t)1);"} | parts)
-
-
-def frames(*cases):
-    """Each is the data that goes into port 2, and what must come out of port 1; None if nothing may."""
-    return "".join(
-        f"packet 2 {ETHERNET} {sent}\n" + (f"expect 1 {ETHERNET} {came} $\n" if came else "")
-        for sent, came in cases
-    )
-
 
 RIGHT = {
     "varbit": (
@@ -323,7 +227,7 @@ RIGHT = {
     ),
     "in PNA the last word on a frame holds": (
         program(
-            _PNA,
+            PNA,
             parse="hdr.data.b = (bit<8>)(PortIdUint_t)istd.input_port; verify(hdr.data.c == 0, error.NoMatch);",
             ingress="""
             if (istd.parser_error == error.NoMatch) { hdr.data.sum = 9; }
@@ -341,13 +245,6 @@ RIGHT = {
 }
 
 
-def packet_test(fleet, tmp_path, *texts):
-    for suffix, text in zip(("p4", "stf"), texts, strict=True):
-        (tmp_path / f"ours.{suffix}").write_text(text)
-    done = fleet.packet_test(tmp_path / "ours.p4", tmp_path / "ours.stf")
-    return done.returncode, done.stdout + done.stderr
-
-
 @pytest.mark.parametrize("name", RIGHT)
 def test_it_is_right_on(fleet, tmp_path, name):
     code, said = packet_test(fleet, tmp_path, *RIGHT[name])
@@ -361,11 +258,9 @@ NEWER_P4 = (
             entries = { priority=20: _: set(0x20); priority=10: 3: set(0x10); } }""",
         ingress="""t.apply();
         for (bit<8> i = 0; i < 9; i += 1) { if (i == hdr.data.a) { break; } hdr.data.c += 2; }
-        for (bit<8> j in 8w253 .. 8w255) { if (j == 254) { continue; } hdr.data.sum += (bit<16>)j; }
-        bit<8> step = 1;
-        for (bit<8> k = 0; k < 9; k += step) { hdr.data.c += 0x100; if (k == 0) { step = 8; continue; } step = 2; }""",
+        for (bit<8> j in 8w253 .. 8w255) { if (j == 254) { continue; } hdr.data.sum += (bit<16>)j; }""",
     ),
-    frames(("03 00 0000 0000", "03 10 0206 01fc"), ("ff 00 0000 0000", "ff 20 0212 01fc")),
+    frames(("03 00 0000 0000", "03 10 0006 01fc"), ("ff 00 0000 0000", "ff 20 0012 01fc")),
 )
 
 
@@ -374,117 +269,3 @@ def test_loops_go_round_and_the_smallest_priority_can_win(fleet, tmp_path):
     if "syntax error" in said:
         pytest.skip("this p4c has neither loops nor priorities")
     assert code == 0, said
-
-
-FOLDED = (
-    program(types="const int<8> LOW = -1;", ingress="hdr.data.c = 8w1 ++ LOW;"),
-    frames(("00 00 0000 0000", "00 00 01ff 0000")),
-)
-
-
-def test_a_fault_of_some_p4cs_is_refused_only_where_the_probe_finds_it(fleet, tmp_path):
-    found = json.loads(subprocess.run([P4FLEET, "doctor", "-o", "json"], capture_output=True).stdout)
-    detail = next(each["detail"] for each in found if each["name"] == "p4c-dpdk")
-    code, said = packet_test(fleet, tmp_path, *FOLDED)
-    if "a probe found no fault" in detail:
-        assert code == 0, said
-    else:
-        assert "miscomputes ++" in detail and code == 3 and "signed (ours.p4:" in said, said
-
-
-def lines(*statements):
-    return "\n".join(statements)
-
-
-# Each line that ends in a comment must be named, with that comment's words.
-REFUSED = {
-    "copies": program(
-        send="",
-        ingress=lines(
-            "if (hdr.data.a == 1) { multicast(ostd, (MulticastGroup_t)1); } // multicast",
-            "if (hdr.data.a == 2) { ostd.clone = true; } // clone",
-            "if (hdr.data.a == 3) { send_to_port(ostd, PSA_PORT_CPU); } // PSA_PORT_CPU",
-        ),
-    ),
-    "externs": program(
-        declare="Meter<bit<8>>(4, PSA_MeterType_t.BYTES) meter;",
-        ingress="if (meter.execute(0) == PSA_MeterColor_t.RED) { hdr.data.a = 1; } // Meter",
-        declare_in_deparser="Digest<meta_t>() digest;",
-        deparse="digest.pack(meta); // Digest",
-    ),
-    "numbers": program(
-        types="header wide_t { bit<136> a; }",
-        headers="wide_t wide;",
-        parse="packet.extract(hdr.wide);",
-        ingress="hdr.wide.a = hdr.wide.a + 1; // arithmetic on more than 128 bits",
-    ),
-    "sizes": program(
-        declare=lines(
-            "table t { key = { hdr.data.a: exact; } actions = { NoAction; } size = 1 << 30; } // a size of 1073741824",
-            "Register<bit<128>, bit<32>>(0x40000001) cells; // a size of 2147483650",
-        ),
-        ingress="t.apply(); cells.write(0, 1);",
-    ),
-    "a port without send_to_port": program(
-        send="", ingress="ostd.egress_port = (PortId_t)1; // setting egress_port while drop stays true"
-    ),
-    "copies in PNA": program(
-        _PNA,
-        ingress=lines(
-            "mirror_packet((MirrorSlotId_t)1, (MirrorSessionId_t)1); // mirror_packet",
-            "recirculate(); // recirculate",
-        ),
-    ),
-    "v1model": V1MODEL.partition("\n")[2].replace(") main;", ") main; // the v1model architecture"),
-}
-
-ADVICE = {"sizes": "make it smaller", "a port without send_to_port": "call send_to_port"}
-
-
-def refusal(fleet, source):
-    fleet.apply("ours", source, compilerCommand=f"p4c-dpdk --arch {'pna' if 'PNA_NIC' in source else 'psa'}")
-    return fleet.reason("ours", "Compiled", "Unsupported")
-
-
-@pytest.mark.parametrize("name", REFUSED)
-def test_it_refuses_by_name_and_line(fleet, name):
-    message = refusal(fleet, REFUSED[name])
-    named = [
-        (n, line.split("// ")[1]) for n, line in enumerate(REFUSED[name].split("\n"), 1) if " // " in line
-    ]
-    assert named and ADVICE.get(name, "use p4c-bm2-ss") in message
-    for number, what in named:
-        assert what in message and f"(ours.p4:{number})" in message.partition(what)[2], message
-
-
-def test_add_on_miss_is_not_sent_to_a_switch_that_lacks_it_too(fleet, tmp_path):
-    declare = """action seen(bit<8> n) { hdr.data.b = n; }
-    action learn() { add_entry("seen", {8w1}, (ExpireTimeProfileId_t)0); }
-    table t { key = { hdr.data.a: exact; } actions = { @tableonly seen; @defaultonly learn; }
-        add_on_miss = true; const default_action = learn(); }"""
-    source, sent = program(_PNA, declare=declare, ingress="t.apply();"), frames(("00", None))
-    code, said = packet_test(fleet, tmp_path, source, sent)
-    if "while 2 are expected" in said:  # The PNA of 2022.
-        code, said = packet_test(fleet, tmp_path, source.replace(", (ExpireTimeProfileId_t)0", ""), sent)
-    assert (
-        code == 3 and "add_entry (ours.p4:" in said and "a Register" in said and "p4c-bm2-ss" not in said
-    ), said
-
-
-def test_run_shows_the_compilers_warnings_even_from_the_cache(fleet, tmp_path):
-    (tmp_path / "ours.p4").write_text(program(ingress="bit<8> unset; hdr.data.a = unset;"))
-    for name in ("first", "second"):
-        done = fleet.cli("run", str(tmp_path / "ours.p4"), "--name", name, "-n", fleet.namespace, check=False)
-        assert done.returncode == 0 and re.search(r"\.p4\(\d+\): .*unset.* may be uninitialized", done.stderr)
-
-
-def test_a_mistake_in_the_program_stays_a_compile_error(fleet):
-    fleet.apply("ours", program(ingress="hdr.data.a = hdr.data.c;"), compilerCommand="p4c-dpdk")
-    assert "ours.p4(" in fleet.reason("ours", "Compiled", "CompileError")
-
-
-def test_a_const_table_takes_no_more_entries(fleet):
-    entry = {"table": "prefix", "match": {"b": "0/1"}, "action": "add", "params": {"n": 1}}
-    source = RIGHT["const entries of each kind"][0]
-    fleet.apply("ours", source, compilerCommand="p4c-dpdk", tableEntries=[entry])
-    assert "its entries are const" in fleet.reason("ours", "Compiled", "InvalidEntry")

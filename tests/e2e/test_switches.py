@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from tests.e2e.harness import BMV2, STAMP, T4P4S, V1MODEL, condition, needs_bmv2, needs_t4p4s
-from tests.e2e.test_p4c_dpdk import REFUSED, RIGHT
+from tests.e2e.test_p4c_dpdk import RIGHT
+from tests.e2e.test_p4c_dpdk_refusals import REFUSED
 
 PROGRAMS = Path(__file__).parent / "constructs"
 PAGE = (Path(__file__).parents[2] / "docs/switches.md").read_text()
@@ -16,11 +17,12 @@ ROWS = re.findall(
 )
 
 
-# For each row, the cases of test_p4c_dpdk.py that run right, and those that are refused.
+# For each row, the cases of p4c-dpdk's tests that run right, and those that are refused.
 ON_P4C_DPDK = {
     "expressions": ("a copy is not its source, and any width and sign computes", None),
     "parser": ("parser errors", None),
     "tables": ("ranges, optional keys, and keys of odd widths", None),
+    "keys": ("ranges, optional keys, and keys of odd widths", None),
     "calculations": ("hashes, wide registers and the time", None),
     "multicast": (None, "copies"),
     "stacks": ("stacks that move, and unions", None),

@@ -8,7 +8,7 @@ import pytest
 from p4fleet_cli import frames
 from p4fleet_cli.terminal import EXAMPLES
 from tests.e2e.harness import SPEC, needs_p4c_dpdk
-from tests.e2e.test_p4c_dpdk import program
+from tests.e2e.psa import program
 from tests.e2e.wire import exchange
 
 # Each writes how many frames it has seen into the source address.

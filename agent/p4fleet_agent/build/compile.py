@@ -26,6 +26,7 @@ from p4fleet_api.server.tasks import uninterrupted
 _MAX_FILE = 256 * MIB  # For any one file that a compiler writes, its log included.
 ALONE = "_"  # Begins the scope of a program that bypasses the caches. No namespace does.
 _LOW_DISK_KIB = 32 * 1024
+_CRASH = "Compiler Bug"
 _OUT_OF_MEMORY = ("out of memory", "cannot allocate", "memoryerror", "bad_alloc", "memory exhausted")
 
 
@@ -55,7 +56,7 @@ class Builder:
     async def artifact(self, request: Request, on_miss: Callable[[], None]) -> tuple[Artifact, bool]:
         """Also says whether it was cached. Of equal programs, one compiles and the others wait."""
         compiler = request.compiler
-        identity = digest(await compiler.identity(self._host), native.version())
+        identity = digest(await compiler.identity(self._host), native.version(), native.code_version())
         key = digest(request.scope, compiler.name, request.options, request.source.hash, identity)
         lock = self._locks.setdefault(key, asyncio.Lock())
         if lock.locked():
@@ -187,6 +188,9 @@ class Builder:
                 Reason.UNSUPPORTED,
                 f"the program is valid P4, but {compiler.name} fails on it; {known}\n{said}",
             )
+        if _CRASH in said:
+            advice = "write what it names in another way, or try another p4c"
+            return DeployError(Reason.UNSUPPORTED, f"p4c has crashed on the program; {advice}\n{said}")
         return DeployError(Reason.COMPILE_ERROR, said or "the compiler made no switch; see `p4fleet logs`")
 
     async def _tidy(self, workdir: str, scope: str, pins: list[Pin]) -> None:

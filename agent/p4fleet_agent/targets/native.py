@@ -23,6 +23,12 @@ def version(*targets: str) -> str:
     return digest(chosen)[:12]
 
 
+@cache
+def code_version() -> str:
+    """Of the targets' Python, which repairs and judges what a compiler has made."""
+    return digest([path.read_text() for path in sorted(FOLDER.rglob("*.py"))])
+
+
 def swx_kit() -> Path:
     """Where `p4fleet doctor --fix` builds the SWX switch and its compiler."""
     return user_cache() / f"swx-{version('swx', 'dpdk')}"

@@ -16,6 +16,7 @@ from p4fleet_agent.targets.bmv2 import derived, findings, options, repairs
 from p4fleet_agent.targets.bmv2.driver import ENTRIES, PRELOAD, PROGRAM, Bmv2Driver
 from p4fleet_agent.targets.bmv2.encoder import Bmv2Encoder
 from p4fleet_agent.targets.bmv2.install import Install
+from p4fleet_agent.targets.p4c import folding
 from p4fleet_agent.targets.verdict import Verdict
 from p4fleet_api.resources.conditions import Reason
 
@@ -28,6 +29,11 @@ realpath "$path"; "$path" --version 2>&1 | grep -i version; true
 """
 _HAS_P4_14 = '"$1" --std p4-14 --version 2>&1 | grep -qi "illegal language" || echo yes'  # It is an option of p4c's build.
 _TOOLS = {"cc": "gcc", "cpp": "cpp", "taskset": "util-linux"}
+_NO_FAULT = folding.Folding(is_sound=True)
+_ADVICE = {
+    folding.WHAT: folding.ADVICE,
+    findings.WIDE_ENTRY: "remove @hidden from the table, and give each key a @name and a bit<N> type",
+}
 
 
 @dataclass(frozen=True)
@@ -38,9 +44,10 @@ class P4cBm2(Compiler):
     install: Install
     extra_options: frozenset[str]
     has_p4_14: bool = True
+    folds: folding.Folding = _NO_FAULT
 
     artifact = (PROGRAM, PRELOAD)
-    evidence = (PROGRAM, P4INFO, ENTRIES)
+    evidence = (PROGRAM, P4INFO, ENTRIES, folding.UNFOLDED)
     alternative = "t4p4s.sh takes programs that are written for it, and p4c-dpdk those for the PSA"
     beside = ""  # What to run in place of the command, from the same folder.
 
@@ -58,7 +65,8 @@ class P4cBm2(Compiler):
         version = f"{found[-1].removeprefix('Version').strip()}, BMv2 {install.version}"
         has_p4_14 = bool(await shell.script(_HAS_P4_14, found[0], on_node=True))
         version += "" if has_p4_14 else "; built without P4-14"
-        return cls(name, version, found[0], install, site.extra_options, has_p4_14)
+        folds = await folding.Folding.probe(shell, found[0])
+        return cls(name, f"{version}; {folds}", found[0], install, site.extra_options, has_p4_14, folds)
 
     async def identity(self, shell: Shell) -> str:
         return await base.fingerprint(shell, base.p4c_files(self.path), on_node=True)
@@ -74,10 +82,9 @@ class P4cBm2(Compiler):
                 f"{self.name} was built without P4-14; use t4p4s.sh vsn=14, or a p4c that has it",
             )
         argv = ("sh", f"{TOOLS}/bmv2/native/compile.sh", OUTPUT, self.path, *words, f"{SOURCES}/{job.main}")
-        return CompilePlan(
-            [Sandboxed(argv, cwd=SOURCES, readable=in_place(*base.p4c_files(self.path)), on_node=True)],
-            tools=("bmv2",),
-        )
+        readable = in_place(*base.p4c_files(self.path))
+        step = Sandboxed(argv, SOURCES, self.folds.environment, readable, on_node=True)
+        return CompilePlan([step], tools=("bmv2", "p4c"))
 
     def repaired(self, evidence: Mapping[str, str]) -> Mapping[str, str]:
         info = read_p4info(evidence[P4INFO]) if evidence[P4INFO] else P4Info(text="")
@@ -89,12 +96,12 @@ class P4cBm2(Compiler):
 
     def judge(self, evidence: Mapping[str, str]) -> Verdict | None:
         if evidence[PROGRAM]:
-            return Verdict(findings=findings.of(evidence[PROGRAM], evidence[P4INFO], evidence[ENTRIES]))
+            folded = folding.findings(evidence[folding.UNFOLDED], propagates=True)
+            return Verdict(findings=(*findings.of(evidence[PROGRAM]), *folded))
         return Verdict() if evidence[P4INFO] else None  # p4c writes that before its back end begins.
 
     def advice(self, verdict: Verdict) -> str:
-        is_range = any(each.what == findings.ANY_IN_WIDE_RANGE for each in verdict.findings)
-        return "write out its range, from 0 to the largest value" if is_range else self.alternative
+        return "; ".join(dict.fromkeys(_ADVICE.get(each.what, self.alternative) for each in verdict.findings))
 
 
 class P4cDriver(P4cBm2):

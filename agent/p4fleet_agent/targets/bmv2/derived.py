@@ -2,7 +2,7 @@
 
 from p4fleet_agent.p4.p4info import Action, Array, Field, P4Info, Profile, Table
 from p4fleet_agent.p4.p4info_derived import with_ids_and_text
-from p4fleet_agent.targets.bmv2.program import Node, bare, header_types, tables_of
+from p4fleet_agent.targets.bmv2.program import Node, bare, header_types, key_field, tables_of
 
 
 def p4info_of(program: Node) -> P4Info:
@@ -16,7 +16,7 @@ def p4info_of(program: Node) -> P4Info:
     counters, meters = (program[kind] for kind in ("counter_arrays", "meter_arrays"))
 
     def key(held: Node) -> Field:
-        header, field = held["target"] if isinstance(held["target"], list) else (held["target"], "$valid$")
+        header, field = key_field(held)
         match = "exact" if held["match_type"] == "valid" else held["match_type"]
         return Field(name=held.get("name") or f"{header}.{field}", bits=widths[header][field], match=match)
 

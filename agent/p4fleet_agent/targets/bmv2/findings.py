@@ -4,13 +4,11 @@ from collections.abc import Iterator
 
 import orjson
 
-from p4fleet_agent.p4.p4info_json import read_p4info
 from p4fleet_agent.targets.base import SOURCES
-from p4fleet_agent.targets.bmv2.program import Node, bare, tables_of
-from p4fleet_agent.targets.bmv2.repairs import INITIAL_ENTRIES
+from p4fleet_agent.targets.bmv2.program import Node, header_types, key_bits, tables_of
 from p4fleet_agent.targets.verdict import Finding
 
-ANY_IN_WIDE_RANGE = "an entry with _ for a range key of over 31 bits"
+WIDE_ENTRY = "an entry for a wide range or lpm key in a table that P4Runtime cannot describe"
 _PRIMITIVES = frozenset(
     """
     _jump _jump_if_zero add add_header add_header_fast add_to_field assert assign assign_VL assign_header
@@ -23,11 +21,10 @@ _PRIMITIVES = frozenset(
 )
 
 
-def of(text: str, p4info: str = "", entries: str = "") -> tuple[Finding, ...]:
-    """From the JSON that p4c-bm2-ss writes, and the P4Info and the entries that it writes for P4Runtime."""
+def of(text: str) -> tuple[Finding, ...]:
+    """From the JSON that p4c-bm2-ss writes, once it is repaired."""
     program = orjson.loads(text)
-    cut_short = _ranges_cut_short(program, p4info, entries) if p4info and entries else ()
-    return (*_externs(program), *_hashes(program), *_written_for_t4p4s(program), *cut_short)
+    return (*_externs(program), *_hashes(program), *_written_for_t4p4s(program), *_unmended_entries(program))
 
 
 def _finding(what: str, node: Node) -> Finding:
@@ -62,26 +59,16 @@ def _hashes(program: Node) -> Iterator[Finding]:
             yield _finding("HashAlgorithm.random", calculation)
 
 
-def _ranges_cut_short(program: Node, p4info: str, entries: str) -> Iterator[Finding]:
-    """p4c works the end of such a range out in an int. In its entries for P4Runtime, the key is left out."""
-    listed = [each["entity"]["tableEntry"] for each in orjson.loads(entries).get("updates", ())]
-    tables = {table.name: table for table in read_p4info(p4info).tables} if listed else {}
-    for held in tables_of(program):
-        rows, table = held.get("entries") or held.get(INITIAL_ENTRIES), tables.get(bare(held["name"]))
-        if not rows or not table or len(table.keys) != len(held["key"]):
-            continue
-        given = [
-            {field["fieldId"] for field in each.get("match", ())}
-            for each in listed
-            if each["tableId"] == table.id
-        ]
-        for n, key in enumerate(table.keys):
-            if key.match == "range" and key.bits > 31:
-                ranges = [
-                    (int(row["match_key"][n]["start"], 0), int(row["match_key"][n]["end"], 0)) for row in rows
-                ]
-                if ranges.count(key.anything) < sum(key.id not in each for each in given):
-                    yield _finding(ANY_IN_WIDE_RANGE, held)
+def _unmended_entries(program: Node) -> Iterator[Finding]:
+    """Those that p4c may have cut short. repairs.py has mended those with `const`, which P4Runtime describes."""
+    widths = header_types(program)
+    for table in tables_of(program):
+        for entry in (each for each in table.get("entries", ()) if "const" not in each):
+            for key, given in zip(table["key"], entry["match_key"], strict=True):
+                bits = key_bits(key, widths)
+                is_range = bits > 31 and int(given.get("end", "-1"), 0) == (1 << bits % 32) - 1
+                if is_range or (bits > 64 and given.get("prefix_length") == 0 and int(given["key"], 0)):
+                    yield _finding(WIDE_ENTRY, table)
 
 
 def _written_for_t4p4s(program: Node) -> Iterator[Finding]:

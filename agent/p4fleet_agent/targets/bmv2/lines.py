@@ -42,6 +42,7 @@ from p4fleet_agent.p4.entities import (
 from p4fleet_agent.p4.p4info import Field, Table
 
 NOTHING = "p4fleet.nothing"  # An action. native/profiles.py has its name too.
+AS_TERNARY = "ternary"  # The symbol of an lpm key that keysets.py has made ternary.
 _SESSION_GROUPS = 1 << 16  # Ids from here on are beyond what a program's mcast_grp can name.
 _MAX_I32 = 2**31 - 1
 
@@ -116,7 +117,16 @@ def digest(learn_list: str) -> str:
 def _entry_key(kind: str, held: Entry | EntryKey) -> list[object]:
     table = held.table
     match = [_key(key, *values) for key, values in zip(table.keys, held.match or (), strict=True)]
-    return [kind, table.symbol, reversed_priority(held.priority) if table.has_priorities else 0, *match]
+    masks = [
+        mask for key, (_, mask) in zip(table.keys, held.match or (), strict=True) if key.symbol == AS_TERNARY
+    ]
+    by_prefix = reversed_priority(masks[0].bit_count()) if masks else 0
+    return [
+        kind,
+        table.symbol,
+        reversed_priority(held.priority) if table.has_priorities else by_prefix,
+        *match,
+    ]
 
 
 def meter(cell: MeterCell | EntryMeter) -> str:
@@ -132,7 +142,7 @@ def _key(key: Field, value: int, other: int) -> list[object]:
     match key.match:
         case "exact":
             return ["exact", _hex(value, key)]
-        case "lpm":
+        case "lpm" if key.symbol != AS_TERNARY:
             return ["lpm", _hex(value, key), other.bit_count()]
     return ["range" if key.match == "range" else "ternary", _hex(value, key), _hex(other, key)]
 

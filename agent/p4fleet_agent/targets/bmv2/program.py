@@ -29,6 +29,17 @@ def header_types(program: Node) -> dict[str, dict[str, int]]:
     return {each["name"]: types[each["header_type"]] | {"$valid$": 1} for each in program["headers"]}
 
 
+def key_field(key: Node) -> tuple[str, str]:
+    """The header and the field that a table's key reads."""
+    header, field = key["target"] if isinstance(key["target"], list) else (key["target"], "$valid$")
+    return header, field
+
+
+def key_bits(key: Node, widths: dict[str, dict[str, int]]) -> int:
+    header, field = key_field(key)
+    return widths[header][field]
+
+
 def fingerprint(program: Node, info: P4Info) -> str:
     """The same for two that differ only in source positions. p4c names its own tables and actions after those."""
     if MARK in program:

@@ -1,4 +1,4 @@
-"""Changes p4c's JSON where simple_switch would not let a client do what P4Runtime says. Frames are treated as before."""
+"""Changes p4c's JSON where simple_switch would not do what the program says, or let a client do what P4Runtime says."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -6,9 +6,17 @@ from collections.abc import Sequence
 import orjson
 
 from p4fleet_agent.p4.p4info import P4Info, Table
-from p4fleet_agent.targets.bmv2 import wide_registers
+from p4fleet_agent.targets.bmv2 import keysets, wide_registers
 from p4fleet_agent.targets.bmv2.lines import NOTHING, reversed_priority
-from p4fleet_agent.targets.bmv2.program import MARK, Node, bare, fingerprint, tables_of
+from p4fleet_agent.targets.bmv2.program import (
+    MARK,
+    Node,
+    bare,
+    fingerprint,
+    header_types,
+    key_bits,
+    tables_of,
+)
 
 INITIAL_ENTRIES = "initial_entries"  # In a table: those that the agent adds, as they may change.
 
@@ -23,9 +31,16 @@ def repaired(text: str, info: P4Info, entries_text: str) -> str:
     for update in orjson.loads(entries_text or "{}").get("updates", ()):
         listed[update["entity"]["tableEntry"]["tableId"]].append(update["entity"]["tableEntry"])
     described = {table.name: table for table in info.tables}
+    widths = header_types(program)
     for held in tables_of(program):
-        if held.get("entries") and (table := described.get(bare(held["name"]))):
+        table, entries = described.get(bare(held["name"])), held.get("entries", [])
+        bits = [key_bits(each, widths) for each in held["key"]]
+        if table and len(listed[table.id]) == len(entries):
+            keysets.restore_wide_keys(entries, bits, table, listed[table.id])
+        keysets.replace_odd_prefixes(held, bits)
+        if table and entries:
             _repair_entries(held, table, listed[table.id])
+    keysets.repair_selects(program)
     _allow_empty_groups(program)
     wide_registers.split(program)
     return orjson.dumps(program).decode()

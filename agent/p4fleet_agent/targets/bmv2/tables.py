@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from p4fleet_agent.errors import InvalidEntry
 from p4fleet_agent.p4.p4info import Action, Field, Profile, Table
-from p4fleet_agent.targets.bmv2.program import MARK, Node, bare, header_types, tables_of
+from p4fleet_agent.targets.bmv2.lines import AS_TERNARY
+from p4fleet_agent.targets.bmv2.program import MARK, Node, bare, header_types, key_bits, tables_of
 
 
 def fitted(tables: Sequence[Table], program: Node) -> list[Table]:
@@ -23,7 +24,7 @@ def _table(table: Table, held: Node, program: Node) -> Table:
     return replace(
         table,
         symbol=held["name"],
-        keys=tuple(_key(*pair, widths) for pair in zip(table.keys, held["key"], strict=True)),
+        keys=tuple(_key(key, own, widths) for key, own in zip(table.keys, held["key"], strict=True)),
         actions=own_actions,
         size=held["max_size"],
         profile=table.profile and _profile(table.profile, held, own_actions, program),
@@ -31,8 +32,8 @@ def _table(table: Table, held: Node, program: Node) -> Table:
 
 
 def _key(key: Field, held: Node, widths: dict[str, dict[str, int]]) -> Field:
-    header, field = held["target"] if isinstance(held["target"], list) else (held["target"], "$valid$")
-    return replace(key, bits=widths[header][field])
+    is_made_ternary = (key.match, held["match_type"]) == ("lpm", "ternary")
+    return replace(key, bits=key_bits(held, widths), symbol=AS_TERNARY if is_made_ternary else key.symbol)
 
 
 def _profile(profile: Profile, table: Node, actions: tuple[Action, ...], program: Node) -> Profile:

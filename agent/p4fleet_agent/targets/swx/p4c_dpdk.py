@@ -3,20 +3,18 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
 from typing import Self
 
 from p4fleet_agent.hosts.sandbox import Sandboxed, in_place
 from p4fleet_agent.targets import base
 from p4fleet_agent.targets.base import OUTPUT, P4INFO, SOURCES, TOOLS, CompilePlan, Compiler, Job, Shell, Site
-from p4fleet_agent.targets.swx import const_entries, folding
+from p4fleet_agent.targets.p4c import folding
+from p4fleet_agent.targets.swx import const_entries
 from p4fleet_agent.targets.swx.driver import SPEC, SwxDriver
 from p4fleet_agent.targets.swx.swxc import Swxc
 from p4fleet_agent.targets.swx.translation import unsupported
 from p4fleet_agent.targets.swx.translation.program import translate
 from p4fleet_agent.targets.verdict import Verdict
-from p4fleet_api.model import digest
 
 _WITH_VALUE = ("--arch", "--target", "--std", "--p4v", "--maxErrorCount", "-D", "-U")
 _FLAGS = ("--Wdisable", "--Wwarn", "--Werror", "--loopsUnroll", "--parser-inline-opt", "--ndebug")
@@ -34,7 +32,7 @@ class P4cDpdk(Compiler):
     path: str
     swx: Swxc
     extra_options: frozenset[str]
-    folds_rightly: bool
+    folds: folding.Folding
 
     artifact = Swxc.artifact
     evidence = (_ACCEPTED, _TREE, folding.UNFOLDED, P4INFO, SPEC, const_entries.FILE, _CODE, _VERDICT)
@@ -53,14 +51,13 @@ class P4cDpdk(Compiler):
         if packages := [package for tool, package in _TOOLS.items() if tool not in tools]:
             raise base.missing(f"{name} needs more packages: install {', '.join(packages)}")
         swx = await Swxc.detect("p4fleet-swxc", site, shell)
-        folds_rightly = await folding.is_sound(shell, found[0])
-        probed = "no fault" if folds_rightly else f"that it miscomputes {folding.WHAT}"
-        version = f"{found[-1].removeprefix('Version').strip()}, {swx.version}; a probe found {probed}"
-        return cls(name, version, found[0], swx, site.extra_options, folds_rightly)
+        folds = await folding.Folding.probe(shell, found[0])
+        version = f"{found[-1].removeprefix('Version').strip()}, {swx.version}; {folds}"
+        return cls(name, version, found[0], swx, site.extra_options, folds)
 
     async def identity(self, shell: Shell) -> str:
         p4c = await base.fingerprint(shell, base.p4c_files(self.path), on_node=True)
-        return p4c + await self.swx.identity(shell) + digest(_translation_version(), self.folds_rightly)
+        return p4c + await self.swx.identity(shell)
 
     def options(self, words: Sequence[str], node_path: str | None, ports: Sequence[str]) -> tuple[str, ...]:
         rest = base.without_admins_options(words, self.extra_options)
@@ -82,10 +79,10 @@ class P4cDpdk(Compiler):
 
     def plan(self, job: Job) -> CompilePlan:
         argv = (f"{_NATIVE}/translate.sh", self.path, *job.options, f"{SOURCES}/{job.main}")
-        env = {} if self.folds_rightly else {"FOLDS_WRONGLY": "1"}
+        env = self.folds.environment
         check = Sandboxed(argv, SOURCES, env, readable=in_place(*base.p4c_files(self.path)), on_node=True)
         build = self.swx.step(("-O2", f"-I{_NATIVE}", "-include", f"{OUTPUT}/{_CODE}"), f"{OUTPUT}/{SPEC}")
-        return CompilePlan([check], tools=("swx",), after_repair=(build,))
+        return CompilePlan([check], tools=("swx", "p4c"), after_repair=(build,))
 
     def repaired(self, evidence: Mapping[str, str]) -> Mapping[str, str]:
         if not evidence[_TREE]:
@@ -103,8 +100,3 @@ class P4cDpdk(Compiler):
 
     def advice(self, verdict: Verdict) -> str:
         return unsupported.advice(verdict)
-
-
-@cache
-def _translation_version() -> str:
-    return digest([path.read_text() for path in sorted(Path(__file__).parent.rglob("*.py"))])

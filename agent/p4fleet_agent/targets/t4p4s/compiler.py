@@ -10,6 +10,7 @@ from p4fleet_agent.hosts.sandbox import SYSTEM_PATH, Sandboxed, in_place
 from p4fleet_agent.ports.pci import is_pci
 from p4fleet_agent.targets import base
 from p4fleet_agent.targets.base import SCRATCH, SOURCES, TOOLS, CompilePlan, Compiler, Job, Shell, Site
+from p4fleet_agent.targets.p4c import folding
 from p4fleet_agent.targets.t4p4s import install
 from p4fleet_agent.targets.t4p4s import options as t4p4s_options
 from p4fleet_agent.targets.t4p4s.driver import T4p4sDriver
@@ -40,7 +41,7 @@ class T4p4s(Compiler):
     extra_options: frozenset[str]
 
     artifact = ("switch", "switch.so", "preload.so")
-    evidence = ("verdict.json",)
+    evidence = ("verdict.json", folding.UNFOLDED)
     alternative = "use p4c-bm2-ss, or for a PSA program p4c-dpdk"
 
     @property
@@ -101,8 +102,15 @@ class T4p4s(Compiler):
         return tuple(options)
 
     def judge(self, evidence: Mapping[str, str]) -> Verdict | None:
-        """native/describe.py has decided."""
-        return Verdict.model_validate_json(text) if (text := evidence["verdict.json"]) else None
+        """native/describe.py has decided most."""
+        if not evidence["verdict.json"]:
+            return None
+        described = Verdict.model_validate_json(evidence["verdict.json"])
+        return Verdict(findings=(*described.findings, *folding.findings(evidence[folding.UNFOLDED])))
+
+    def advice(self, verdict: Verdict) -> str:
+        is_folded = all(each.what == folding.WHAT for each in verdict.findings)
+        return folding.ADVICE if is_folded else self.alternative
 
     def data_files(self, options: Sequence[str]) -> list[str]:
         return t4p4s_options.controller_files_in(options)
@@ -157,6 +165,6 @@ class T4p4s(Compiler):
         return CompilePlan(
             steps,
             {name: text.encode() for name, text in files.items()},
-            tools=("t4p4s", "dpdk"),
+            tools=("t4p4s", "dpdk", "p4c"),
             keep_going=True,
         )

@@ -30,7 +30,7 @@ from p4fleet_agent.p4.p4info import UNDESCRIBED, Array, Digest, P4Info, Profile,
 from p4fleet_agent.p4.p4info_json import read_p4info
 from p4fleet_agent.p4.packets import with_real_headers
 from p4fleet_agent.targets.dpdk import eal
-from p4fleet_agent.targets.t4p4s.tables import Layout
+from p4fleet_agent.targets.t4p4s.tables import OUTDATED, Layout
 
 _FLOOD_AND_DROP = (100, 200)
 
@@ -64,6 +64,8 @@ class T4p4sEncoder:
     def _array(self, array: Array) -> Array:
         if symbol := self.layout.arrays.get(array.name):
             return replace(array, symbol=symbol)
+        if not self.layout.repaired:
+            return replace(array, unsupported=OUTDATED)
         return replace(array, unsupported="the program never uses it", is_unused=True)
 
     def _digest(self, digest: Digest) -> Digest:
@@ -98,6 +100,8 @@ class T4p4sEncoder:
                 return self._entry_lines(entity)
             case EntryKey():
                 return [layout.of(entity.table).default_line()]
+            case Group() | Session() if not layout.repaired:
+                raise Refusal(Code.UNIMPLEMENTED, f"no group or session: {OUTDATED}")
             case Member():
                 return [layout.of(each).member_line(entity) for each in self._tables_with(entity.profile)]
             case ActionGroup():

@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 
 from p4fleet_agent.errors import HostError
 from p4fleet_agent.targets.base import Shell, Site, locate, missing, p4c_files
+from p4fleet_agent.targets.p4c.folding import Folding
 from p4fleet_agent.targets.t4p4s import internals
 from p4fleet_agent.wire import T4P4S_VARIABLES
 from p4fleet_api.resources.node import T4p4sPaths
@@ -106,6 +107,8 @@ async def find(script_name: str, site: Site, shell: Shell) -> Installation:
     sites = ":".join(dict.fromkeys([meson_site, other_site]))  # They may be the user's own, under HOME.
     environment = defaults | given | {"PYTHON3": interpreter, "T4P4S_CC": found[cc], "PYTHONPATH": sites}
     environment |= {"P4C": "/unused", "P4FLEET_P4TEST": p4test}  # t4p4s.sh only wants P4C to be set.
+    folds = await Folding.probe(shell, p4test)
+    environment |= folds.environment
     prefixes.append(str(PurePosixPath(found[cc]).parents[1]))
     below = ("bin", "lib", "lib64", "libexec", "include", "pyvenv.cfg")
     mounts = [*p4c_files(p4test), meson_site, other_site]
@@ -113,7 +116,7 @@ async def find(script_name: str, site: Site, shell: Shell) -> Installation:
     return Installation(
         checkout=checkout,
         environment=environment,
-        description=f"{commit}, DPDK {dpdk}, {cc_version}",
+        description=f"{commit}, DPDK {dpdk}, {cc_version}; {folds}",
         dpdk=tuple(int(part) for part in dpdk.split(".")[:2]),
         dpdk_file=dpdk_file,
         mounts=tuple(path for path in dict.fromkeys(mounts) if not path.startswith("/usr/")),

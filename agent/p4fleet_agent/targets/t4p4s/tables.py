@@ -28,6 +28,7 @@ _MAX_KEY = 128  # Bytes.
 _MAX_ENTRIES = 100_000
 _MAX_TERNARY_ROWS = 65_536
 _ROOM_FOR_ROWS = f"{_MAX_TERNARY_ROWS} rows, and a range takes up to two for each of its bits"
+OUTDATED = "an earlier release has built this switch without that; edit the program"
 
 _Match = tuple[tuple[int, int], ...]
 
@@ -61,6 +62,10 @@ class _TableLayout(Model):
     entries: list[_Call]  # The program's own, the winner first.
     actions: dict[str, _ActionLayout]
     default: _Call
+
+    @property
+    def is_plain(self) -> bool:
+        return self.lookup != "ternary" and all(kind in ("exact", "lpm") for _, kind in self.keys)
 
     def fitted(self, table: Table) -> Table:
         actions = tuple(self._fitted_action(each) for each in table.actions if each.name in self.actions)
@@ -179,6 +184,7 @@ class Layout(Model):
     """What native/describe.py wrote."""
 
     by_egress_port: bool = False
+    repaired: bool = True  # Not in a switch that an earlier release has built from t4p4s's own code.
     tables: list[_TableLayout]
     arrays: dict[
         str, str
@@ -191,7 +197,11 @@ class Layout(Model):
 
     def fitted(self, p4info: Sequence[Table]) -> list[Table]:
         layouts = {each.name: each for each in self.tables}
-        return [layouts[table.name].fitted(table) for table in p4info if table.name in layouts]
+        tables = [layouts[table.name].fitted(table) for table in p4info if table.name in layouts]
+        return [
+            each if self.repaired or layouts[each.name].is_plain else replace(each, unsupported=OUTDATED)
+            for each in tables
+        ]
 
 
 def _options(weighted: Sequence[tuple[str, int]]) -> str:

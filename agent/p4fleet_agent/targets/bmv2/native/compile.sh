@@ -8,15 +8,24 @@ cp "$here"/*.py "$here/launch.sh" "$output" || exit
         cc -shared -pthread /tmp/ports.o -o "$output/preload.so" -ldl
 } &
 [ $# != 0 ] || { wait $!; exit; }
-export GC_INITIAL_HEAP_SIZE=32M # p4c would collect its garbage many times on the way there.
+. "$here/../../p4c/native/passes.sh"
+
 # P4Runtime cannot describe every valid program. Once it has been described, another try would not help.
-"$@" -o "$output/switch.json" --p4runtime-files "$output/p4info.json" \
-    --p4runtime-entries-files "$output/entries.json" >/tmp/said 2>&1
+compile() {
+    rm -f "$output/p4info.json"
+    "$@" -o "$output/switch.json" --p4runtime-files "$output/p4info.json" \
+        --p4runtime-entries-files "$output/entries.json" >/tmp/said 2>&1 && return
+    [ ! -s "$output/p4info.json" ] || return
+    "$@" -o "$output/switch.json" >/tmp/said-again 2>&1 || ! mv /tmp/said-again /tmp/said
+}
+
+compile "$@" --pp $PRINTED
 status=$?
-if [ $status != 0 ] && [ ! -s "$output/p4info.json" ]; then
-    "$@" -o "$output/switch.json" >/tmp/said-again 2>&1 && status=0
-    [ $status = 0 ] || mv /tmp/said-again /tmp/said
-fi
 cat /tmp/said
-[ $status = 0 ] || rm -f "$output/switch.json"
+if needs_dead_writes $status /tmp/said; then
+    compile "$@" $KEEP_DEAD_WRITES
+    status=$?
+    [ $status = 0 ] || cat /tmp/said
+fi
+if [ $status = 0 ]; then write_unfolded "$@"; else rm -f "$output/switch.json"; fi
 wait $! && exit $status

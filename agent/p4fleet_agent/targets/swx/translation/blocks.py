@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
+from p4fleet_agent.targets.p4c.ir import Node
 from p4fleet_agent.targets.swx.translation import arithmetic, externs, fates, keysets, packets
 from p4fleet_agent.targets.swx.translation.expressions import Expressions
-from p4fleet_agent.targets.swx.translation.ir import Node
 from p4fleet_agent.targets.swx.translation.layout import COUNT, ERROR, struct_of
 from p4fleet_agent.targets.swx.translation.tables import Table
 from p4fleet_agent.targets.swx.translation.unit import Unit

@@ -3,8 +3,8 @@
 from abc import ABC, abstractmethod
 from dataclasses import replace
 
+from p4fleet_agent.targets.p4c.ir import Node
 from p4fleet_agent.targets.swx.translation import arithmetic
-from p4fleet_agent.targets.swx.translation.ir import Node
 from p4fleet_agent.targets.swx.translation.layout import (
     BOOL,
     COUNT,

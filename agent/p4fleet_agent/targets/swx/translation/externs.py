@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator
 
+from p4fleet_agent.targets.p4c.ir import Node
 from p4fleet_agent.targets.swx import limits
 from p4fleet_agent.targets.swx.translation.expressions import Expressions, after
-from p4fleet_agent.targets.swx.translation.ir import Node
 from p4fleet_agent.targets.swx.translation.layout import COUNT_BITS, Bits, Type, Varbit, is_plain
 from p4fleet_agent.targets.swx.translation.unsupported import Unsupported
 from p4fleet_agent.targets.swx.translation.values import (

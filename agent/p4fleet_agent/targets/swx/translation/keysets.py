@@ -1,8 +1,8 @@
 """The sets of values that a case of a select, or an entry of a table, takes."""
 
+from p4fleet_agent.targets.p4c.ir import Node
 from p4fleet_agent.targets.swx.translation import arithmetic
 from p4fleet_agent.targets.swx.translation.expressions import Expressions
-from p4fleet_agent.targets.swx.translation.ir import Node
 from p4fleet_agent.targets.swx.translation.layout import Bits
 from p4fleet_agent.targets.swx.translation.unsupported import Unsupported
 from p4fleet_agent.targets.swx.translation.values import Place, equal, number

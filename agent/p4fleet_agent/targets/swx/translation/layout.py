@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from p4fleet_agent.targets.swx.translation.ir import Node
+from p4fleet_agent.targets.p4c.ir import Node
 from p4fleet_agent.targets.swx.translation.unsupported import Unsupported
 
 Kind = Literal["struct", "header", "union"]

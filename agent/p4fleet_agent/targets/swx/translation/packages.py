@@ -1,8 +1,8 @@
 """The architectures: in which order a program's blocks run, and what each is told."""
 
+from p4fleet_agent.targets.p4c.ir import Node
 from p4fleet_agent.targets.swx.translation import fates
 from p4fleet_agent.targets.swx.translation.blocks import Block, is_packet
-from p4fleet_agent.targets.swx.translation.ir import Node
 from p4fleet_agent.targets.swx.translation.unit import Unit
 from p4fleet_agent.targets.swx.translation.unsupported import Unsupported
 from p4fleet_agent.targets.swx.translation.values import Place, number, put

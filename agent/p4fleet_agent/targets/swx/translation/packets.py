@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from p4fleet_agent.targets.p4c.ir import Node
 from p4fleet_agent.targets.swx.translation.expressions import Expressions, after
-from p4fleet_agent.targets.swx.translation.ir import Node
 from p4fleet_agent.targets.swx.translation.layout import (
     COUNT,
     COUNT_BITS,

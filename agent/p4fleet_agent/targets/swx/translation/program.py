@@ -6,7 +6,7 @@ import orjson
 
 from p4fleet_agent.p4.p4info import P4Info
 from p4fleet_agent.p4.p4info_json import read_p4info
-from p4fleet_agent.targets.swx.translation.ir import Program
+from p4fleet_agent.targets.p4c.ir import Program
 from p4fleet_agent.targets.swx.translation.layout import Struct
 from p4fleet_agent.targets.swx.translation.packages import Package
 from p4fleet_agent.targets.swx.translation.unit import Unit

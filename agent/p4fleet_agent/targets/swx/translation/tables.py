@@ -4,10 +4,10 @@ import base64
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from p4fleet_agent.targets.p4c.ir import Node
 from p4fleet_agent.targets.swx import limits
 from p4fleet_agent.targets.swx.translation import keysets
 from p4fleet_agent.targets.swx.translation.expressions import Expressions, after
-from p4fleet_agent.targets.swx.translation.ir import Node
 from p4fleet_agent.targets.swx.translation.layout import BOOL, COUNT, Bits, Type, struct_of, whole_bytes
 from p4fleet_agent.targets.swx.translation.unsupported import Unsupported
 from p4fleet_agent.targets.swx.translation.values import Place, copy, put

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from p4fleet_agent.p4.p4info import P4Info
-from p4fleet_agent.targets.swx.translation.ir import Node, Program
+from p4fleet_agent.targets.p4c.ir import Node, Program
 from p4fleet_agent.targets.swx.translation.layout import Type, Types, whole_bytes
 from p4fleet_agent.targets.swx.translation.skeleton import Skeleton
 from p4fleet_agent.targets.swx.translation.unsupported import Unsupported

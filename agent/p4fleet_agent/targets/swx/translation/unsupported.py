@@ -1,5 +1,6 @@
 """What is refused, and what its author can do instead."""
 
+from p4fleet_agent.targets.p4c import folding
 from p4fleet_agent.targets.verdict import Verdict
 
 _ON_BMV2 = "use p4c-bm2-ss, which takes programs for v1model"
@@ -18,7 +19,7 @@ _ADVICE = {
     "the table property": "remove the property",
     "the hash algorithm": "use CRC32 or CRC16",
     "the package": "write it for the PSA, the PNA or v1model",
-    "++ of constants": "cast that side to bit<N>, or install a newer p4c",
+    folding.WHAT: folding.ADVICE,
     "PSA_PORT_CPU": "use the number that the P4Program's cpuPort gives",
     "setting egress_port": "call send_to_port, or set drop to false",
     "a size of": "make it smaller",

@@ -33,13 +33,16 @@ class Block:
         self._externs = Externs(expressions, stage, by_egress_port)
         self._render = Statements(expressions, self._externs, stage, report).render
 
-    def function(self, more: str = "") -> str:
+    def function(self) -> str:
         if "states" in self.node:
             states = "".join(map(self._render, items(self.node["states"])))
             return (
                 f"static inline bool p4_{self._stage}(struct frame *f)\n{{\ngoto state_start;\n{states}}}\n"
             )
-        return f"static inline void p4_{self._stage}(struct frame *f)\n{{\n{self._render(self.node['body'])}{more}}}\n"
+        return self._control(self._render(self.node["body"]))
+
+    def _control(self, body: str) -> str:
+        return f"static inline void p4_{self._stage}(struct frame *f)\n{{\n{body}}}\n"
 
     def action_function(self, action: Node) -> str:
         self._expressions.action_parameters = [each["name"] for each in parameters(action)]
@@ -134,22 +137,28 @@ class Block:
                 yield f"if ({is_listed}) copy{place.removeprefix('f')} = {place};\n"
             yield from self._preserved(member(struct, field))
 
-    def extracted(self) -> list[str]:
-        """Of a parser: the members of its headers that it extracts, in an order in which any frame has them."""
-        headers, names = name_of(self._expressions.by_role["headers"]), []
-        for call in descendants([items(each["components"]) for each in _in_order(self.node)]):
-            if kind(call) == "MethodCallExpression" and call["method"].get("member") == "extract":
-                members = (each for each in descendants(arguments(call)[0]) if "path" in each.get("expr", ()))
-                names += [each["member"] for each in members if name_of(each["expr"]) == headers][:1]
-        return list(dict.fromkeys(names))
+    def headers_given_to(self, method: str) -> list[str]:
+        """The members of its headers that it extracts or emits, in an order in which any frame has them."""
+        code = [each["components"] for each in _in_order(self.node)] if "states" in self.node else self.node
+        calls = (each for each in descendants(code) if each.get("method", {}).get("member") == method)
+        return self._headers_in([arguments(each)[0] for each in calls])
 
-    def emits(self, names: list[str]) -> str:
-        """Of a deparser: emits these members of its headers."""
+    def changed_headers(self) -> list[str]:
+        targets = (each["left"] for each in descendants(self.node) if kind(each) == "AssignmentStatement")
+        return self._headers_in(list(targets))
+
+    def _headers_in(self, expressions: list[Node]) -> list[str]:
+        headers = name_of(self._expressions.by_role["headers"])
+        members = (each for each in descendants(expressions) if "path" in each.get("expr", ()))
+        return list(dict.fromkeys(each["member"] for each in members if name_of(each["expr"]) == headers))
+
+    def function_that_emits(self, names: list[str]) -> str:
+        """Of a deparser: these members of its headers take the place of what it emits itself."""
         headers = self._expressions.by_role["headers"]
-        fields = {each["name"]: each for each in self._tree.fields(headers)}
-        return "".join(
-            f"{Headers(self._expressions).emit(member(headers, fields[each]))}\n" for each in names
-        )
+        fields = {each["name"]: member(headers, each) for each in self._tree.fields(headers)}
+        emits = "".join(f"{Headers(self._expressions).emit(fields[each])}\n" for each in names)
+        own = self._render(self.node["body"])
+        return self._control(f"uint8_t *start = f->emitted;\n{own}f->emitted = start;\n{emits}")
 
 
 def as_table(table: Table, body: str) -> str:

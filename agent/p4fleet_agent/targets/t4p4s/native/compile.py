@@ -35,6 +35,9 @@ _UNUSED = (
     "multi_dataplane.c.py",
     "parser_generate_states.c.py",
 )
+# These have miscompiled programs, or would refuse some. The C compiler optimises in their place.
+_LEFT_OUT = "Predication,GlobalCopyPropagation,PassRepeated,P4::HSIndexSimplifier,ReplaceSelectRange,CompileTimeOperations"
+_UNFOLD = '. /tools/p4c/native/passes.sh && write_unfolded "$@"'
 program: Program
 keys: dict[str, tuple[str, int]] = {}  # For each table, its kind of lookup and the bytes of its key.
 
@@ -44,7 +47,8 @@ class P4Test:
 
     @staticmethod
     def call(command: list[str]) -> int:
-        command = [os.environ["P4FLEET_P4TEST"], *command[1:]]  # hlir16 knows only a build tree's.
+        whole = [os.environ["P4FLEET_P4TEST"], *command[1:]]  # hlir16 knows only a build tree's.
+        command = [*whole, "--excludeMidendPasses", _LEFT_OUT, "--pp", "/tmp/printed.p4"]
         described = [*command, "--p4runtime-files", str(OUTPUT / "p4info.json")]
         with subprocess.Popen(described, stderr=subprocess.PIPE, text=True) as first:
             shortcuts.prepare_generator(_UNUSED)
@@ -55,6 +59,7 @@ class P4Test:
             return code
         else:
             print(f"The program has no P4Info, so it takes no entries:\n{said}")
+        subprocess.call(["sh", "-c", _UNFOLD, "sh", *whole])
         take_over(Path(command[command.index("--toJSON") + 1]))
         return 0
 

@@ -14,7 +14,7 @@ from blocks import Block, as_table
 from expressions import Expressions
 from storage import Storage
 from tables import Table
-from tree import Node, Tree, Unsupported, descendants, items, kind, locals_of, place_of
+from tree import Node, Tree, Unsupported, items, kind, locals_of, place_of
 
 _HERE = Path(__file__).parent
 _OPTIONAL = ("CLONE", "AGAIN", "TRUNCATE", "TIME")
@@ -31,6 +31,7 @@ class Program:
         self._key_parts: list[str] = []
         self._default_lines: list[str] = []
         self._extracted: list[str] = []
+        self._changed: set[str] = set()
         self._by_egress_port = architectures.chooses_by_egress_port(tree)
         self.architecture = architectures.BY_PACKAGE.get(tree.architecture)
         if not self.architecture:
@@ -62,13 +63,20 @@ class Program:
                 self._add_table(block, Table(self._tree, block.node, each))
         if stage == "ingress" and self.architecture is architectures.V1MODEL:
             self._functions.append(block.preserving_function())
-        if stage in ("parser", "ingress_parser") and self._by_egress_port:
-            self._extracted = block.extracted()
-        # Several of t4p4s's own examples emit nothing, and count on it to leave the frame's headers as they are.
-        keeps_headers = stage in ("deparser", "ingress_deparser") and not any(
-            each.get("member") == "emit" for each in descendants(block.node)
-        )
-        self._functions.append(block.function(block.emits(self._extracted) if keeps_headers else ""))
+        if stage in ("parser", "ingress_parser"):
+            self._extracted = block.headers_given_to("extract")
+        elif stage in ("ingress", "egress"):
+            self._changed.update(block.changed_headers())
+        if stage in ("deparser", "ingress_deparser") and self._counts_on_its_frame_staying(block):
+            self._functions.append(block.function_that_emits(self._extracted))
+        else:
+            self._functions.append(block.function())
+
+    def _counts_on_its_frame_staying(self, deparser: Block) -> bool:
+        """t4p4s by itself changes a frame in place, and so several of its examples leave headers out of their deparser."""
+        emitted, extracted = set(deparser.headers_given_to("emit")), set(self._extracted)
+        forgets = not emitted or bool(self._changed & extracted - emitted)
+        return self._by_egress_port and forgets and emitted <= extracted
 
     def _add_table(self, block: Block, table: Table) -> None:
         """One that is not supported misses and does nothing, for a program that is run despite that."""

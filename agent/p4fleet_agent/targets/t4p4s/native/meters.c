@@ -50,7 +50,7 @@ unsigned colour_of(struct meter *meter, unsigned amount)
 
 static struct bucket read_bucket(char **text)
 {
-	double rate = strtoull(*text, text, 10), burst = strtoull(*text, text, 10);
+	double rate = strtod(*text, text), burst = strtoull(*text, text, 10);
 
 	return (struct bucket){rate, burst, burst};
 }

@@ -18,6 +18,7 @@ from tree import (
 )
 
 _SIZE_IF_NONE = 250_000
+_FEW_ENTRIES = 16  # They are searched in turn, as DPDK's table of prefixes takes over 128 MiB.
 _MAX_KEY_BYTES = 128
 _MAX_ENTRY_BYTES = 240  # t4p4s keeps the size of an entry in one byte.
 _KINDS = (
@@ -54,6 +55,9 @@ class Table:
         self.keys = [each for each in keys if name_of(each["matchType"]) != "selector"]
         self.selectors = [each["expression"] for each in keys if name_of(each["matchType"]) == "selector"]
         self.default: Node = self._properties["default_action"]["expression"]
+        self._given_entries = (
+            items(self._properties["entries"]["entries"]) if "entries" in self._properties else []
+        )
         # p4c makes such a table of each run of statements.
         self.is_just_a_call = bool(annotated(node, "hidden")) and not keys and not arguments(self.default)
         self.has_timeouts = bool((self.setting("support_timeout") or {}).get("value"))
@@ -77,7 +81,8 @@ class Table:
         if set(kinds) <= {"exact"}:
             return "exact"
         width = self._key_widths()[0]
-        return "lpm" if kinds == ["lpm"] and (width <= 32 or width % 8 == 0) else "ternary"
+        fits = kinds == ["lpm"] and (width <= 32 or width % 8 == 0)
+        return "lpm" if fits and not 0 < len(self._given_entries) <= _FEW_ENTRIES else "ternary"
 
     def check(self) -> None:
         if unknown := {name_of(each["matchType"]) for each in self.keys} - set(_KINDS):
@@ -136,9 +141,7 @@ class Table:
     def _entries(self) -> list[dict[str, Any]]:
         """The first that matches wins, unless BMv2's @priority says otherwise."""
         ranked = []
-        for index, entry in enumerate(
-            items(self._properties["entries"]["entries"]) if "entries" in self._properties else []
-        ):
+        for index, entry in enumerate(self._given_entries):
             given = annotated(entry, "priority")
             match = list(map(self._match, self.keys, items(entry["keys"]["components"])))
             rank = int(items(given[0]["body"])[0]["text"], 0) if given else index + 1
