@@ -43,14 +43,27 @@ def test_a_negative_constant_after_concatenation_is_refused_only_where_the_probe
         )
 
 
-@pytest.mark.parametrize("command", [ON_BMV2, ON_SWX])
-def test_a_write_before_continue_reaches_the_loops_update(fleet, tmp_path, command):
-    ingress = """bit<8> step = 1;
-    for (bit<8> k = 0; k < 9; k += step) { hdr.data.c += 1; if (k == hdr.data.a) { step = 8; continue; } step = 2; }"""
-    code, said = run(fleet, tmp_path, command, ingress, "00 00 0000 0000", "00 00 0002 0000")
+LOOP = """bit<8> step = 1; for (bit<8> k = 0; k < 9; k += step) {
+    hdr.data.c += 1; if (k == hdr.data.a) { step = 8; continue; } step = 2; }"""
+
+
+def run_loop(fleet, folder, command, ingress, declare=""):
+    code, said = run(fleet, folder, command, ingress, "00 00 0000 0000", "00 00 0002 0000", declare)
     if "syntax error" in said:
         pytest.skip("this p4c has no loops")
+    return code, said
+
+
+@pytest.mark.parametrize("command", [ON_BMV2, ON_SWX])
+def test_a_write_before_continue_reaches_the_loops_update(fleet, tmp_path, command):
+    code, said = run_loop(fleet, tmp_path, command, "loop();", f"action loop() {{ {LOOP} }}")
     assert code == 0, said
+
+
+@needs_bmv2
+def test_bmv2_refuses_a_loop_that_it_would_run_only_once(fleet, tmp_path):
+    code, said = run_loop(fleet, tmp_path, BMV2, f"if (hdr.data.isValid()) {{ {LOOP} }}")
+    assert code == 3 and "outside an action (ours.p4:5); move it" in said, said
 
 
 @needs_bmv2

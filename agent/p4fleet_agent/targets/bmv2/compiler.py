@@ -29,9 +29,11 @@ realpath "$path"; "$path" --version 2>&1 | grep -i version; true
 """
 _HAS_P4_14 = '"$1" --std p4-14 --version 2>&1 | grep -qi "illegal language" || echo yes'  # It is an option of p4c's build.
 _TOOLS = {"cc": "gcc", "cpp": "cpp", "taskset": "util-linux"}
+_TREE = "tree.json"  # Only of a program with a loop.
 _NO_FAULT = folding.Folding(is_sound=True)
 _ADVICE = {
     folding.WHAT: folding.ADVICE,
+    findings.LOOP: "move it into an action, as p4c would run it only once here",
     findings.WIDE_ENTRY: "remove @hidden from the table, and give each key a @name and a bit<N> type",
 }
 
@@ -47,7 +49,7 @@ class P4cBm2(Compiler):
     folds: folding.Folding = _NO_FAULT
 
     artifact = (PROGRAM, PRELOAD)
-    evidence = (PROGRAM, P4INFO, ENTRIES, folding.UNFOLDED)
+    evidence = (PROGRAM, P4INFO, ENTRIES, _TREE, folding.UNFOLDED)
     alternative = "t4p4s.sh takes programs that are written for it, and p4c-dpdk those for the PSA"
     beside = ""  # What to run in place of the command, from the same folder.
 
@@ -97,7 +99,9 @@ class P4cBm2(Compiler):
     def judge(self, evidence: Mapping[str, str]) -> Verdict | None:
         if evidence[PROGRAM]:
             folded = folding.findings(evidence[folding.UNFOLDED], propagates=True)
-            return Verdict(findings=(*findings.of(evidence[PROGRAM]), *folded))
+            return Verdict(
+                findings=(*findings.of(evidence[PROGRAM]), *findings.loops(evidence[_TREE]), *folded)
+            )
         return Verdict() if evidence[P4INFO] else None  # p4c writes that before its back end begins.
 
     def advice(self, verdict: Verdict) -> str:

@@ -6,8 +6,10 @@ import orjson
 
 from p4fleet_agent.targets.base import SOURCES
 from p4fleet_agent.targets.bmv2.program import Node, header_types, key_bits, tables_of
+from p4fleet_agent.targets.p4c import ir
 from p4fleet_agent.targets.verdict import Finding
 
+LOOP = "a for loop outside an action"
 WIDE_ENTRY = "an entry for a wide range or lpm key in a table that P4Runtime cannot describe"
 _PRIMITIVES = frozenset(
     """
@@ -25,6 +27,21 @@ def of(text: str) -> tuple[Finding, ...]:
     """From the JSON that p4c-bm2-ss writes, once it is repaired."""
     program = orjson.loads(text)
     return (*_externs(program), *_hashes(program), *_written_for_t4p4s(program), *_unmended_entries(program))
+
+
+def loops(tree: str) -> Iterator[Finding]:
+    """From p4c's tree of the program, if there is one."""
+    try:
+        nodes = ir.Program(tree).nodes if tree else []
+    except (ValueError, RecursionError):
+        yield Finding(what=LOOP)
+        return
+    pending = [each["body"] for each in nodes if each.kind == "P4Control"]
+    for node in pending:
+        if node.kind == "ForStatement":
+            yield Finding(what=LOOP, place=node.place)
+        inner = (*node["components"], *node["cases"], node["statement"], node["ifTrue"], node["ifFalse"])
+        pending.extend(filter(None, inner))
 
 
 def _finding(what: str, node: Node) -> Finding:

@@ -59,7 +59,7 @@ def repair_selects(program: Node) -> None:
 
 def _fields(program: Node) -> dict[tuple[str, ...], tuple[int, bool]]:
     """The width of each field of a header or a stack, and whether it is signed."""
-    types = {each["name"]: [*each["fields"], ["$valid$", 1]] for each in program["header_types"]}
+    types: Node = {each["name"]: [*each["fields"], ["$valid$", 1]] for each in program["header_types"]}
     return {
         (header["name"], name): (bits, any(is_signed))
         for header in (*program["headers"], *program.get("header_stacks", ()))

@@ -32,7 +32,7 @@ def _table(table: Table, held: Node, program: Node) -> Table:
 
 
 def _key(key: Field, held: Node, widths: dict[str, dict[str, int]]) -> Field:
-    is_made_ternary = (key.match, held["match_type"]) == ("lpm", "ternary")
+    is_made_ternary = key.match == "lpm" and held["match_type"] == "ternary"
     return replace(key, bits=key_bits(held, widths), symbol=AS_TERNARY if is_made_ternary else key.symbol)
 
 

@@ -5,6 +5,7 @@ PARSER { state start { packet.extract(hdr.start); packet.extract(hdr.d); transit
 CONTROL(In) {
     action fix(bit<8> value) { hdr.d.fixed = value; }
     action note(bit<8> value) { hdr.d.added = value; }
+    action drop(inout standard_metadata_t given) { mark_to_drop(given); }
     table fixed {
         key = { hdr.d.a: ternary; hdr.d.b: range; hdr.start.which: optional; }
         actions = { fix; }
@@ -19,6 +20,7 @@ CONTROL(In) {
         std.egress_spec = 1;
         fixed.apply();
         if (added.apply().hit) { hdr.d.hit = 1; }
+        if (hdr.d.a == 0x33) { drop(std); }
     }
 }
 #include "tail.p4"

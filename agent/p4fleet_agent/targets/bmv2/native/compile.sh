@@ -23,7 +23,7 @@ compile "$@" --pp $PRINTED
 status=$?
 cat /tmp/said
 if needs_dead_writes $status /tmp/said; then
-    compile "$@" $KEEP_DEAD_WRITES
+    compile "$@" $KEEP_DEAD_WRITES --toJSON "$output/tree.json"
     status=$?
     [ $status = 0 ] || cat /tmp/said
 fi

@@ -46,10 +46,21 @@ _PSA_METADATA = (
 METADATA = (STANDARD, *(f"psa_{each}_metadata_t" for each in _PSA_METADATA))
 
 
+def copies_metadata(tree: Tree, assignment: Node) -> bool:
+    """Whether it only hands a field of the architecture's on, as p4c does for each when the struct is an argument."""
+    sides = assignment["left"], assignment["right"]
+    if any(kind(each) != "Member" for each in sides) or sides[0]["member"] != sides[1]["member"]:
+        return False
+    target, source = (tree.type_of(each["expr"]).get("name") for each in sides)
+    return target == source and target in METADATA
+
+
 def _writes(tree: Tree, struct: str, field: str) -> Iterator[tuple[Node, Node]]:
     """Each place where that field is written, with what is assigned, or else the call that writes it."""
     for node in tree.nodes:
-        written = [node["left"]] if kind(node) == "AssignmentStatement" else []
+        written = (
+            [node["left"]] if kind(node) == "AssignmentStatement" and not copies_metadata(tree, node) else []
+        )
         if kind(node) == "MethodCallExpression" and "parameters" in node["method"]["type"]:
             directions = (each["direction"].lower() for each in parameters(node["method"]["type"]))
             written = [each for each in arguments(node) if "out" in next(directions, "")]

@@ -65,7 +65,7 @@ class Program:
             self._functions.append(block.preserving_function())
         if stage in ("parser", "ingress_parser"):
             self._extracted = block.headers_given_to("extract")
-        elif stage in ("ingress", "egress"):
+        elif stage == "ingress" or (stage == "egress" and self.architecture is architectures.V1MODEL):
             self._changed.update(block.changed_headers())
         if stage in ("deparser", "ingress_deparser") and self._counts_on_its_frame_staying(block):
             self._functions.append(block.function_that_emits(self._extracted))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from architectures import V1MODEL
+from architectures import V1MODEL, copies_metadata
 from expressions import Expressions, literal
 from externs import Externs
 from headers import Headers
@@ -98,6 +98,9 @@ class Statements:
 
     def _AssignmentStatement(self, node: Node) -> str:
         target, source = node["left"], node["right"]
+        if copies_metadata(self._tree, node):
+            to_struct, from_struct = (self._expressions.place(each["expr"]) for each in (target, source))
+            return f"{to_struct}.{target['member']} = {from_struct}.{target['member']};"
         if kind(self._tree.type_of(target)) in _WHOLE:
             return self._headers.assign(target, source)
         if self._tree.is_a(target, "Varbits"):
