@@ -24,17 +24,17 @@ spec:
   validations:
   - expression: >-
       variables.purpose == 'deploy' ? variables.program.check('update').allowed()
-      : variables.purpose in ['control', 'reset'] ? variables.program.subresource('runtime').check('update').allowed() ||
-        variables.program.check('update').allowed()
-      : variables.purpose == 'capture' ? variables.program.subresource('capture').check('get').allowed() ||
+      : variables.purpose in ['control', 'write', 'reset'] ?
+        variables.program.subresource('runtime').check('update').allowed() || variables.program.check('update').allowed()
+      : variables.purpose in ['capture', 'trace'] ? variables.program.subresource('capture').check('get').allowed() ||
         variables.program.check('update').allowed()
       : variables.program.check('get').allowed()
     reason: Forbidden
     messageExpression: >-
       request.userInfo.username + ' needs the right to ' +
       (variables.purpose == 'deploy' ? 'update p4programs'
-        : variables.purpose in ['control', 'reset'] ? 'update p4programs/runtime'
-        : variables.purpose == 'capture' ? 'get p4programs/capture' : 'get p4programs') +
+        : variables.purpose in ['control', 'write', 'reset'] ? 'update p4programs/runtime'
+        : variables.purpose in ['capture', 'trace'] ? 'get p4programs/capture' : 'get p4programs') +
       ' for the P4Program ' + object.spec.stream.program
 ---
 apiVersion: admissionregistration.k8s.io/v1

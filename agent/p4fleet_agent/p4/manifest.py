@@ -50,7 +50,7 @@ def holdings_of(
 def _add_cells(holdings: Holdings, drafts: Sequence[MeterDraft | RegisterDraft]) -> None:
     """After the entries, as the cells of a direct meter are theirs."""
     info = holdings.encoder.info
-    entries_of = cache(lambda table: handles.by_handle(holdings.all(Entry, table), ()) if table else {})
+    entries_of = cache(lambda table: handles.by_handle(holdings, table) if table else {})
     for draft in drafts:
         try:
             if info.unsupported:

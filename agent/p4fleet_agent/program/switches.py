@@ -110,6 +110,7 @@ class Switches:
 
     async def stop(self, switch: Switch) -> None:
         await self.handover.save(switch)
+        await self.state.tracing.fetch()
         self.state.detach(switch)
         await self.launcher.stop(switch)
 

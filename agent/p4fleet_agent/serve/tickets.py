@@ -17,9 +17,10 @@ from p4fleet_agent.agent import Agent
 from p4fleet_agent.errors import DeployError
 from p4fleet_agent.program.moving import amend
 from p4fleet_agent.program.worker import Worker
-from p4fleet_agent.serve import read
+from p4fleet_agent.serve import read, trace
 from p4fleet_agent.serve.capture import Capture
 from p4fleet_agent.serve.devices import Devices
+from p4fleet_agent.serve.write import session
 from p4fleet_agent.settings import Settings
 from p4fleet_api.kube.client import Api
 from p4fleet_api.kube.mirror import Key
@@ -36,9 +37,11 @@ MAX_STREAMS = {
     Purpose.DEPLOY: 16,
     Purpose.CONTROL: 16,
     Purpose.INSPECT: 16,
+    Purpose.WRITE: 16,
     Purpose.RESET: 4,
     Purpose.READ: 4,
     Purpose.CAPTURE: 4,
+    Purpose.TRACE: 4,
 }
 _OPEN_SECONDS = 20
 
@@ -127,6 +130,10 @@ class Streams:
             raise ValueError(f"no switch of {key} forwards now. {program.status.trouble or ''}")
         if purpose == Purpose.READ:
             serve = partial(read.serve, worker.runtime, question.name)
+        elif purpose == Purpose.WRITE:
+            serve = partial(session.serve, worker.runtime)
+        elif purpose == Purpose.TRACE:
+            serve = partial(trace.serve, worker.runtime)
         elif purpose == Purpose.RESET:
             serve = partial(_reset, worker)
         else:

@@ -23,6 +23,7 @@ from p4fleet_agent.state.filling import Filled
 from p4fleet_agent.state.journal import MAX_BYTES, Journal
 from p4fleet_agent.state.manifests import Manifests
 from p4fleet_agent.state.pushed import PushedFile
+from p4fleet_agent.state.tracing import Tracing
 from p4fleet_agent.switches.switch import State, Switch
 from p4fleet_api.model import MIB
 from p4fleet_api.resources.program_status import Release
@@ -57,6 +58,7 @@ class ProgramState:
         self._changed = asyncio.Event()
         self._records: dict[str, str] | None = None  # What the journal holds, once it has been read.
         self._switches: dict[Switch, Filled | None] = {}
+        self.tracing = Tracing(self._switches)
         self._followers: list[Follower] = []  # Among them each Filled but the latest.
         self._latest: Filled | None = None  # Of the switch that is in charge, or last was.
         self._in_charge: Switch | None = None
@@ -105,6 +107,7 @@ class ProgramState:
             raise
         self.unfollow(self._switches.get(switch))
         self._switches[switch] = filled
+        await self.tracing.fetch()
 
     async def _manifest_in(self, switch: Switch, wanted: Release) -> Holdings | None:
         """With the initial values that its registers were last given, also by an earlier agent."""

@@ -40,6 +40,7 @@ from p4fleet_agent.p4.entities import (
     Stored,
     Update,
 )
+from p4fleet_agent.p4.holdings import Holdings
 from p4fleet_agent.p4.p4info import Array, Named, P4Info
 from p4fleet_agent.state import cells
 from p4fleet_agent.state.filling import Filled
@@ -55,7 +56,7 @@ _BATCH = 300
 class Runtime:
     def __init__(self, state: ProgramState) -> None:
         self.listener = Listener(state)
-        self.cookie, self.pushed = state.cookie, state.pushed
+        self.cookie, self.pushed, self.tracing = state.cookie, state.pushed, state.tracing
         self._state = state
 
     async def p4info(self) -> P4Info:
@@ -97,6 +98,16 @@ class Runtime:
             if lines:
                 await filled.channel.set(lines)
             return list(map(results.get, range(len(updates))))
+
+    async def write_or_raise(self, updates: Sequence[Update]) -> None:
+        """Raises the first refusal."""
+        if refusal := next(filter(None, await self.write(updates) if updates else ()), None):
+            raise refusal
+
+    async def holdings(self, copied: bool = False) -> Holdings:
+        """To look at before the next await, unless they are `copied`."""
+        async with self._state.turn() as filled:
+            return filled.holdings.copy() if copied else filled.holdings
 
     @asynccontextmanager
     async def _counting_turn(self) -> AsyncIterator[Filled]:

@@ -116,6 +116,13 @@ class Channel:
     async def listen(self) -> list[str]:
         return await self._or_refusal("listen", ())
 
+    async def trace(self, seconds: float, patience: float) -> list[str]:
+        """Only BMv2 has it: targets/bmv2/native/tracing.py."""
+        said, refusal = await self._ask("trace", [str(round(seconds * 1000))], patience)
+        if refusal:
+            raise refusal
+        return said
+
     async def _or_refusal(self, request: str, lines: Sequence[str], more_work: int = 0) -> list[str]:
         said, refusal = await self._ask(request, lines, _seconds_for(len(lines) + more_work))
         if refusal:

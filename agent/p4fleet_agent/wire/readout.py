@@ -1,8 +1,28 @@
 """What a switch holds, as `p4fleet read -o json` prints it."""
 
+from collections.abc import Mapping
 from typing import Any, Self
 
 from p4fleet_api.model import Model
+
+
+def pairs(values: Mapping[str, object], between: str = " ") -> str:
+    return between.join(f"{name}={value}" for name, value in values.items() if value is not None)
+
+
+class HeldRates(Model):
+    """A meter's, in its unit. The rates are those of a second."""
+
+    committed_rate: int | float
+    committed_burst: int
+    peak_rate: int | float
+    peak_burst: int
+
+    def __str__(self) -> str:
+        return (
+            f"committed={self.committed_rate}/s burst={self.committed_burst}, "
+            f"peak={self.peak_rate}/s burst={self.peak_burst}"
+        )
 
 
 class HeldAction(Model):
@@ -12,7 +32,7 @@ class HeldAction(Model):
 
 
 class HeldEntry(Model):
-    """In the terms of a P4Program's tableEntries, with the counts of a direct counter."""
+    """In the terms of a P4Program's tableEntries, with the counts of a direct counter and the rates of a direct meter."""
 
     default: bool | None = None
     match: dict[str, int | str] | None = None
@@ -22,6 +42,21 @@ class HeldEntry(Model):
     actions: list[HeldAction] | None = None  # In the place of those two, for a selector to pick from.
     packets: int | None = None
     bytes: int | None = None
+    rates: HeldRates | None = None
+
+    def row(self) -> tuple[str, ...]:
+        weighted = (
+            f"{each.weight} x {each.action}({pairs(each.params, ', ')})" for each in self.actions or ()
+        )
+        return (
+            "default" if self.default else pairs(self.match or {}) or "anything",
+            pairs({"priority": self.priority}),
+            f"{self.action}({pairs(self.params or {}, ', ')})"
+            if self.action
+            else " | ".join(weighted) or "nothing",
+            pairs({"packets": self.packets, "bytes": self.bytes}),
+            str(self.rates or ""),
+        )
 
 
 class HeldCell(Model):
@@ -29,10 +64,11 @@ class HeldCell(Model):
     packets: int | None = None
     bytes: int | None = None
     value: int | str | None = None
+    rates: HeldRates | None = None
 
 
 class Held(Model):
-    """A table with its entries, or a counter or a register with those of its cells that are not 0."""
+    """A table with its entries, or a counter, a register or a meter with those of its cells that are not 0 or unset."""
 
     name: str
     size: int
@@ -47,6 +83,7 @@ class Readout(Model):
     tables: list[Held] = []
     counters: list[Held] = []
     registers: list[Held] = []
+    meters: list[Held] = []
     error: str | None = None
     more: bool | None = None  # Another line follows.
 
@@ -55,6 +92,7 @@ class Readout(Model):
             (self.tables, part.tables),
             (self.counters, part.counters),
             (self.registers, part.registers),
+            (self.meters, part.meters),
         ):
             for held in theirs:
                 if ours and ours[-1].name == held.name:

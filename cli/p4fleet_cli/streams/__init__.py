@@ -1,1 +1,1 @@
-"""The commands that talk to a running switch: connect, read and capture."""
+"""The commands that talk to a running switch: connect, read, write, reset, capture and trace."""

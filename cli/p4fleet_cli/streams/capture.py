@@ -44,7 +44,7 @@ async def record(cluster: Cluster, name: str, port: int, path: Path, direct: boo
             file.flush()
             progress.print(f"Capturing port {port} of {name}; stop with Ctrl-C.")
             try:
-                await until_first_ends(_copy(batches, file, counts), _until_unread(file))
+                await until_first_ends(_copy(batches, file, counts), until_unread(file))
             finally:
                 progress.print(
                     f"Frames captured: {counts.captured}. Missed, as they came too fast: {counts.missed}."
@@ -71,7 +71,7 @@ async def _copy(batches: BufferedByteReceiveStream, file: BinaryIO, counts: _Cou
             counts.captured += 1
 
 
-async def _until_unread(file: BinaryIO) -> None:
+async def until_unread(file: BinaryIO) -> None:
     """On a silent port, no failing write would tell that a pipe's reader has gone."""
     errors = select.poll()
     errors.register(file, 0)

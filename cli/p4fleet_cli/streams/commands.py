@@ -17,17 +17,57 @@ Direct = Annotated[
 @app.command()
 def read(
     name: Annotated[str, typer.Argument(help="A P4Program.")],
-    part: Annotated[str | None, typer.Argument(help="A table, counter or register. Default: all.")] = None,
+    part: Annotated[
+        str | None, typer.Argument(help="A table, counter, register or meter. Default: all.")
+    ] = None,
     output: Output = Format.TABLE,
     direct: Direct = False,
     namespace: Namespace = None,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
-    """Print the entries, counters and registers that a program's switch holds now."""
+    """Print the entries, counters, registers and meters that a program's switch holds now."""
     from p4fleet_cli.streams.read import show
 
     on_cluster(kubeconfig, context, namespace, lambda cluster: show(cluster, name, part, output, direct))
+
+
+@app.command()
+def write(
+    name: Annotated[str, typer.Argument(help="A P4Program.")],
+    file: Annotated[
+        Path | None,
+        typer.Argument(
+            exists=True, dir_okay=False, allow_dash=True, help="Commands. Default: a prompt, or a pipe."
+        ),
+    ] = None,
+    direct: Direct = False,
+    namespace: Namespace = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Carry out simple_switch_CLI's commands on a program's switch, whichever kind that is."""
+    from p4fleet_cli.streams import write as writing
+
+    on_cluster(kubeconfig, context, namespace, lambda cluster: writing.write(cluster, name, file, direct))
+
+
+@app.command()
+def trace(
+    names: Annotated[list[str], typer.Argument(metavar="NAME...", help="P4Programs on BMv2.")],
+    count: Annotated[
+        int | None, typer.Option("--count", "-c", min=1, help="Stop after this many frames. Each hop counts.")
+    ] = None,
+    output: Output = Format.TABLE,
+    direct: Direct = False,
+    namespace: Namespace = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Show what happens to each frame, from hop to hop, until interrupted."""
+    from p4fleet_cli.streams.trace import follow
+
+    on_cluster(kubeconfig, context, namespace, lambda cluster: follow(cluster, names, count, output, direct))
 
 
 @app.command()

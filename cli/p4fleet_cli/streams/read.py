@@ -1,10 +1,11 @@
-"""`p4fleet read`: the entries, counters and registers that a switch holds now."""
+"""`p4fleet read`: the entries, counters, registers and meters that a switch holds now."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from itertools import groupby
 
 from anyio.streams.buffered import BufferedByteReceiveStream
 
-from p4fleet_agent.wire.readout import Held, HeldCell, HeldEntry, Readout
+from p4fleet_agent.wire.readout import Held, HeldCell, HeldEntry, Readout, pairs
 from p4fleet_api.model import MIB
 from p4fleet_api.resources.request import Purpose
 from p4fleet_api.server import tunnel
@@ -34,11 +35,16 @@ async def show(cluster: Cluster, program: str, name: str | None, output: Format,
     readout = await read_out(cluster, program, name, direct)
     if output == Format.JSON:
         return print_json(readout.to_json())
-    kinds = {"table": readout.tables, "counter": readout.counters, "register": readout.registers}
+    kinds = {
+        "table": readout.tables,
+        "counter": readout.counters,
+        "register": readout.registers,
+        "meter": readout.meters,
+    }
     if sections := ["\n".join(_section(kind, each)) for kind, things in kinds.items() for each in things]:
         print("\n\n".join(sections))
     else:
-        progress.print(f"{program} has no table, counter or register.")
+        progress.print(f"{program} has no table, counter, register or meter.")
 
 
 def _section(kind: str, held: Held) -> Iterator[str]:
@@ -48,35 +54,19 @@ def _section(kind: str, held: Held) -> Iterator[str]:
     elif held.entries is not None:
         yield f"{kind} {held.name}: {sum(not each.default for each in held.entries)} of {held.size} entries"
     else:
-        yield f"{kind} {held.name}: {len(held.cells or [])} of {held.size} cells are not 0"
-    rows = [*map(_entry_row, held.entries or []), *map(_cell_row, held.cells or [])]
+        shown = "have rates" if kind == "meter" else "are not 0"
+        yield f"{kind} {held.name}: {len(held.cells or [])} of {held.size} cells {shown}"
+    rows = [*map(HeldEntry.row, held.entries or []), *_cell_rows(held.cells or [])]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         yield "".join(f"  {text:{width}}" for text, width in zip(row, widths, strict=True) if width).rstrip()
 
 
-def _pairs(values: Mapping[str, object], between: str) -> str:
-    return between.join(f"{name}={value}" for name, value in values.items() if value is not None)
-
-
-def _actions(entry: HeldEntry) -> str:
-    if entry.actions is None:
-        return f"{entry.action}({_pairs(entry.params or {}, ', ')})"
-    return (
-        " | ".join(f"{each.weight} x {each.action}({_pairs(each.params, ', ')})" for each in entry.actions)
-        or "nothing"
-    )
-
-
-def _entry_row(entry: HeldEntry) -> tuple[str, ...]:
-    return (
-        "default" if entry.default else _pairs(entry.match or {}, " ") or "anything",
-        _pairs({"priority": entry.priority}, ""),
-        _actions(entry),
-        _pairs({"packets": entry.packets, "bytes": entry.bytes}, " "),
-    )
-
-
-def _cell_row(cell: HeldCell) -> tuple[str, ...]:
-    counts = _pairs({"packets": cell.packets, "bytes": cell.bytes}, " ")
-    return f"[{cell.index}]", counts or str(cell.value)
+def _cell_rows(cells: list[HeldCell]) -> Iterator[tuple[str, ...]]:
+    """One command sets a whole meter, so neighbours with the same rates share a row."""
+    for _, run in groupby(
+        enumerate(cells), lambda each: (each[1].rates, each[1].index - each[0]) if each[1].rates else each
+    ):
+        (_, cell), *others = run
+        shown = pairs({"packets": cell.packets, "bytes": cell.bytes}) or str(cell.rates or cell.value)
+        yield f"[{cell.index} to {cell.index + len(others)}]" if others else f"[{cell.index}]", shown

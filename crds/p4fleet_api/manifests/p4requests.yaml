@@ -94,9 +94,11 @@ spec:
                     - deploy
                     - control
                     - inspect
+                    - write
                     - reset
                     - read
                     - capture
+                    - trace
                     type: string
                   certificate:
                     description: The caller's, as PEM. Only the holder of its key can open the stream.
@@ -108,7 +110,7 @@ spec:
                   name:
                     maxLength: 1024
                     type: string
-                    description: 'For read: a table, counter or register. Default: all of them.'
+                    description: 'For read: a table, counter, register or meter. Default: all of them.'
                 required:
                 - program
                 - purpose

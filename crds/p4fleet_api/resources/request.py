@@ -104,9 +104,11 @@ class Purpose(StrEnum):
     DEPLOY = "deploy"  # P4Runtime, with the right to push another program.
     CONTROL = "control"  # P4Runtime.
     INSPECT = "inspect"  # P4Runtime, with no right to write.
+    WRITE = "write"
     RESET = "reset"
     READ = "read"
     CAPTURE = "capture"
+    TRACE = "trace"
 
 
 class StreamQuestion(Model):
@@ -119,7 +121,7 @@ class StreamQuestion(Model):
     port: int | None = None
     """For capture: the P4 number of the port."""
     name: str | None = Field(None, max_length=1024)
-    """For read: a table, counter or register. Default: all of them."""
+    """For read: a table, counter, register or meter. Default: all of them."""
 
 
 class StreamAnswer(Model):

@@ -19,6 +19,7 @@ from cpu_port import CpuPort
 from notifications import Notifications
 from ports import Ports
 from thrift_api import Refused
+from tracing import Tracing
 
 
 class Server:
@@ -31,6 +32,7 @@ class Server:
             Contents(thrift_api.connect(), self._move_cpu_port),
             threading.Lock(),
         )
+        self._tracing = Tracing(self._ports)
         self._cells = Cells(self._contents)
         self._notifications = Notifications(self._contents.idle_lines)
         self._cpu_port = CpuPort(self._notifications.add)
@@ -57,6 +59,8 @@ class Server:
     def _carry_out(self, request: str, lines: list[str], connection: socket.socket) -> list[str]:
         if request == "listen":
             return list(self._notifications.take(connection))
+        if request == "trace":
+            return list(self._tracing.take(int(lines[0])))
         if request == "send":
             self._cpu_port.send(lines)
             return []

@@ -56,7 +56,8 @@ struct port {
 static volatile struct {
 	uint64_t opening; /* The port that it is about to add. */
 	uint64_t all_open;
-	uint64_t held_until; /* In milliseconds, or 0. */
+	uint64_t held_until, traced_until; /* In milliseconds, or 0. */
+	uint64_t can_trace, trace_has_gap;
 	struct port ports[MAX_PORTS];
 } *shared;
 static pcap_t *volatile handles[MAX_PORTS];
@@ -66,6 +67,16 @@ static int cpu_socket = -1;
 	static typeof(name) *original; \
 	if (!original) \
 		original = dlsym(RTLD_NEXT, #name)
+
+static bool is_before(uint64_t milliseconds)
+{
+	struct timespec now;
+
+	return milliseconds && !clock_gettime(CLOCK_MONOTONIC, &now) &&
+	       now.tv_sec * 1000ull + now.tv_nsec / 1000000 < milliseconds;
+}
+
+#include "trace.c"
 
 static volatile struct port *port_of(pcap_t *handle)
 {
@@ -99,6 +110,7 @@ static int take_from_client(struct pcap_pkthdr **header, const uint8_t **frame)
 	*header = &lengths;
 	*frame = data;
 	shared->ports[CPU].taken++;
+	trace_arrival(&shared->ports[CPU], data, length);
 	return 1;
 }
 
@@ -106,9 +118,11 @@ static int pass_to_client(const uint8_t *frame, int length)
 {
 	if (send(cpu_socket, frame, length, MSG_DONTWAIT) < 0) {
 		shared->ports[CPU].refused++;
+		trace_departure("portRefused", frame, length);
 		return -1;
 	}
 	shared->ports[CPU].sent++;
+	trace_departure("sent", frame, length);
 	return 0;
 }
 
@@ -144,18 +158,10 @@ int pcap_activate(pcap_t *handle)
 	return status;
 }
 
-static bool is_held(void)
-{
-	struct timespec now;
-
-	return shared->held_until && !clock_gettime(CLOCK_MONOTONIC, &now) &&
-	       now.tv_sec * 1000ull + now.tv_nsec / 1000000 < shared->held_until;
-}
-
 int pcap_next_ex(pcap_t *handle, struct pcap_pkthdr **header, const uint8_t **frame)
 {
 	ORIGINAL(pcap_next_ex);
-	if (is_held()) {
+	if (is_before(shared->held_until)) {
 		usleep(HELD_NAP_MICROSECONDS);
 		return 0;
 	}
@@ -166,10 +172,12 @@ int pcap_next_ex(pcap_t *handle, struct pcap_pkthdr **header, const uint8_t **fr
 
 	if (status != 1)
 		return status;
-	if ((*header)->captured < (*header)->length) /* simple_switch leaves it. */
+	if ((*header)->captured < (*header)->length) { /* simple_switch leaves it. */
 		port->cut++;
-	else
+	} else {
 		port->taken++;
+		trace_arrival(port, *frame, (*header)->length);
+	}
 	/* Only a full ring misses a frame, so at least this many are taken after each miss. */
 	if ((port->taken + port->cut) % (MIN_RING / 2) == 0) {
 		struct tpacket_stats since_last = {0};
@@ -202,12 +210,16 @@ int pcap_sendpacket(pcap_t *handle, const uint8_t *frame, int length)
 
 	if (length < ETH_HLEN) {
 		port->too_short++;
+		trace_departure("tooShort", frame, length);
 	} else if (!fits(frame, length, port->mtu)) {
 		port->too_long++;
+		trace_departure("tooLong", frame, length);
 	} else if (original(handle, frame, length)) {
 		port->refused++;
+		trace_departure("portRefused", frame, length);
 	} else {
 		port->sent++;
+		trace_departure("sent", frame, length);
 		return 0;
 	}
 	return -1;
@@ -218,6 +230,7 @@ int select(int count, fd_set *reading, fd_set *writing, fd_set *failing, struct 
 {
 	ORIGINAL(select);
 
+	follow_trace();
 	if (timeout && !shared->all_open)
 		*timeout = (struct timeval){.tv_usec = 2000};
 	return original(count, reading, writing, failing, timeout);
@@ -263,4 +276,5 @@ __attribute__((constructor)) static void start(void)
 	    pthread_create(&thread, NULL, end_with_channel, NULL))
 		err(1, "cannot share the state of the ports");
 	close(file);
+	find_log_level();
 }

@@ -35,7 +35,10 @@ class _Port(ctypes.Structure):
 
 class _Shared(ctypes.Structure):
     _fields_ = [
-        *((name, ctypes.c_uint64) for name in ("opening", "all_open", "held_until")),
+        *(
+            (name, ctypes.c_uint64)
+            for name in ("opening", "all_open", "held_until", "traced_until", "can_trace", "trace_has_gap")
+        ),
         ("ports", _Port * _MAX_PORTS),
     ]
 
@@ -48,20 +51,20 @@ class Ports:
         self._cpu_port: int | None = None
         self._ended_inside = 0
         with Path(os.environ["P4FLEET_PORTS"]).open("r+b") as file:
-            self._shared = _Shared.from_buffer(mmap.mmap(file.fileno(), ctypes.sizeof(_Shared)))
+            self.shared = _Shared.from_buffer(mmap.mmap(file.fileno(), ctypes.sizeof(_Shared)))
 
     @property
     def are_open(self) -> bool:
-        return bool(self._shared.all_open)
+        return bool(self.shared.all_open)
 
     def open(self, lines: list[str]) -> None:
         for line in lines:
             position, interface, mtu, ring_frames, _ = line.split()
-            port = self._shared.ports[index := int(position)]
+            port = self.shared.ports[index := int(position)]
             port.mtu, port.ring_frames = int(mtu), int(ring_frames)
             if index in self._open:
                 continue
-            self._shared.opening = index
+            self.shared.opening = index
             try:
                 self._services.standard.bm_dev_mgr_add_port(interface, self._first + index, "")
             except thrift_api.REFUSALS:
@@ -69,22 +72,27 @@ class Ports:
             if not port.is_open:
                 raise Refused("has libpcap built in; p4fleet needs a simple_switch that loads libpcap.so")
             self._open[index] = port
-        self._shared.all_open = True
+        self.shared.all_open = True
 
     def hold(self, milliseconds: int | None) -> str:
         """Returns how it was before. 0 lets go, and None only asks."""
-        until, now = self._shared.held_until, int(time.monotonic() * 1000)
+        until, now = self.shared.held_until, int(time.monotonic() * 1000)
         if milliseconds is not None:
-            self._shared.held_until = milliseconds and now + milliseconds
+            self.shared.held_until = milliseconds and now + milliseconds
         return "free" if not until else "held" if now < until else "expired"
 
     def move_cpu_port(self, number: int | None) -> None:
         if self._cpu_port is not None:
             self._services.standard.bm_dev_mgr_remove_port(self._cpu_port)
-        self._cpu_port, self._shared.opening = None, _CPU
+        self._cpu_port, self.shared.opening = None, _CPU
         if number is not None:
             self._services.standard.bm_dev_mgr_add_port("cpu", number, "")
             self._cpu_port = number
+
+    def numbers(self) -> dict[int, int]:
+        """By which the program knows its ports, by their indexes."""
+        cpu = {} if self._cpu_port is None else {_CPU: self._cpu_port}
+        return {**{index: self._first + index for index in list(self._open)}, **cpu}
 
     def counters(self, has_had_copies: bool, not_fetched: int) -> list[str]:
         """BMv2 counts no drop. All that can be known is what went in and has not come out."""
@@ -104,9 +112,9 @@ class Ports:
 
     def wait_for_progress(self) -> None:
         """Until each thread that is busy now has rested, or frames have got through. Never, for an endless loop."""
-        busy, (taken, out) = _busy_threads(), self._flow()
+        busy, (taken, out) = _busy_threads(), self.flow()
         while busy := busy & _busy_threads():
-            now_taken, now_out = self._flow()
+            now_taken, now_out = self.flow()
             if now_out > out or now_taken > taken + _PROGRESS_FRAMES:
                 return
             time.sleep(_SETTLING_SECONDS)
@@ -114,16 +122,17 @@ class Ports:
     def _settle(self) -> None:
         """A frame on its way is no drop, so this count moves only at a moment when the switch rests."""
         for _ in range(_SETTLING_TRIES):
-            before = self._flow()
-            if _switch_rests() and _switch_rests() and self._flow() == before:
+            before = self.flow()
+            if _switch_rests() and _switch_rests() and self.flow() == before:
                 self._ended_inside = before[0] - before[1]
                 return
             time.sleep(_SETTLING_SECONDS)
 
     def _all(self) -> list[_Port]:
-        return [*self._open.values(), self._shared.ports[_CPU]]
+        return [*self._open.values(), self.shared.ports[_CPU]]
 
-    def _flow(self) -> tuple[int, int]:
+    def flow(self) -> tuple[int, int]:
+        """How many frames have gone in, and come out."""
         ports = self._all()
         out = sum(each.sent + each.too_long + each.too_short + each.refused for each in ports)
         return sum(each.taken for each in ports), out
