@@ -101,6 +101,21 @@ def test(
     raise typer.Exit(result.value)
 
 
+@app.command(context_settings={"ignore_unknown_options": True})
+def ptf(
+    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="The program under test.")],
+    arguments: Annotated[list[str], typer.Argument(help="For PTF, such as --test-dir ptf.")],
+    command: Annotated[str | None, typer.Option(help="The compilerCommand. Default: as for run.")] = None,
+    cpu_port: networks.CpuPort = None,
+    path: local.Dir = local.DEFAULT_DIR,
+) -> None:
+    """Run PTF tests on the local cluster, with ports 0 to 7 and P4Runtime. Exits as PTF does."""
+    from p4fleet_cli.ptf import run_ptf
+    from p4fleet_cli.topology.objects import Options
+
+    raise typer.Exit(complete(run_ptf(file, arguments, Options(command=command, cpu_port=cpu_port), path)))
+
+
 @app.command()
 def logs(
     name: Annotated[str, typer.Argument(help="A P4Program.")],

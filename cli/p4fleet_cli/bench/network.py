@@ -22,16 +22,17 @@ from p4fleet_cli.bench.peers import running
 from p4fleet_cli.bench.results import Results, Row
 from p4fleet_cli.bench.session import own_compiler
 from p4fleet_cli.choice import BMV2_COMMAND
+from p4fleet_cli.cluster import Cluster
 from p4fleet_cli.local import lifecycle, network
 from p4fleet_cli.local.pods import holder_of
 from p4fleet_cli.local.state import Daemon, Folder
 from p4fleet_cli.terminal import Failure, progress
-from p4fleet_cli.topology import file
+from p4fleet_cli.topology import deploy, file
 from p4fleet_cli.topology.model import Host, Topology
-from p4fleet_cli.topology.objects import LABEL
 
 MODES = ["new", "cached"]
 _SYSTEMS = ("p4fleet", "script")
+_NAME = "bench"
 _RUN_SECONDS = 120
 _PING = ("ping", "-n", "-c", "1", "-w", "10")
 _POLL_SECONDS = 0.05
@@ -102,6 +103,7 @@ class _Ours:
         self._api = api
         self._topology = topology
         self._line = [sys.executable, "-m", "p4fleet_cli", "run", *arguments, "--command", BMV2_COMMAND]
+        self._line += ["--name", _NAME]
 
     @asynccontextmanager
     async def up(self, compiles: bool) -> AsyncIterator[_Up]:
@@ -117,7 +119,7 @@ class _Ours:
                     {name: network.inside(holder_of(self._folder, namespace, name)) for name in names},
                 )
         finally:
-            await self._clear(namespace)
+            await deploy.remove(Cluster(self._api, namespace), _NAME)
 
     async def _new_namespace(self) -> str:
         made = await self._api.create(kinds.NAMESPACE, "", {"metadata": {"generateName": "bench-"}})
@@ -125,12 +127,6 @@ class _Ours:
         while not await self._api.list(_ACCOUNT, name):  # No pod is admitted without it.
             await asyncio.sleep(_POLL_SECONDS)
         return name
-
-    async def _clear(self, namespace: str) -> None:
-        for kind in (kinds.LINK, kinds.PROGRAM, kinds.POD, kinds.CONFIG_MAP):
-            await self._api.request("DELETE", kind.path(namespace), labelSelector=LABEL)
-            while await self._api.list(kind, namespace, labelSelector=LABEL):
-                await asyncio.sleep(_POLL_SECONDS)
 
 
 @asynccontextmanager

@@ -5,6 +5,7 @@ again finds the program wherever it is by then.
 """
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from ipaddress import ip_address
 
@@ -34,7 +35,8 @@ def loopback_address(written: str) -> tuple[str, int]:
     )
 
 
-async def serve(cluster: Cluster, name: str, address: tuple[str, int], direct: bool) -> None:
+async def carrier(cluster: Cluster, name: str, direct: bool) -> Callable[[SocketStream], Awaitable[None]]:
+    """What serves one client's connection."""
     purpose = await _most_allowed(cluster, name, direct)
 
     async def carry(client: SocketStream) -> None:
@@ -44,6 +46,11 @@ async def serve(cluster: Cluster, name: str, address: tuple[str, int], direct: b
         except (Failure, ApiError, OSError) as error:
             progress.print(f"A client was turned away: {error}", style="red")
 
+    return carry
+
+
+async def serve(cluster: Cluster, name: str, address: tuple[str, int], direct: bool) -> None:
+    carry = await carrier(cluster, name, direct)
     host, port = address
     try:
         listener = await anyio.create_tcp_listener(local_host=host, local_port=port)

@@ -101,7 +101,9 @@ def run(
         async def deploy_network(cluster: "Cluster") -> None:
             from p4fleet_cli.topology import deploy
 
-            await deploy.deploy(cluster, make(asks and await deploy.is_local(cluster)))
+            made = make(asks and await deploy.is_local(cluster))
+            await deploy.deploy(cluster, made)
+            print(f"The network is up. To remove it: {deploy.removal(cluster, made.name)}")
 
         return on_cluster(*where, deploy_network)
     if file is None:

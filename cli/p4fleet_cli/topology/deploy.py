@@ -1,5 +1,6 @@
 """Applies a topology's objects, and follows them until every link carries frames."""
 
+import asyncio
 import shlex
 from collections.abc import Iterator
 from http import HTTPStatus
@@ -12,11 +13,13 @@ from p4fleet_api.server.tasks import together
 from p4fleet_cli.cluster import Cluster
 from p4fleet_cli.local import FIRST_NODE, NO_KUBELET
 from p4fleet_cli.run import Run, nodes_for
-from p4fleet_cli.terminal import Failure, out, progress
+from p4fleet_cli.terminal import Failure, progress
 from p4fleet_cli.topology import room
 from p4fleet_cli.topology.links import until_settled
 from p4fleet_cli.topology.objects import LABEL, Network, with_memory
 
+_REMOVED = (kinds.LINK, kinds.PROGRAM, kinds.POD, kinds.CONFIG_MAP)
+_POLL_SECONDS = 0.05
 _APPLY = "application/apply-patch+yaml"
 
 
@@ -51,13 +54,22 @@ async def deploy(cluster: Cluster, network: Network) -> None:
     await run.follow(switches)
     links = [each["metadata"]["name"] for each in network.links]
     await until_settled(cluster, links, labelSelector=network.selector)
-    out.print(f"The network is up. To remove it: {_removal(cluster, network.name)}", soft_wrap=True)
 
 
-def _removal(cluster: Cluster, name: str) -> str:
+async def remove(cluster: Cluster, name: str) -> None:
+    """Returns when all of the network has gone."""
+    selector = f"{LABEL}={name}"
+    for kind in _REMOVED:
+        await cluster.api.request("DELETE", kind.path(cluster.namespace), labelSelector=selector)
+    for kind in _REMOVED:
+        while await cluster.api.list(kind, cluster.namespace, labelSelector=selector):
+            await asyncio.sleep(_POLL_SECONDS)
+
+
+def removal(cluster: Cluster, name: str) -> str:
     where = [] if cluster.namespace == cluster.api.default_namespace else ["-n", cluster.namespace]
     return shlex.join(
-        ["kubectl", "delete", "p4links,p4programs,pods,configmaps", *where, "-l", f"{LABEL}={name}"]
+        ["kubectl", "delete", ",".join(kind.plural for kind in _REMOVED), *where, "-l", f"{LABEL}={name}"]
     )
 
 
@@ -76,7 +88,7 @@ def _stale(
         elif owner != network.name:
             raise Failure(
                 f"{what} belongs to the topology {owner}; replace that with --name {owner}, "
-                f"choose another namespace with -n, or run: {_removal(cluster, owner)}"
+                f"choose another namespace with -n, or run: {removal(cluster, owner)}"
             )
         elif found.deletion_timestamp:
             raise Failure(f"{what} is being deleted; try again when it has gone")

@@ -62,7 +62,7 @@ def make(topology: Topology, options: Options, is_local: bool) -> Network:
         name,
         [_link(each, interface) for each in topology.links],
         [_program(each, options, options.command or topology.command) for each in topology.switches],
-        [pod(each.name, options.image or _HOST_IMAGE) for each in topology.hosts],
+        [_pod(name, options.image or _HOST_IMAGE) for name in dict.fromkeys(map(str, topology.hosts))],
     )
     for each in network.objects:
         each["metadata"].setdefault("labels", {})[LABEL] = name
@@ -105,7 +105,7 @@ def with_memory(made: Manifests) -> Manifests:
     return made.with_fields(resources=made.program["spec"]["resources"] | {"memory": memory})
 
 
-def pod(name: str, image: str) -> Json:
+def _pod(name: str, image: str) -> Json:
     spec = {
         "schedulerName": names.SCHEDULER,
         "nodeSelector": {names.SWITCH_LABEL: "true"},  # Only an agent can give it its interface.
@@ -133,7 +133,7 @@ def _end(end: Host | Port, interface: str) -> End:
     return End(
         pod=end.name,
         interface=end.interface or interface,
-        address=end.address,
+        address=end.address or None,
         mac=end.mac,
         routes=list(end.routes) or None,
         neighbours=list(end.neighbours) or None,
