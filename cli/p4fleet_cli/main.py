@@ -1,5 +1,7 @@
 """The commands of `p4fleet`. Each imports what it needs, which keeps the quick ones quick."""
 
+import atexit
+import gc
 import signal
 import sys
 from http import HTTPStatus
@@ -229,6 +231,9 @@ def _complain(error: Exception) -> None:
 
 
 def main() -> None:
+    # Most commands spend their time importing, which makes many objects and no garbage.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     # A shell's background job starts with it ignored.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))  # So that clean-ups run.

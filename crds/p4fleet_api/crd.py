@@ -1,8 +1,13 @@
 """Generates the CRDs from the models. `make crds` writes them to manifests/."""
 
+import ast
+import inspect
+from itertools import pairwise
 from pathlib import Path
 
 import yaml
+from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core.core_schema import ModelSchema
 
 from p4fleet_api import names
 from p4fleet_api.kube import kinds
@@ -22,6 +27,24 @@ _SCALE = {
 }
 # The name of a set is a label's value on its members.
 _SET_NAME = rules(("size(self.metadata.name) <= 63", "a set's name may have 63 characters"))
+
+
+class _WithDocstrings(GenerateJsonSchema):
+    """pydantic can read the fields' docstrings itself, but does so whenever a model is imported, which is slow."""
+
+    def model_schema(self, schema: ModelSchema) -> Json:
+        made, fields = super().model_schema(schema), schema["cls"].model_fields
+        for model in (each for each in schema["cls"].__mro__ if issubclass(each, Model)):
+            (definition,) = ast.parse(inspect.getsource(model)).body
+            for pair in pairwise(ast.iter_child_nodes(definition)):
+                match pair:
+                    case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(
+                        value=ast.Constant(value=str(text))
+                    ):
+                        made["properties"][fields[name].alias].setdefault(
+                            "description", inspect.cleandoc(text)
+                        )
+        return made
 
 
 def _structural(schema: Json, definitions: Json, defaults: bool) -> Json:
@@ -48,7 +71,7 @@ def _structural(schema: Json, definitions: Json, defaults: bool) -> Json:
 
 
 def _schema(model: type[Model]) -> Json:
-    schema = model.model_json_schema(by_alias=True)
+    schema = model.model_json_schema(by_alias=True, schema_generator=_WithDocstrings)
     fields, definitions = schema["properties"], schema["$defs"]
     return {
         "type": "object",

@@ -12,6 +12,7 @@ import asyncio
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import orjson
@@ -132,6 +133,8 @@ class Panel:
         self.owner = owner  # Marks our veths, as two agents may share a namespace.
         self._holders: dict[str, str] = {}  # Program UIDs, by port.
         self._giving_back = asyncio.Lock()
+        self._to_show: list[str] = []
+        self._shown: asyncio.Task[set[str] | None]
 
     async def _run(self, script: str, *arguments: str) -> str:
         return await self._host.run("sh", "-c", _PRELUDE + script, "p4fleet", *arguments, network=True)
@@ -182,9 +185,20 @@ class Panel:
         """The ports that lack a redirect. While an interface is missing, that cannot be told."""
         if not (pairs := [(each.port, each.outer) for each in patches if each.outer]):
             return []
-        result = await self._tc(f"filter show dev {end} ingress pref 4404" for pair in pairs for end in pair)
-        targets = set(re.findall(r"to device (\S+)\)", result.output.decode(errors="replace")))
-        return [] if result.code else [port_of(pair[0]) for pair in pairs if not targets.issuperset(pair)]
+        # tc reads all of the node's interfaces when it starts, so those who ask at one moment share a process.
+        if not self._to_show:
+            self._shown = asyncio.create_task(self._show_targets())
+        self._to_show += [end for pair in pairs for end in pair]
+        targets = await asyncio.shield(self._shown)
+        return [] if targets is None else [port_of(pair[0]) for pair in pairs if not targets.issuperset(pair)]
+
+    async def _show_targets(self) -> set[str] | None:
+        ends, self._to_show = self._to_show, []
+        with suppress(HostError):  # The machine's next look says what is wrong.
+            result = await self._tc(f"filter show dev {end} ingress pref 4404" for end in ends)
+            if not result.code:
+                return set(re.findall(r"to device (\S+)\)", result.output.decode(errors="replace")))
+        return None
 
     async def _tc(self, commands: Iterable[str]) -> Result:
         batch = "".join(f"{each}\n" for each in commands).encode()

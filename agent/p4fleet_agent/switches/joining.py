@@ -51,7 +51,7 @@ async def look_for_damage(node: NodePorts, switch: Switch) -> None:
     joined = [each for each in switch.patches_to(switch.links) if each.port in node.links]
     if deaf := [each.port for each in joined if node.links[each.port].flags & {"UP", "PROMISC"} == {"UP"}]:
         await node.panel.set_up(deaf)
-    for port in await node.panel.disconnected(joined):
+    for port in await node.panel.disconnected([each for each in joined if each.outer in node.links]):
         switch.links.pop(port, None)
 
 

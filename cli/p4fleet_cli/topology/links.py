@@ -53,11 +53,12 @@ async def until_settled(cluster: Cluster, names: list[str], **selector: str) -> 
         return False
 
     async def say_why() -> None:
-        told: set[tuple[str, str]] = set()
+        told = None
         while True:
             await asyncio.sleep(_PATIENCE_SECONDS)
-            for name, why in sorted(waiting.items() - told):
-                told.add((name, why))
-                progress.print(f"Waiting for link {name}: {why}")
+            if waiting:
+                name, more = min(waiting), f" and {len(waiting) - 1} more" if len(waiting) > 1 else ""
+                if (line := f"Waiting for link {name}{more}: {waiting[name]}") != told:
+                    progress.print(told := line)
 
     await until_first_ends(cluster.follow_all(kinds.LINK, names, is_settled, **selector), say_why())
