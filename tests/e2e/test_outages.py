@@ -1,5 +1,6 @@
 """Faults of the controller and the API server, while numbered frames flow."""
 
+import asyncio
 import select
 import socket
 import socketserver
@@ -12,6 +13,9 @@ from urllib.parse import urlsplit
 import requests
 
 from p4fleet_api.kube import kinds
+from p4fleet_api.kube.client import connect
+from p4fleet_api.kube.mirror import Key, Mirror
+from p4fleet_api.server.tasks import until_first_ends
 from p4fleet_cli.local.control_plane import free_port
 from tests.e2e.harness import SPEC, edit, frozen, is_ready, stamping
 from tests.e2e.waiting import until
@@ -112,6 +116,31 @@ def test_a_minute_without_the_api_server_loses_no_frame_and_moves_nothing(fleet)
     assert fleet.stamp_of(fleet.ready()) == "02:00:00:c0:ff:06"
     for component in ("kube-controller-manager", "kube-scheduler"):  # They now back off for up to a minute.
         fleet.kill(component)
+
+
+def test_a_watch_that_breaks_goes_on_from_its_version(fleet):
+    async def run():
+        async with connect(fleet.kubeconfig) as api:
+            mirror = Mirror(api, kinds.CONFIG_MAP, dict, fleet.namespace, labelSelector="watched")
+
+            async def create(name):
+                with mirror.expecting(Key(fleet.namespace, name)) as arrived:
+                    fleet.create(kinds.CONFIG_MAP, name, {"labels": {"watched": ""}})
+                    await arrived.wait()
+
+            async def break_it():
+                await mirror.synced.wait()
+                listed_at = mirror.listed_at
+                await create("before")
+                for connection in list(api._session.connector._acquired):
+                    connection.transport.abort()
+                await create("meanwhile")
+                assert mirror.listed_at == listed_at
+
+            async with asyncio.timeout(20):
+                await until_first_ends(mirror.watch(), break_it())
+
+    asyncio.run(run())
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""What the agent needs of a machine: a POSIX shell, coreutils, util-linux, iproute2 and, over SSH, Perl."""
+"""What the agent needs of a machine: a POSIX shell, coreutils, util-linux, iproute2 and Perl."""
 
 import asyncio
 import io
@@ -37,6 +37,15 @@ class Host(ABC):
 
     @abstractmethod
     async def execute(self, argv: Sequence[str], stdin: bytes = b"") -> Result: ...
+
+    @abstractmethod
+    async def converse(
+        self, argv: Sequence[str], said: asyncio.Queue[bytes], heard: Callable[[bytes], None]
+    ) -> str:
+        """Runs a command for as long as it likes, and passes on its input and output. Returns its errors.
+
+        The command must end when its input does.
+        """
 
     @abstractmethod
     async def read(self, path: str, offset: int = 0, limit: int = MAX_READ) -> bytes:

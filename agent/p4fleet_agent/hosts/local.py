@@ -22,7 +22,7 @@ from p4fleet_agent.hosts.base import (
     Result,
 )
 from p4fleet_api.server import syscalls
-from p4fleet_api.server.tasks import ends_within, uninterrupted
+from p4fleet_api.server.tasks import ends_within, uninterrupted, until_first_ends
 
 _COMMAND_SECONDS = 30
 
@@ -85,11 +85,11 @@ class LocalHost(Host):
         namespaces += [f"--net={self._network_namespace}"] if network and self._network_namespace else []
         return ["nsenter", *namespaces, *argv] if namespaces else list(argv)
 
-    async def _spawn(self, argv: Sequence[str], stdin: bytes) -> asyncio.subprocess.Process:
+    async def _spawn(self, argv: Sequence[str], has_input: bool) -> asyncio.subprocess.Process:
         try:
             return await asyncio.create_subprocess_exec(
                 *argv,
-                stdin=PIPE if stdin else DEVNULL,
+                stdin=PIPE if has_input else DEVNULL,
                 stdout=PIPE,
                 stderr=PIPE,
                 env=self._environment,
@@ -100,7 +100,7 @@ class LocalHost(Host):
             raise HostError(f"cannot run {argv[0]}: {error.strerror}") from None
 
     async def execute(self, argv: Sequence[str], stdin: bytes = b"") -> Result:
-        spawn = asyncio.create_task(self._spawn(argv, stdin))
+        spawn = asyncio.create_task(self._spawn(argv, bool(stdin)))
         try:
             process = await uninterrupted(spawn)  # Cancelled, asyncio would wait for the command's children.
         except asyncio.CancelledError:
@@ -119,6 +119,27 @@ class LocalHost(Host):
                 await uninterrupted(ends_within(1, exchange))
         output, errors = exchange.result()
         return Result(await process.wait(), output, errors.decode(errors="replace"))
+
+    async def converse(
+        self, argv: Sequence[str], said: asyncio.Queue[bytes], heard: Callable[[bytes], None]
+    ) -> str:
+        process = await self._spawn(argv, has_input=True)
+
+        async def speak() -> None:
+            while process.stdin:
+                process.stdin.write(await said.get())
+
+        async def listen() -> None:
+            while process.stdout and (part := await process.stdout.read(1 << 16)):
+                heard(part)
+
+        try:
+            await until_first_ends(speak(), listen())
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            _, errors = await uninterrupted(process.communicate())
+        return errors.decode(errors="replace")
 
     async def read(self, path: str, offset: int = 0, limit: int = MAX_READ) -> bytes:
         try:

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from typing import TypeVar
 
 import paramiko
@@ -20,6 +21,7 @@ from p4fleet_agent.errors import HostError
 from p4fleet_agent.hosts.base import ANSWER_SECONDS, MAX_ANSWER, MAX_READ, Host, Result
 from p4fleet_agent.hosts.sandbox import SYSTEM_PATH
 from p4fleet_api.resources.node import Ssh
+from p4fleet_api.server.tasks import until_first_ends
 
 T = TypeVar("T")
 _CONNECT_SECONDS = 5
@@ -58,14 +60,45 @@ class SshHost(Host):
         self._transport: paramiko.Transport | None = None
         self._login: asyncio.Future[paramiko.Transport] | None = None
         # Its own, so that a host that hangs holds none that other hosts or the agent's own node need.
-        self._threads = ThreadPoolExecutor(_SESSIONS + 1)
+        self._threads = ThreadPoolExecutor(_SESSIONS + 3)  # For the login too, and a conversation.
         self._sessions = asyncio.Semaphore(_SESSIONS)
 
     async def execute(self, argv: Sequence[str], stdin: bytes = b"") -> Result:
+        return await self._send(self._as_root(argv), stdin)
+
+    def _as_root(self, argv: Sequence[str]) -> str:
         sudo = [] if self._settings.user == "root" else ["sudo", "-n"]
-        return await self._send(
-            shlex.join([*sudo, "env", "-i", f"PATH={SYSTEM_PATH}", "LANG=C.UTF-8", *argv]), stdin
-        )
+        return shlex.join([*sudo, "env", "-i", f"PATH={SYSTEM_PATH}", "LANG=C.UTF-8", *argv])
+
+    async def converse(
+        self, argv: Sequence[str], said: asyncio.Queue[bytes], heard: Callable[[bytes], None]
+    ) -> str:
+        transport, loop = await self._connected(), asyncio.get_running_loop()
+
+        def in_thread(job: Callable[[], T]) -> asyncio.Future[T]:
+            return _outlasting_its_caller(loop.run_in_executor(self._threads, job))
+
+        async def speak() -> None:
+            while True:
+                await in_thread(partial(channel.sendall, await said.get()))
+
+        async def listen() -> None:
+            while part := await in_thread(partial(channel.recv, 1 << 16)):
+                heard(part)
+
+        try:
+            channel = await in_thread(partial(transport.open_session, timeout=_CONNECT_SECONDS))
+            try:
+                await in_thread(partial(channel.exec_command, self._as_root(argv)))
+                await until_first_ends(speak(), listen())
+                errors = await in_thread(channel.makefile_stderr("rb").read)
+            finally:
+                channel.close()
+            if transport.is_active():
+                return errors.decode(errors="replace")
+        except (paramiko.SSHException, OSError, EOFError):
+            pass
+        raise HostError(f"lost the connection to {self._name}")
 
     async def _send(self, command: str, stdin: bytes = b"") -> Result:
         transport = await self._connected()

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import random
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
@@ -16,6 +17,12 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 V = TypeVar("V")
 _MAX_TOMBSTONES = 1024
+_LONGEST_PAUSE = 5
+
+
+async def _back_off(failures: int) -> None:
+    """For a random time, or all who lost the API server at one moment would come back at one moment."""
+    await asyncio.sleep(random.uniform(0, min(failures, _LONGEST_PAUSE)))
 
 
 class Key(NamedTuple):
@@ -194,29 +201,44 @@ class Mirror(Generic[T]):
         return version
 
     async def relist_until_done(self) -> int:
+        failures = 0
         while True:
             try:
                 return await self.relist()
             except ApiError as error:
                 log.warning("listing %s: %s", self.kind.plural, error)
-                await asyncio.sleep(1)
+                await _back_off(failures := failures + 1)
 
     async def watch(self) -> None:
-        """Keeps the copy current by a raw watch, for as long as it runs."""
-        version = ""
+        """Keeps the copy current by a raw watch, for as long as it runs. It lists again only if it must."""
+        version, failures = 0, 0
         while True:
             try:
-                version = version or str(await self.relist_until_done())
+                if not version or (failures and not await self._can_resume(version)):
+                    version = await self.relist()
+                failures = 0
                 async for change, raw in self._api.watch(
-                    self.kind, self._namespace, version, **self.selectors
+                    self.kind, self._namespace, str(version), **self.selectors
                 ):
-                    version = raw["metadata"]["resourceVersion"]
+                    version = int(raw["metadata"]["resourceVersion"])
                     if change == "DELETED":
                         self.remove(raw)
                     elif change != "BOOKMARK":
                         self.put(raw)
             except ApiError as error:
-                version = ""
-                if error.status != HTTPStatus.GONE:
+                if error.status == HTTPStatus.GONE:
+                    version = 0
+                else:
                     log.warning("watching %s: %s", self.kind.plural, error)
-                    await asyncio.sleep(1)
+                    await _back_off(failures := failures + 1)
+
+    async def _can_resume(self, version: int) -> bool:
+        """Not if etcd was restored meanwhile, of which a watch says nothing. Then our newest object differs."""
+        if not self._entries:
+            return False
+        key, newest = max(self._entries.items(), key=lambda each: each[1].version)
+        page = await self._api.request(
+            "GET", self.kind.path(key.namespace), fieldSelector=f"metadata.name={key.name}"
+        )
+        versions = [int(each["metadata"]["resourceVersion"]) for each in page["items"]]
+        return versions == [newest.version] and version <= int(page["metadata"]["resourceVersion"])
