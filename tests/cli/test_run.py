@@ -1,6 +1,10 @@
+import json
+
 import pytest
+from typer.testing import CliRunner
 
 from p4fleet_cli import manifests
+from p4fleet_cli.main import app
 
 
 @pytest.mark.parametrize(
@@ -33,3 +37,18 @@ def test_bmv2_is_the_second_choice_and_each_gets_its_flag_for_p4_14(tmp_path, na
     (path := tmp_path / name).write_text(text)
     made = manifests.make(path, None, None, compilerCommand=given)
     assert (made.program["spec"]["compilerCommand"], made.fallback) == commands
+
+
+@pytest.mark.parametrize(
+    ("flags", "fields"),
+    [
+        (["--cores", "2", "--cpu-port", "255"], {"resources": {"cores": 2}, "cpuPort": 255}),
+        (["--cores", "100m", "--virtual-ports", "3"], {"resources": {"cores": "100m"}, "virtualPorts": 3}),
+        (["--ports", "", "--virtual-ports", "3"], {"portCount": 0, "virtualPorts": 3}),
+    ],
+)
+def test_each_flag_sets_its_field_and_no_other(tmp_path, flags, fields):
+    (path := tmp_path / "a.spec").write_text("")
+    printed = CliRunner().invoke(app, ["run", str(path), "--dry-run", "-o", "json", *flags]).stdout
+    spec = json.loads(printed)["items"][-1]["spec"]
+    assert {name: spec[name] for name in spec.keys() - {"source", "compilerCommand"}} == fields
