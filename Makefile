@@ -7,7 +7,7 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: setup demo check unit test test-cluster test-vm test-package soak conformance differential fuzz lint crds examples pins
 
 setup: .venv/.installed
-	$(BIN)/p4fleet doctor --fix
+	$(BIN)/p4fleet doctor --fix --no-image
 
 .venv/.installed: pyproject.toml requirements.txt
 	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || { echo "Asking apt for python3-venv"; \

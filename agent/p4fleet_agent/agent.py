@@ -135,7 +135,9 @@ class Agent:
                     await self._api.create(kinds.P4NODE, "", {"metadata": {"name": name}})
             return
         host = self._host_for(p4node)
-        machine = self.machines[name] = Machine(name, p4node.spec, host, self._settings, self._launches)
+        machine = self.machines[name] = Machine(
+            name, p4node.spec, host, self._settings, self._launches, self._secret
+        )
         retired = self._retired[name] = asyncio.Event()
         wiring = Wiring(self._api, self._links, machine)
         try:
@@ -162,19 +164,18 @@ class Agent:
         return await self._api.find(kinds.P4NODE, "", machine.name) is None  # Else another agent drives it.
 
     def _host_for(self, p4node: P4Node) -> Host:
-        ssh = p4node.spec.ssh
-        if ssh is None:
-            return local_host(self._settings)
+        if ssh := p4node.spec.ssh:
+            return SshHost(ssh, partial(self._secret, ssh.key_secret, "ssh-privatekey"))
+        return local_host(self._settings)
 
-        async def private_key() -> str:
-            try:
-                secret = await self._api.get(kinds.SECRET, self._settings.namespace, ssh.key_secret)
-                return base64.b64decode(secret["data"]["ssh-privatekey"]).decode(errors="replace")
-            except (ApiError, KeyError) as error:
-                where = f"Secret {self._settings.namespace}/{ssh.key_secret}"
-                raise HostError(f"cannot read ssh-privatekey from {where}: {error}") from None
-
-        return SshHost(ssh, private_key)
+    async def _secret(self, name: str, key: str) -> str:
+        try:
+            secret = await self._api.get(kinds.SECRET, self._settings.namespace, name)
+            return base64.b64decode(secret["data"][key]).decode(errors="replace")
+        except (ApiError, KeyError) as error:
+            raise HostError(
+                f"cannot read {key} from Secret {self._settings.namespace}/{name}: {error}"
+            ) from None
 
     async def _run_workers(self, machine: Machine) -> None:
         async with asyncio.TaskGroup() as self._groups[machine.name]:

@@ -9,6 +9,7 @@ from pydantic_settings import NoDecode
 
 from p4fleet_agent.targets import FAMILIES
 from p4fleet_api.model import amount
+from p4fleet_api.resources.toolchain import Reference
 from p4fleet_api.server.service import ServiceSettings
 
 T = TypeVar("T")
@@ -39,6 +40,12 @@ class Settings(ServiceSettings):
     """The node's own addresses. Their interfaces are never ports. Links use the lowest IPv4 one."""
     vxlan_port: int = Field(4789, ge=1, le=65535)
     """The UDP port of links between nodes. It must be the same on all."""
+    toolchains: Several[str] = ()
+    """Images with compilers and switches, which come before the node's own."""
+    image_pull_secrets: Several[str] = ()
+    """Secrets in p4fleet's namespace, with logins for their registries."""
+    image_dir: Path | None = None
+    """Where images are unpacked. Agents on one machine may share it. Default: in the state folder."""
     source_roots: Several[str] = ()
     """Folders besides the t4p4s checkout in which nodePath is looked up."""
     extra_compilers: Several[str] = ()
@@ -69,6 +76,13 @@ class Settings(ServiceSettings):
     """A file such as /proc/PID/ns/net, if the node is only that namespace of a shared machine."""
     polling_nice: int = Field(0, ge=0, le=19)
     """The nice value for switches that poll at full speed, on a machine with no CPU to spare."""
+
+    @field_validator("toolchains")
+    @classmethod
+    def _image_names(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        for name in names:
+            Reference.parse(name)
+        return names
 
     @field_validator("extra_compilers")
     @classmethod

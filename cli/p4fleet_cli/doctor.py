@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from rich.text import Text
 
+from p4fleet_agent.build import compilers
 from p4fleet_api import names
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api, ignoring
@@ -14,7 +15,7 @@ from p4fleet_api.model import MIB, amount, now
 from p4fleet_api.resources import heartbeat
 from p4fleet_api.resources.node import P4Node
 from p4fleet_cli import prerequisites, trials
-from p4fleet_cli.local import binaries
+from p4fleet_cli.local import binaries, images
 from p4fleet_cli.terminal import Format, out, print_json
 
 _SILENT_SECONDS = 30
@@ -32,10 +33,12 @@ class Finding(NamedTuple):
     detail: str
 
 
-async def fix() -> None:
+async def fix(offers_image: bool) -> None:
     if packages := prerequisites.missing_packages():
         prerequisites.install_packages(packages)
-    await prerequisites.provide_a_switch()
+    if offers_image:
+        await images.offer()
+    await prerequisites.provide_a_switch(can_do_without=bool(await images.by_default()))
     await binaries.install()
 
 
@@ -50,7 +53,10 @@ async def examine_here() -> AsyncIterator[Finding]:
     yield Finding(
         "Kubernetes", installed or None, binaries.VERSION if installed else "`p4fleet local up` installs it"
     )
-    found, lacking = await prerequisites.find_compilers()
+    for name in await images.by_default():
+        yield Finding("toolchain", True, f"local clusters get {name}")
+    own = await compilers.on_this_machine()
+    found, lacking = own.found, own.lacking
     for name, compiler in found.items():
         yield Finding(name, True, compiler.version)
     for name, lacks in lacking.items():
@@ -105,6 +111,14 @@ async def examine_node(api: Api, name: str) -> AsyncIterator[Finding]:
         yield Finding("own cores", None, _SHARED_CPUS.format(",".join(map(str, report.shared_cpus))))
     elif report.shared_cpus is not None:
         yield Finding("own cores", True, "no pod runs on them")
+    for each in report.toolchains[:-1]:
+        has = f"{each.image} has {', '.join(each.compilers) or 'no compiler that works'}"
+        if each.state == "Ready":
+            yield Finding("toolchain", bool(each.compilers), has)
+        else:
+            yield Finding(
+                "toolchain", False if each.message else None, f"{each.name}: {each.message or each.state}"
+            )
     for compiler, version in report.compilers.items():
         yield Finding(compiler, True, version)
     for compiler, lacks in report.missing_compilers.items():

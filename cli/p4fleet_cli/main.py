@@ -175,6 +175,9 @@ def explain(
 @app.command()
 def doctor(
     fix: Annotated[bool, typer.Option("--fix", help="Install what this machine lacks.")] = False,
+    image: Annotated[
+        bool, typer.Option(help="With --fix, offer the P4 project's image if there is no p4c.")
+    ] = True,
     node: Annotated[str | None, typer.Option(help="Examine this node of the cluster instead.")] = None,
     output: Output = Format.TABLE,
     kubeconfig: Kubeconfig = None,
@@ -192,7 +195,7 @@ def doctor(
             async with connect(kubeconfig, context) as api:
                 return await doctoring.report(doctoring.examine_node(api, node), output)
         if fix:
-            await doctoring.fix()
+            await doctoring.fix(image)
         return await doctoring.report(doctoring.examine_here(), output)
 
     raise typer.Exit(0 if complete(is_healthy()) else 1)

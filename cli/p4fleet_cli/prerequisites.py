@@ -9,12 +9,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from p4fleet_agent.build import compilers
-from p4fleet_agent.settings import Settings
 from p4fleet_agent.targets import native
-from p4fleet_agent.targets.base import Compiler
 from p4fleet_agent.targets.t4p4s.install import checkout_in
 from p4fleet_agent.wire import user_cache
-from p4fleet_api.resources.node import NodeSpec
 from p4fleet_cli.terminal import Failure, progress, search_path
 
 # Debian's package for each command.
@@ -26,6 +23,7 @@ _FOR_CLUSTER = {
     "nsenter": "util-linux",
 }
 _FOR_SWX = {"cc": "gcc", "pkg-config": "pkg-config", "xz": "xz-utils"}
+_FOR_IMAGES = {"skopeo": "skopeo", "umoci": "umoci", "cc": "gcc"}
 _FOR_T4P4S = {
     "make": "make",
     "ninja": "ninja-build",
@@ -62,8 +60,12 @@ def _missing_for_swx() -> list[str]:
     return lacking(_FOR_SWX) + ([] if _dpdk_version() else ["libdpdk-dev"])
 
 
+def missing_for_images() -> list[str]:
+    return lacking(_FOR_IMAGES)
+
+
 def missing_packages() -> list[str]:
-    return missing_for_cluster() + _missing_for_swx()
+    return list(dict.fromkeys(missing_for_cluster() + _missing_for_swx() + missing_for_images()))
 
 
 def apt_commands(packages: list[str]) -> list[list[str]]:
@@ -88,6 +90,11 @@ def install_packages(packages: list[str]) -> None:
     subprocess.run(update)  # It fails for any one broken source, which need not be Debian's.
     if subprocess.run(install).returncode:
         raise Failure("apt could not install them; see above")
+
+
+def provide_for_images() -> None:
+    if packages := missing_for_images():
+        install_packages(packages)
 
 
 @contextmanager
@@ -126,17 +133,12 @@ def build_swx() -> None:
                 raise Failure("could not build the SWX switch; see above")
 
 
-async def find_compilers() -> tuple[dict[str, Compiler], dict[str, str]]:
-    settings = Settings()
-    return await compilers.find_compilers(compilers.local_host(settings), settings, NodeSpec())
-
-
-async def provide_a_switch() -> None:
+async def provide_a_switch(can_do_without: bool = False) -> None:
     """The SWX switch if it can be built. One of the user's own will do too."""
     try:
         build_swx()
     except Failure as failure:
-        found, _ = await find_compilers()
-        if not found:
+        found = (await compilers.on_this_machine()).found
+        if not (found or can_do_without):
             raise
-        progress.print(f"Going on with {', '.join(found)}: {failure}")
+        progress.print(f"Going on with {', '.join(found) or 'images alone'}: {failure}")

@@ -19,7 +19,7 @@ from p4fleet_cli.terminal import Failure, out, progress
 
 
 async def deploy(cluster: Cluster, made: Manifests) -> None:
-    nodes = await nodes_for(cluster, made) if made.fallback else None
+    nodes = await nodes_for(cluster, made)
     run = Run(cluster, nodes, {"fieldSelector": f"metadata.name={made.name}"})
     programs = run.choose_compilers([made])
     await run.apply(programs)
@@ -27,11 +27,25 @@ async def deploy(cluster: Cluster, made: Manifests) -> None:
 
 
 async def nodes_for(cluster: Cluster, made: Manifests) -> list[P4Node] | None:
-    """None if this user may not know."""
+    """None if this user may not know. Raises Failure if none has a compiler for it, or is pulling an image."""
+    listed = None
     with ignoring(HTTPStatus.FORBIDDEN):
-        nodes = map(P4Node.model_validate, await cluster.api.list(kinds.P4NODE))
-        return [each for each in nodes if made.program["spec"].get("nodeName") in (None, each.metadata.name)]
-    return None
+        listed = list(map(P4Node.model_validate, await cluster.api.list(kinds.P4NODE)))
+    if listed is None:
+        return None
+    nodes = [each for each in listed if made.program["spec"].get("nodeName") in (None, each.metadata.name)]
+    try:
+        wanted = [CompilerCommand.parse(each).compiler for each in (made.command, made.fallback) if each]
+    except ValueError:  # The controller says what is wrong with it.
+        return nodes
+    if not nodes or not all(name in each.status.missing_compilers for each in nodes for name in wanted):
+        return nodes
+    from p4fleet_cli import toolchains
+
+    if not any(toolchains.is_under_way(each) for node in nodes for each in node.status.toolchains):
+        raise Failure(toolchains.how_to_get(wanted, nodes))
+    await toolchains.follow_pulls(cluster.api)
+    return await nodes_for(cluster, made)
 
 
 @dataclass(frozen=True)

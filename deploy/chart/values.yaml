@@ -26,10 +26,14 @@ agent:
   resources: null
   # The interfaces and PCI addresses that programs may take on each node, unless its P4Node names others.
   ports: []
+  # Images with compilers and switches, as in [docker.io/p4lang/p4c], unless a P4Node names others.
+  toolchains: []
+  # More variables, as in {HTTPS_PROXY: "http://proxy:3128", NO_PROXY: 10.0.0.0/8}.
+  env: {}
   # As in {cpus: [2, 3], cache-size: 4Gi}.
   settings: {}
 
-# The names of Secrets in p4fleet-system.
+# The names of Secrets in p4fleet-system, for p4fleet's own images and for toolchains.
 imagePullSecrets: []
 
 # Both objects need the Prometheus Operator.

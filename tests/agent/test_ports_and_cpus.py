@@ -7,6 +7,7 @@ import pytest
 from p4fleet_agent.hosts import hugepages
 from p4fleet_agent.hosts.hardware import Device, Hardware, cpu_list
 from p4fleet_agent.hosts.local import LocalHost
+from p4fleet_agent.hosts.sandbox import Root
 from p4fleet_agent.machine import kubelet
 from p4fleet_agent.ports.inventory import Link, NodePorts
 from p4fleet_agent.ports.pci import capabilities, probe_order
@@ -67,7 +68,7 @@ def test_pci_ports_and_hugepages_reach_dpdk():
         Resources(hugepages="1Gi"),
         numa_hugepages=(0, 1 << 30),
     )
-    command = eal.sandboxed(launch, ["switch"], "", {}, on_node=False)
+    command = eal.sandboxed(launch, ["switch"], "", Root(), {})
     assert " ".join(command.argv) == (
         "switch --lcores 0@4,1@6 --no-telemetry --in-memory --socket-mem 0,1024 --socket-limit 1,1024 "
         f"-a {PCI},rxq=2 --vdev net_null1,no-rx=1 --"

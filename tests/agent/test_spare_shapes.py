@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from p4fleet_agent.hosts.sandbox import Root
 from p4fleet_agent.switches.spare import Shape
 from p4fleet_agent.targets.base import Launch
 from p4fleet_agent.targets.swx.driver import SwxDriver
@@ -12,7 +13,7 @@ LAUNCH = Launch("/cache/secret/files", (), (Port(name="p0"), Port(name="p1")), (
 
 
 def shape(numa_cpus=(0, 1, 2), kit="/kit", **changes):
-    return Shape.of(SwxDriver(kit, "/dpdk.so"), replace(LAUNCH, **changes), frozenset(numa_cpus))
+    return Shape.of(SwxDriver(kit, "/dpdk.so", Root()), replace(LAUNCH, **changes), frozenset(numa_cpus))
 
 
 def test_a_spare_fits_another_program_on_other_ports_and_cpus_and_knows_nothing_of_it():

@@ -40,9 +40,10 @@ class Node:
         self.state, logs = state_in(folder, []), Logs(self.host, str(folder), 1 << 20)
         self.cache = Cache(self.host, str(folder), 0)
         self.cache.load = self._artifact
-        compilers, readiness = {"c": SimpleNamespace(driver=None)}, Readiness(self.ports, logs, self.report)
+        toolchains = SimpleNamespace(maker_of=lambda _: SimpleNamespace(driver=None))
+        readiness = Readiness(self.ports, logs, self.report)
         handover = Handover("u", self, self.state, readiness, self.report, f"{folder}/cells.json")
-        switches = Switches("u", self, self.cache, compilers, logs, self.state, readiness, handover)
+        switches = Switches("u", self, self.cache, toolchains, logs, self.state, readiness, handover)
         self.supervisor = Supervisor(switches, self.report, lambda _: None, self._on_files_lost)
 
     async def _artifact(self, key):

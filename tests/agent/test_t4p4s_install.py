@@ -7,7 +7,8 @@ import pytest
 
 from p4fleet_agent.errors import DeployError
 from p4fleet_agent.hosts.local import LocalHost
-from p4fleet_agent.hosts.sandbox import SYSTEM_PATH
+from p4fleet_agent.hosts.sandbox import SYSTEM_PATH, Root
+from p4fleet_agent.hosts.shell import Shell
 from p4fleet_agent.targets.base import Site
 from p4fleet_agent.targets.t4p4s import install
 from p4fleet_api.resources.node import NodeSpec, T4p4sPaths
@@ -19,7 +20,9 @@ pytestmark = needs_t4p4s
 def find(variables, file=None, path=SYSTEM_PATH):
     python = {"PYTHON3": os.environ.get("PYTHON3", "python3")}
     node = NodeSpec(t4p4s=T4p4sPaths(env_file=file))
-    return asyncio.run(install.find("t4p4s.sh", Site(python | variables, node), LocalHost(path)))
+    return asyncio.run(
+        install.find("t4p4s.sh", Site(Shell(LocalHost(path), Root()), python | variables, node))
+    )
 
 
 @pytest.fixture

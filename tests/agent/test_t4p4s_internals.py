@@ -6,12 +6,14 @@ import pytest
 
 from p4fleet_agent.errors import DeployError
 from p4fleet_agent.hosts.local import LocalHost
+from p4fleet_agent.hosts.sandbox import Root
+from p4fleet_agent.hosts.shell import Shell
 from p4fleet_agent.targets.t4p4s import internals
 from tests.e2e.harness import needs_t4p4s
 
 
 def check(checkout):
-    asyncio.run(internals.check(str(checkout), LocalHost(os.environ["PATH"])))
+    asyncio.run(internals.check(str(checkout), Shell(LocalHost(os.environ["PATH"]), Root())))
 
 
 def test_a_checkout_without_our_files_is_refused_with_the_commits_that_work(tmp_path):

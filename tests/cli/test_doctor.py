@@ -39,7 +39,7 @@ def test_an_old_dpdk_is_no_obstacle_beside_another_toolchain(old_dpdk):
 
 def test_an_old_dpdk_is_named_where_there_is_no_other_toolchain(old_dpdk, monkeypatch):
     monkeypatch.setenv("PATH", os.defpath)
-    if asyncio.run(prerequisites.find_compilers())[0]:
+    if asyncio.run(compilers.on_this_machine()).found:
         pytest.skip("a toolchain is installed in the system's own folders")
 
     with pytest.raises(Failure, match=r"needs DPDK 22\.11 or later"):

@@ -11,6 +11,7 @@ from tests.e2e.waiting import until
 
 @contextmanager
 def running_cluster(path, nodes, **settings):
+    settings = {"toolchains": "", **settings}
     environment = os.environ | {f"P4FLEET_{name.upper()}": str(value) for name, value in settings.items()}
     subprocess.run(
         [P4FLEET, "local", "up", "--dir", path, "--nodes", str(nodes)], check=True, env=environment
@@ -33,6 +34,7 @@ def cluster(tmp_path_factory, source_root):
         "extra_options": "p4fleet-swxc:-wrapper,p4fleet-swxc:-include",
         "load_window_seconds": 1,
         "log_size": "256Ki",
+        "image_dir": tmp_path_factory.mktemp("images"),
     }
     with running_cluster(tmp_path_factory.mktemp("cluster"), 3, **settings) as path:
         yield path

@@ -44,6 +44,7 @@ class Manifest(Model):
     verdict: Verdict = Verdict()
     warnings: tuple[str, ...] = ()  # The compiler's.
     native: str = ""  # The version of p4fleet's own code in it.
+    image: str | None = None  # The digest of its toolchain, unless that is the node's own.
 
     @property
     def file_names(self) -> list[str]:

@@ -9,19 +9,19 @@ from weakref import WeakValueDictionary
 
 from p4fleet_agent.build.cache import Artifact, Cache, Manifest, Pin
 from p4fleet_agent.build.diagnosis import diagnosis, warnings
+from p4fleet_agent.build.kits import Kits
 from p4fleet_agent.build.source import Source
 from p4fleet_agent.errors import DeployError, HostError
 from p4fleet_agent.hosts.base import Host
 from p4fleet_agent.hosts.logs import heading
-from p4fleet_agent.hosts.processes import Process, Processes, Record, exit_of
+from p4fleet_agent.hosts.processes import Processes, Record
 from p4fleet_agent.hosts.sandbox import Sandboxed
 from p4fleet_agent.settings import Settings
 from p4fleet_agent.targets import native
-from p4fleet_agent.targets.base import OUTPUT, SCRATCH, SOURCES, TOOLS, Compiler, Job
+from p4fleet_agent.targets.base import KIT, OUTPUT, SCRATCH, SOURCES, TOOLS, Compiler, Job
 from p4fleet_agent.targets.verdict import Verdict
 from p4fleet_api.model import MIB, digest
 from p4fleet_api.resources.conditions import Reason
-from p4fleet_api.server.tasks import uninterrupted
 
 _MAX_FILE = 256 * MIB  # For any one file that a compiler writes, its log included.
 ALONE = "_"  # Begins the scope of a program that bypasses the caches. No namespace does.
@@ -43,11 +43,12 @@ class Request:
 
 
 class Builder:
-    def __init__(self, host: Host, root: str, cache: Cache, settings: Settings) -> None:
+    def __init__(self, host: Host, root: str, cache: Cache, kits: Kits, settings: Settings) -> None:
         self._host = host
         self._root = root
         self._processes = Processes(host, root)
         self._cache = cache
+        self._kits = kits
         self._settings = settings
         self._jobs = asyncio.Semaphore(settings.compile_jobs)
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
@@ -56,8 +57,9 @@ class Builder:
     async def artifact(self, request: Request, on_miss: Callable[[], None]) -> tuple[Artifact, bool]:
         """Also says whether it was cached. Of equal programs, one compiles and the others wait."""
         compiler = request.compiler
-        identity = digest(await compiler.identity(self._host), native.version(), native.code_version())
-        key = digest(request.scope, compiler.name, request.options, request.source.hash, identity)
+        identity = digest(await compiler.identity(), native.version(), native.code_version())
+        image = compiler.shell.root.image
+        key = digest(request.scope, compiler.name, image, request.options, request.source.hash, identity)
         lock = self._locks.setdefault(key, asyncio.Lock())
         if lock.locked():
             on_miss()
@@ -90,6 +92,7 @@ class Builder:
             if name in request.source.files
         }
         readable = {SOURCES: f"{workdir}/source", TOOLS: f"{workdir}/tools"}
+        readable |= {KIT: await self._kits.built(plan.kit)} if plan.kit else {}
         writable = {OUTPUT: f"{workdir}/built/files", SCRATCH: scratch, "/tmp": f"{workdir}/tmp"}
         pins = [self._cache.pin(key), self._cache.pin(request.scope)]
 
@@ -119,6 +122,7 @@ class Builder:
                 options=request.options,
                 hint=request.hint,
                 native=native.version(),
+                image=request.compiler.shell.root.image or None,
                 verdict=verdict or Verdict(),
                 warnings=warnings((await self._host.read(request.log)).decode(errors="replace")),
             )
@@ -132,23 +136,12 @@ class Builder:
             chore.add_done_callback(self._chores.discard)
 
     async def _run(self, step: Sandboxed, request: Request) -> bool:
-        settings, process = self._settings, None
+        settings = self._settings
         # The timeout here is for a compile whose agent has died.
         limits = ["timeout", "--foreground", "-s", "KILL", f"{settings.compile_seconds + 5:g}", "prlimit"]
         limits += [f"--as={settings.compile_memory}", f"--fsize={_MAX_FILE}", "--core=0", "--"]
-
-        async def spawn() -> Process:
-            nonlocal process
-            process = await self._processes.spawn(step, request.log, Record(uid=request.uid), limits)
-            return process
-
         await self._host.write(request.log, f"$ {step}\n".encode(), append=True)
-        try:
-            await (await uninterrupted(spawn())).wait()
-        finally:
-            if process:
-                await uninterrupted(process.stop())
-        return await exit_of(self._host, request.log) == (0, None)
+        return await self._processes.run(step, request.log, Record(uid=request.uid), limits)
 
     async def _judge(self, compiler: Compiler, output: str) -> Verdict | None:
         evidence = {

@@ -7,6 +7,7 @@ A spare gets its real record later, in a file with no name that only the shell k
     sh (the record) ── bwrap ── bwrap (process 1 inside) ── the switch or compiler
 """
 
+import asyncio
 import logging
 import shlex
 import signal
@@ -24,7 +25,7 @@ from p4fleet_agent.hosts.sandbox import Sandboxed
 from p4fleet_agent.wire import OWNER
 from p4fleet_api.model import Model
 from p4fleet_api.resources.program_status import Release
-from p4fleet_api.server.tasks import ends_within
+from p4fleet_api.server.tasks import ends_within, uninterrupted
 
 log = logging.getLogger(__name__)
 _START_TIME, _SESSION = 19, 3  # Fields of /proc/PID/stat, counted from the state.
@@ -57,7 +58,7 @@ true
 
 class Record(Model):
     version: Literal[2] = 2
-    uid: str  # The program's. Empty for a spare.
+    uid: str  # The program's. Empty for a spare, and "pull" for a step of one.
     id: str = ""
     release: Release | None = None  # None for a compiler or a spare.
     ports: tuple[str, ...] = ()
@@ -139,7 +140,7 @@ class Processes:
         self, command: Sandboxed, log: str, record: Record, limits: Sequence[str] = ()
     ) -> Process:
         host = self._host
-        line = [*limits, *host.entering(command.command_line(), command.on_node, command.network)]
+        line = [*limits, *host.entering(command.command_line(), command.root.on_node, command.network)]
         first = ["true"]
         if host.leaves_cgroup and not record.is_compiler:
             first = host.entering(cgroup.leaving(record.id, command), on_node=True)
@@ -149,6 +150,16 @@ class Processes:
         if not stat.strip():
             raise HostError(f"could not start {command.argv[0]}")
         return Process(host, int(stat.split()[0]), stat_fields(stat)[_START_TIME], record)
+
+    async def run(self, command: Sandboxed, log: str, record: Record, limits: Sequence[str] = ()) -> bool:
+        """To its end, however long that takes. Returns whether it has succeeded. Cancelling stops it."""
+        spawning = asyncio.create_task(self.spawn(command, log, record, limits))
+        try:
+            await (await uninterrupted(spawning)).wait()
+        finally:
+            if not spawning.exception():
+                await uninterrupted(spawning.result().stop())
+        return await exit_of(self._host, log) == (0, None)
 
     async def find(self) -> list[Process]:
         found = []

@@ -13,19 +13,41 @@ def in_place(*paths: str) -> dict[str, str]:
 
 
 @dataclass(frozen=True)
+class Root:
+    """Whose system folders a sandbox has. By default the agent's own, which are the node's unless it is in a pod."""
+
+    folder: str = ""  # Where an image is unpacked.
+    image: str = ""  # Its digest.
+    env: tuple[str, ...] = ()  # Its variables, as NAME=value.
+    on_node: bool = False
+
+    @property
+    def record(self) -> str:
+        """An image's file in the store."""
+        return f"{self.folder.rpartition('/')[0]}/image.json"
+
+    @property
+    def variables(self) -> dict[str, str]:
+        variables = dict(each.partition("=")[::2] for each in self.env)
+        return variables | {"PATH": ":".join(filter(None, [variables.get("PATH"), SYSTEM_PATH]))}
+
+
+@dataclass(frozen=True)
 class Sandboxed:
-    """Mounts go from a path inside to one on the host. Nothing else of the host is there."""
+    """Mounts go from a path inside to one on the host or, for `tools`, in the root. Nothing else is there."""
 
     argv: tuple[str, ...]
     cwd: str = "/"
     env: Mapping[str, str] = field(default_factory=dict)
     readable: Mapping[str, str] = field(default_factory=dict)
     writable: Mapping[str, str] = field(default_factory=dict)
+    root: Root = Root()
+    tools: Mapping[str, str] = field(default_factory=dict)
     temporary: tuple[str, ...] = ()  # Empty folders in memory, as /tmp is.
     devices: tuple[str, ...] = ()
     capabilities: tuple[str, ...] = ()
-    network: bool = False
-    on_node: bool = False
+    network: bool = False  # It is among the node's ports.
+    is_online: bool = False  # It has the agent's own network.
     memory: int | None = None  # The most bytes that it may use, where its cgroup can see to that.
     hugepages: int = 0  # The bytes that it takes besides.
 
@@ -42,19 +64,21 @@ class Sandboxed:
             "--cap-drop",
             "ALL",
         ]
-        line += [] if self.network else ["--unshare-net"]
+        line += [] if self.network or self.is_online else ["--unshare-net"]
         for capability in self.capabilities:
             line += ["--cap-add", capability]
-        line += ["--proc", "/proc", "--dev", "/dev"] + (
-            [] if "/tmp" in self.writable else ["--tmpfs", "/tmp"]
-        )
-        for folder in self.temporary:
-            line += ["--tmpfs", folder]
-        mounts = [("--ro-bind-try", *pair) for pair in (in_place(*_SYSTEM) | dict(self.readable)).items()]
-        mounts += [("--bind", *pair) for pair in self.writable.items()]
-        mounts += [("--dev-bind-try", device, device) for device in self.devices]
-        for option, inside, outside in sorted(mounts, key=lambda mount: mount[1]):  # Parents first.
-            line += [option, outside, inside]
-        environment = {"PATH": SYSTEM_PATH, "HOME": "/tmp", "LANG": "C.UTF-8", **self.env}
-        line += ["--remount-ro", "/", "--chdir", self.cwd, "env", "-i", *map("=".join, environment.items())]
-        return [*line, *self.argv]
+        tools = in_place(*_SYSTEM, *(["/opt"] if self.root.folder else [])) | dict(self.tools)
+        if "/" in (*self.tools, *self.writable):
+            tools = dict(self.tools)
+        readable = {inside: self.root.folder + path for inside, path in tools.items()} | dict(self.readable)
+        mounts = {"/proc": ["--proc"], "/dev": ["--dev"]} | {
+            each: ["--tmpfs"] for each in ("/tmp", *self.temporary)
+        }
+        mounts |= {inside: ["--ro-bind-try", path] for inside, path in readable.items()}
+        mounts |= {inside: ["--bind", path] for inside, path in self.writable.items()}
+        mounts |= {device: ["--dev-bind-try", device] for device in self.devices}
+        for inside in sorted(mounts):  # Parents first.
+            line += [*mounts[inside], inside]
+        line += [] if "/" in self.writable else ["--remount-ro", "/"]
+        environment = {**self.root.variables, "HOME": "/tmp", "LANG": "C.UTF-8", **self.env}
+        return [*line, "--chdir", self.cwd, "env", "-i", *map("=".join, environment.items()), *self.argv]

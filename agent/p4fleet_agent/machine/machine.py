@@ -7,7 +7,9 @@ from contextlib import suppress
 
 from p4fleet_agent.build.cache import Cache
 from p4fleet_agent.build.compile import Builder
-from p4fleet_agent.build.compilers import Compilers, find_compilers
+from p4fleet_agent.build.images.store import Store
+from p4fleet_agent.build.kits import Kits
+from p4fleet_agent.build.toolchains import ReadSecret, Toolchains
 from p4fleet_agent.errors import HostError
 from p4fleet_agent.hosts.base import Host
 from p4fleet_agent.hosts.hardware import read_hardware
@@ -32,7 +34,13 @@ _SURVEY_SECONDS = 30
 
 class Machine:
     def __init__(
-        self, name: str, spec: NodeSpec, host: Host, settings: Settings, launches: Precedence
+        self,
+        name: str,
+        spec: NodeSpec,
+        host: Host,
+        settings: Settings,
+        launches: Precedence,
+        secret: ReadSecret,
     ) -> None:
         self.name = name
         self.host = host
@@ -40,10 +48,13 @@ class Machine:
         self.root = spec.ssh.state_dir if spec.ssh else str(settings.state_dir.absolute())
         self.ports = NodePorts(name, host, Panel(host, self.root, owner=f"p4fleet-{digest(self.root)[:8]}"))
         self.switches = Roster(lambda: self.cpus)
-        self.launcher = Launcher(host, self.root, self.ports, self.switches, settings, launches)
+        kits = Kits(host, f"{self.root}/kits")
+        self.launcher = Launcher(host, self.root, self.ports, self.switches, kits, settings, launches)
         self.cache = Cache(host, self.root, settings.cache_size)
-        self.builder = Builder(host, self.root, self.cache, settings)
-        self.compilers = Compilers(name)
+        self.builder = Builder(host, self.root, self.cache, kits, settings)
+        shared_images = None if spec.ssh else settings.image_dir
+        images = Store(host, str(shared_images or f"{self.root}/images"), self.root)
+        self.toolchains = Toolchains(name, host, images, settings, secret, self.ports.look_soon.set)
         self.opened = asyncio.Event()  # Its switches are found, and it has been surveyed.
         self._pod_cpus: frozenset[int] | None = None
         self._fault: str | None = None
@@ -51,6 +62,7 @@ class Machine:
 
     def configure(self, spec: NodeSpec) -> None:
         self.spec, self._survey_due = spec, 0.0
+        self.toolchains.configure(spec)
         by_flag = [] if spec.ssh else [Port(name=name) for name in self.settings.ports]
         self.ports.named = {port.name: port for port in (by_flag if spec.ports is None else spec.ports)}
         self.ports.look_soon.set()
@@ -70,8 +82,7 @@ class Machine:
 
     @property
     def source_roots(self) -> list[str]:
-        checkouts = [each.source_root for each in self.compilers.found.values() if each.source_root]
-        return [*dict.fromkeys(checkouts), *self.settings.source_roots]
+        return [*self.toolchains.source_roots, *self.settings.source_roots]
 
     def status(self) -> NodeStatus:
         ports, hardware = self.ports, self.ports.hardware
@@ -83,8 +94,9 @@ class Machine:
         problems += [f"CPU {cpu} is not online" for cpu in self._named_cpus if cpu not in hardware.cpus]
         problems += [] if ports.named else ["no ports are named; list them in the P4Node's spec.ports"]
         return NodeStatus(
-            compilers={name: compiler.version for name, compiler in self.compilers.found.items()},
-            missing_compilers=self.compilers.lacking,
+            compilers=self.toolchains.versions,
+            missing_compilers=self.toolchains.lacking,
+            toolchains=self.toolchains.status(),
             ports=probe_order([port for port, fault in faults.items() if not fault or port in awaited]),
             direct=ports.direct,
             address=tunnel_address(ports.addresses),
@@ -99,8 +111,16 @@ class Machine:
 
     async def run(self) -> None:
         await until_first_ends(
-            self._keep_looking(), self.launcher.spares.run(), keep_shares(self.host, self.switches)
+            self._keep_looking(),
+            self._keep_images(),
+            self.launcher.spares.run(),
+            keep_shares(self.host, self.switches),
         )
+
+    async def _keep_images(self) -> None:
+        await self.opened.wait()
+        with self.toolchains.kept_for(lambda: (each.release.toolchain for each in self.switches)):
+            await self.toolchains.run()
 
     async def _keep_looking(self) -> None:
         ports = self.ports
@@ -131,7 +151,7 @@ class Machine:
         for process in await self.launcher.find(self.cache):  # The last agent's compiles and spares.
             await process.stop()
         await self.ports.panel.clear_strays([switch.id for switch in self.switches])
-        await self.host.script('mkdir -p -m 700 "$1" && rm -rf "$1/work" "$1/spares"', self.root)
+        await self.host.script('mkdir -p -m 700 "$1" && rm -rf "$1/work" "$1/spares" "$1/kits"', self.root)
         await self.cache.open()
 
     async def _survey(self) -> None:
@@ -140,11 +160,11 @@ class Machine:
             await host.run(*Sandboxed(("true",)).command_line())
         if not self.opened.is_set() or ports.panel.lack:
             await ports.panel.probe()
-        found = await find_compilers(host, self.settings, self.spec)
-        # These two fail if the host went away meanwhile, which is no reason to drop its compilers.
+        await self.toolchains.survey()
+        if not self.opened.is_set():
+            await self.toolchains.open()
         ports.hardware = await read_hardware(host, list(ports.named))
         ports.addresses = await host.own_addresses()
         if self.settings.in_pod and not self.spec.ssh:
             self._pod_cpus = await kubelet.read_pod_cpus(host, ports.hardware.cpus)
-        self.compilers.found, self.compilers.lacking = found
         self.switches.wake()

@@ -86,8 +86,8 @@ class Deploy:
             command = CompilerCommand.parse(self.program.spec.compiler_command)
         except ValueError as error:
             raise DeployError(Reason.COMMAND_REFUSED, str(error)) from None
-        compiler = self.machine.compilers[command.compiler]
-        example = await compiler.example(command.options, self.machine.host)
+        compiler, _ = self._choose(command)
+        example = await compiler.example(command.options)
         source = self.program.spec.source
         node_path = example or (source.node_path if source else None)
         virtual = ["virtual"] if self.program.spec.virtual_ports else []
@@ -114,10 +114,14 @@ class Deploy:
                 else:
                     self._fail(version)
 
+    def _choose(self, command: CompilerCommand) -> tuple[Compiler, str | None]:
+        return self.machine.toolchains.choose(command.compiler, self.program.spec.toolchain)
+
     def _sources(self, compiler: Compiler, node_path: str | None) -> fetch.Versions:
         metadata, spec = self.program.metadata, self.program.spec
         if node_path:
-            return fetch.node_path(self.machine.host, self.machine.source_roots, node_path)
+            roots = filter(None, [compiler.source_root, *self.machine.source_roots])
+            return fetch.node_path(self.machine.host, list(dict.fromkeys(roots)), node_path)
         if spec.source and spec.source.config_map_ref:
             entries = spec.entries_from.config_map_ref if spec.entries_from else None
             return fetch.config_map(self.api, metadata.namespace, spec.source.config_map_ref, entries)
@@ -129,7 +133,7 @@ class Deploy:
 
     async def _build(self, command: CompilerCommand, options: tuple[str, ...], source: Source) -> None:
         goal, generation = self.supervisor.goal, self.program.metadata.generation
-        compiler = self.machine.compilers[command.compiler]
+        compiler, _ = self._choose(command)
         async with self._building:
             source = await fetch.with_data_files(
                 source, compiler.data_files(options), self.machine.host, compiler.source_root
@@ -187,8 +191,9 @@ class Deploy:
     async def _built(self, recipe: _Recipe, on_miss: Callable[[], None]) -> tuple[Built, Reason, str]:
         """With what Compiled should say."""
         spec, machine, generation = self.program.spec, self.machine, self.program.metadata.generation
-        compiler, despite_findings = machine.compilers[recipe.command.compiler], self._only_warns()
-        artifact, cache_hit = await self._artifact(compiler, recipe, despite_findings, on_miss)
+        (compiler, image), despite_findings = self._choose(recipe.command), self._only_warns()
+        with machine.toolchains.kept_for(lambda: [image]):
+            artifact, cache_hit = await self._artifact(compiler, recipe, despite_findings, on_miss)
         warning = self._check_verdict(compiler, artifact.manifest.verdict, despite_findings)
         warning += "".join(f"\n{self._with_own_name(each)}" for each in artifact.manifest.warnings)
         release = Release(
@@ -202,6 +207,7 @@ class Deploy:
             first_port=spec.first_port or 0,
             virtual_ports=spec.virtual_ports or 0,
             pushed=recipe is not self._written or None,
+            toolchain=image,
         )
         self.stopwatch.lap(cache_hit)
         built = Built(release, self.stopwatch, artifact)
@@ -215,7 +221,9 @@ class Deploy:
     ) -> tuple[Artifact, bool]:
         _, options, source = recipe
         uid, scope = self.program.metadata.uid, self._scope()
-        attempt = digest(compiler.name, options, source.hash, scope, despite_findings)
+        attempt = digest(
+            compiler.name, compiler.shell.root.image, options, source.hash, scope, despite_findings
+        )
         if attempt in self.failures:
             raise self.failures[attempt]
         log = self.machine.logs(uid).compile
@@ -259,10 +267,7 @@ class Deploy:
         raise DeployError(Reason.COMMAND_REFUSED, f"annotation {names.CACHE} must be bypass or use")
 
     async def _store_entries(self, artifact: Artifact, source: Source) -> str:
-        encoder, good = (
-            await self.machine.compilers.encoder(self.machine.host, artifact),
-            self.supervisor.last_good,
-        )
+        encoder, good = await self.machine.toolchains.encoder(artifact), self.supervisor.last_good
         name = await self.state.manifests.store(artifact.key, encoder, self.program.spec, source.entries)
         if good and good.entries != name:
             running = (each.release.entries for each in self.machine.switches.of(self.program.metadata.uid))

@@ -99,5 +99,9 @@ class Goal:
     def remember(self, history: History) -> None:
         self.history = history
         self.progressed.set()
-        releases = (self.desired, history.last_good)
-        self._pins = [self._cache.pin(each.artifact) for each in releases if isinstance(each, Release)]
+        self._pins = [self._cache.pin(each.artifact) for each in self.releases]
+
+    @property
+    def releases(self) -> list[Release]:
+        """Those that may be launched."""
+        return [each for each in (self.desired, self.history.last_good) if isinstance(each, Release)]

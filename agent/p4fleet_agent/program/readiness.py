@@ -65,6 +65,7 @@ class Readiness:
             cpus=list(switch.cpus),
             last_good=release,
             pushed=release.pushed,
+            toolchain=release.toolchain,
             source_hash=release.source_hash,
         )
 

@@ -7,7 +7,7 @@ import asyncio
 from dataclasses import dataclass
 
 from p4fleet_agent.build.cache import Artifact, Cache
-from p4fleet_agent.build.compilers import Compilers
+from p4fleet_agent.build.toolchains import Toolchains
 from p4fleet_agent.errors import DeployError, FilesLost
 from p4fleet_agent.hosts.logs import Logs
 from p4fleet_agent.program.handover import Handover
@@ -27,7 +27,7 @@ class Switches:
     uid: str
     launcher: Launcher
     cache: Cache
-    compilers: Compilers
+    toolchains: Toolchains
     logs: Logs
     state: ProgramState
     readiness: Readiness
@@ -61,11 +61,7 @@ class Switches:
         return artifact
 
     async def launch(self, step: Launch, artifact: Artifact) -> None:
-        launcher, release, driver = (
-            self.launcher,
-            step.release,
-            self.compilers[artifact.manifest.compiler].driver,
-        )
+        launcher, release, driver = self.launcher, step.release, self.toolchains.maker_of(artifact).driver
         self.readiness.launching(step)
         if not step.beside:
             for old in self.all:

@@ -56,7 +56,7 @@ class Worker:
             self._uid,
             machine.launcher,
             machine.cache,
-            machine.compilers,
+            machine.toolchains,
             logs,
             self._state,
             readiness,
@@ -114,7 +114,10 @@ class Worker:
 
     async def run(self, is_still_there: Callable[[bool], Awaitable[bool]]) -> None:
         """Returns once the program is released and nothing of it is left. Cancelling leaves its switch."""
-        await until_first_ends(self._work(), self._released.wait())
+        with self.machine.toolchains.kept_for(
+            lambda: (each.toolchain for each in self.supervisor.goal.releases)
+        ):
+            await until_first_ends(self._work(), self._released.wait())
         if not self.machine.opened.is_set():  # Its switches are yet to be found, and then go as strays.
             return
         if not self._program.metadata.deletion_timestamp and await is_still_there(self.arrival is not None):
@@ -180,9 +183,7 @@ class Worker:
         self._superseded.set()
 
     async def _encoder_of(self, artifact: str) -> Encoder:
-        return await self.machine.compilers.encoder(
-            self.machine.host, await self.machine.cache.load(artifact)
-        )
+        return await self.machine.toolchains.encoder(await self.machine.cache.load(artifact))
 
     def _start_over(self) -> None:
         self._basis = None

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from p4fleet_agent.build.cache import Artifact, Cache
+from p4fleet_agent.build.kits import Kits
 from p4fleet_agent.errors import DeployError
 from p4fleet_agent.hosts import hugepages
 from p4fleet_agent.hosts.base import Host
@@ -58,6 +59,7 @@ class Launcher:
         root: str,
         ports: NodePorts,
         roster: Roster,
+        kits: Kits,
         settings: Settings,
         launches: Precedence,
     ) -> None:
@@ -67,6 +69,7 @@ class Launcher:
         self.launches = launches
         self.spares = Spares(self._spawn_spare, ports.panel, settings, launches)
         self._processes = Processes(host, root)
+        self._kits = kits
         self._root = root
         self._settings = settings
 
@@ -129,7 +132,7 @@ class Launcher:
         """It starts where it disturbs no switch: on a free one of their CPUs, or else on one that is not theirs."""
         taken, free = {cpu for switch in self.roster for cpu in switch.cpus}, self.roster.free_cpus()
         cpu = max(shape.numa_cpus, key=lambda each: (each not in taken, each in free, each))
-        return await Spare.spawn(self.host, self._processes, f"{self._root}/spares", shape, cpu)
+        return await Spare.spawn(self.host, self._processes, self._kits, f"{self._root}/spares", shape, cpu)
 
     async def find(self, cache: Cache, uid: str | None = None) -> list[Process]:
         """Adds the switches that run and are not in the roster. Returns the processes that are no switches."""

@@ -1,9 +1,7 @@
 """A switch that has started before its program is known. targets/dpdk/native/spare.h has the protocol.
 
 It has its sandbox, its veths, DPDK, packet rings and buffers. It holds no port and no CPU, and is not in the roster.
-
-    spares/ID.log    until the spare is used, when the log becomes its switch's
-    spares/kit-*/    what a driver has built for its spares
+Its log is spares/ID.log until it is used, and then becomes its switch's.
 """
 
 import asyncio
@@ -11,15 +9,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from p4fleet_agent.build.cache import Artifact
+from p4fleet_agent.build.kits import Kits
 from p4fleet_agent.errors import HostError
 from p4fleet_agent.hosts.base import Host
 from p4fleet_agent.hosts.logs import heading, tail_of
 from p4fleet_agent.hosts.processes import Process, Processes, Record, new_id
 from p4fleet_agent.hosts.sandbox import Sandboxed
+from p4fleet_agent.hosts.shell import Shell
 from p4fleet_agent.ports.panel import Panel, Patch
-from p4fleet_agent.targets import native
-from p4fleet_agent.targets.base import KIT, OUTPUT, SPARE, TOOLS, Driver, Launch, SparePlan, fingerprint
-from p4fleet_api.model import digest
+from p4fleet_agent.targets.base import KIT, SPARE, Driver, Launch, SparePlan
 from p4fleet_api.server.tasks import ends_within
 
 _ANSWER_SECONDS = 1
@@ -44,7 +42,7 @@ class Shape:
         return cls(plan, numa_cpus, driver, launch) if plan else None
 
     async def toolchain(self, host: Host) -> str:
-        return await fingerprint(host, self.plan.depends_on, self.plan.command.on_node)
+        return await Shell(host, self.plan.command.root).fingerprint(self.plan.depends_on)
 
 
 @dataclass(eq=False)
@@ -56,12 +54,13 @@ class Spare:
     pid: int | None = None  # Of the spare itself, once that has been seen.
 
     @classmethod
-    async def spawn(cls, host: Host, processes: Processes, folder: str, shape: Shape, cpu: int) -> "Spare":
+    async def spawn(
+        cls, host: Host, processes: Processes, kits: Kits, folder: str, shape: Shape, cpu: int
+    ) -> "Spare":
         toolchain, record = await shape.toolchain(host), Record(uid="", id=new_id())
         command, _, build = shape.driver.spare(shape.launch.on_cpu(cpu)) or shape.plan
         if build:
-            kit = await _built(host, build, f"{folder}/kit-{digest(build.command_line(), toolchain)[:12]}")
-            command = replace(command, readable={**command.readable, KIT: kit})
+            command = replace(command, readable={**command.readable, KIT: await kits.built(build, toolchain)})
         log = f"{folder}/{record.id}.log"
         await host.write(log, heading("starting a spare"))
         return cls(shape, toolchain, await processes.spawn(command, log, record), log)
@@ -111,15 +110,3 @@ class Spare:
     async def stop(self) -> None:
         await self.process.stop()
         await self.process.host.run("rm", "-f", self.log, f"{self.log}.exit")
-
-
-async def _built(host: Host, build: Sandboxed, folder: str) -> str:
-    """Runs it only once. Nothing of any program is in that sandbox, so all namespaces can share the result."""
-    output = f"{folder}/built"
-    if not await host.read(f"{folder}/whole"):
-        await host.unpack({f"tools/{name}": text for name, text in native.files().items()}, folder, output)
-        readable = {**build.readable, TOOLS: f"{folder}/tools"}
-        line = replace(build, readable=readable, writable={OUTPUT: output}).command_line()
-        await host.run("nice", *line, on_node=build.on_node)
-        await host.write(f"{folder}/whole", b"\n")
-    return output

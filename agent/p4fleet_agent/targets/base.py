@@ -5,13 +5,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Self
 
 from p4fleet_agent.errors import DeployError
-from p4fleet_agent.hosts.sandbox import Sandboxed
+from p4fleet_agent.hosts.sandbox import Root, Sandboxed
+from p4fleet_agent.hosts.shell import Shell
 from p4fleet_agent.p4.encoder import Encoder
 from p4fleet_agent.targets.verdict import Verdict
-from p4fleet_api.model import amount, digest
+from p4fleet_api.model import amount
 from p4fleet_api.resources.conditions import Reason
 from p4fleet_api.resources.node import NodeSpec, Port
 from p4fleet_api.resources.program_spec import Resources
@@ -24,25 +25,33 @@ TOOLS = "/tools"  # Each target's native/ folder, as TOOLS/TARGET/native.
 ARTIFACT = "/artifact"
 CHANNEL = "/tmp/p4fleet.sock"  # dpdk/native/channel.h has the protocol, which every switch speaks.
 SPARE = "/tmp/spare.sock"  # dpdk/native/spare.h has the protocol.
-KIT = "/kit"  # In a spare, what its plan has built.
+KIT = "/kit"  # What the plan of a spare or a compile has had built first.
 P4INFO = "p4info.json"  # In an artifact.
-
-
-class Shell(Protocol):
-    async def script(self, text: str, *arguments: str, on_node: bool = False) -> str: ...
-    async def stamps(self, paths: Sequence[str], on_node: bool = False) -> Sequence[tuple[str, ...]]: ...
 
 
 @dataclass(frozen=True)
 class Site:
-    """What the node's admin has said."""
+    """Where a toolchain is, and what the node's admin has said."""
 
+    shell: Shell
     environment: Mapping[str, str] = field(default_factory=dict)
     node: NodeSpec = field(default_factory=NodeSpec)
     extra_options: frozenset[str] = frozenset()
     found: dict[type, Any] = field(
         default_factory=dict
     )  # What one compiler has looked for, and others need too.
+
+    @property
+    def agents(self) -> Shell:
+        """The agent's own file system has its SWX switch, and a C compiler."""
+        return Shell(self.shell.host, Root())
+
+    async def require(self, name: str, packages: Mapping[str, str]) -> None:
+        """Raises DeployError unless the toolchain has these commands. Each comes with the name of its package."""
+        wanted = {**packages, **({"bwrap": "bubblewrap"} if self.shell.root.on_node else {})}
+        found = await self.shell.locate(list(wanted))
+        if lacking := [package for command, package in wanted.items() if command not in found]:
+            raise missing(f"{name} needs more packages: install {', '.join(lacking)}")
 
 
 class Job(NamedTuple):
@@ -62,6 +71,7 @@ class CompilePlan(NamedTuple):
     tools: tuple[str, ...] = ()  # The targets whose native/ folder the steps need.
     keep_going: bool = False  # After a step that exits with an error.
     after_repair: tuple[Sandboxed, ...] = ()  # Steps on what `repaired` has written, unless that is refused.
+    kit: Sandboxed | None = None  # Run once for a machine. What it leaves in OUTPUT is the steps' KIT.
 
 
 @dataclass(frozen=True)
@@ -132,6 +142,7 @@ class Compiler(ABC):
 
     name: str
     version: str
+    shell: Shell
     suffix = ".p4"  # For a source that has no file name.
     artifact: tuple[str, ...]  # What a compile must leave in OUTPUT.
     evidence: tuple[str, ...] = ()  # The files in OUTPUT that `judge` reads.
@@ -143,19 +154,19 @@ class Compiler(ABC):
 
     @property
     def source_root(self) -> str | None:
-        """A folder in which nodePath may be looked up."""
+        """A folder of the host in which nodePath may be looked up."""
         return None
 
     @classmethod
     @abstractmethod
-    async def detect(cls, name: str, site: Site, shell: Shell) -> Self:
+    async def detect(cls, name: str, site: Site) -> Self:
         """Raises DeployError with what the node lacks."""
 
     @abstractmethod
-    async def identity(self, shell: Shell) -> str:
+    async def identity(self) -> str:
         """Changes whenever the same source and options could give another artifact."""
 
-    async def example(self, words: Sequence[str], shell: Shell) -> str | None:
+    async def example(self, words: Sequence[str]) -> str | None:
         """The path under `source_root` of the example that the command names."""
         return None
 
@@ -204,16 +215,3 @@ def p4c_files(binary: str) -> list[str]:
     """One of p4c's binaries, by its real path, and where it looks for core.p4: in a build tree, or installed."""
     folders, belows = PurePosixPath(binary).parents[:3], ("p4include", "p4_14include", "share/p4c")
     return [binary, *(str(folder / below) for folder in folders for below in belows)]
-
-
-async def fingerprint(shell: Shell, paths: Sequence[str], on_node: bool) -> str:
-    """Of every file at or under these paths, by size and times: reading them would take too long."""
-    return digest([stamp[:3] for stamp in await shell.stamps(paths, on_node)])
-
-
-async def locate(shell: Shell, names: Sequence[str], on_node: bool) -> dict[str, str]:
-    """Where those of these commands are that exist."""
-    script = 'for name; do if path=$(command -v "$name"); then echo "$name=$path"; fi; done'
-    return dict(
-        line.split("=", 1) for line in (await shell.script(script, *names, on_node=on_node)).splitlines()
-    )

@@ -1,6 +1,7 @@
 """Each target's native/ folder: source that is built or run on the node, against the node's own tools."""
 
 from functools import cache
+from hashlib import sha256
 from pathlib import Path
 
 from p4fleet_agent.wire import user_cache
@@ -27,6 +28,13 @@ def version(*targets: str) -> str:
 def code_version() -> str:
     """Of the targets' Python, which repairs and judges what a compiler has made."""
     return digest([path.read_text() for path in sorted(FOLDER.rglob("*.py"))])
+
+
+def swx_checksum() -> str:
+    """What install-swx.sh notes of the sources."""
+    sources = {name: text for name, text in files().items() if name.startswith(("dpdk", "swx"))}
+    lines = sorted(f"{sha256(text).hexdigest()}  {name}\n" for name, text in sources.items())
+    return sha256("".join(lines).encode()).hexdigest()
 
 
 def swx_kit() -> Path:

@@ -90,7 +90,8 @@ class Experiment:
                 nodes[name] = report.model_dump(
                     by_alias=True, exclude={"cached", "problems", "missing_compilers"}
                 )
-        return {"nodes": nodes, "commandsAsRun": self._commands}
+        images = sorted({home.status.toolchain for home in self.homes if home.status.toolchain})
+        return {"nodes": nodes, "toolchains": images, "commandsAsRun": self._commands}
 
     async def _commands_of(self, program: P4Program) -> list[str]:
         question = RequestSpec(
@@ -224,6 +225,7 @@ class Experiment:
                 row
                 | {phase: getattr(status.latency, phase) for phase in _PHASES}
                 | _where(status.node, status.cpus)
+                | ({"toolchain": status.toolchain} if status.toolchain else {})
             )
         finally:
             if first_frame:

@@ -7,10 +7,8 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from p4fleet_agent.build.compilers import find_compilers, local_host
-from p4fleet_agent.settings import Settings
+from p4fleet_agent.build.compilers import on_this_machine
 from p4fleet_agent.targets.base import Compiler
-from p4fleet_api.resources.node import NodeSpec
 from p4fleet_cli.bench import report
 from p4fleet_cli.bench.deploy import Design, Experiment
 from p4fleet_cli.bench.entries import many_entries
@@ -26,11 +24,10 @@ from p4fleet_cli.terminal import Failure, progress
 
 
 async def own_compiler(name: str) -> Compiler:
-    settings = Settings()
-    found, lacking = await find_compilers(local_host(settings), settings, NodeSpec())
-    if name not in found:
-        raise Failure(f"the peer runs {name} from this shell: {lacking.get(name, 'it is not known here')}")
-    return found[name]
+    own = await on_this_machine()
+    if name not in own.found:
+        raise Failure(f"the peer runs {name} from this shell: {own.lack_of(name)}")
+    return own.found[name]
 
 
 async def run_deploys(

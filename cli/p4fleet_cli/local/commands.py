@@ -24,13 +24,23 @@ def up(
     nodes: Annotated[int, typer.Option(min=0, max=64, help="How many.")] = 2,
     ports: Annotated[int, typer.Option(min=1, max=64, help="How many cables each node has.")] = 4,
     mtu: Annotated[int, typer.Option(min=68, max=10_000, help="Of every port and cable.")] = 1500,
+    toolchain: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="An image with compilers, such as docker.io/p4lang/p4c. A cluster that runs gets it too."
+        ),
+    ] = None,
 ) -> None:
     """Start a cluster, and return when all of it is ready."""
+    from p4fleet_cli import toolchains
     from p4fleet_cli.local import lifecycle
     from p4fleet_cli.local.state import Folder
 
     folder = Folder(path)
-    complete(lifecycle.up(folder, nodes, mtu, ports))
+    names = toolchains.checked(toolchain or [])
+    if names and lifecycle.is_running(folder):
+        return complete(lifecycle.add_toolchains(folder, names))
+    complete(lifecycle.up(folder, nodes, mtu, ports, names))
     out.print(
         f"Ready. Each node has ports p0..p{ports - 1}, cabled to h0..h{ports - 1} in `p4fleet local exec NODE`."
     )

@@ -4,6 +4,7 @@ import json
 import os
 import platform
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 import yaml
@@ -13,7 +14,7 @@ from p4fleet_api import crd, names
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api
 from p4fleet_api.model import Json
-from p4fleet_cli.local import FIRST_NODE, NO_KUBELET, network
+from p4fleet_cli.local import FIRST_NODE, NO_KUBELET, images, network
 from p4fleet_cli.local.control_plane import LOOPBACK, ControlPlane, free_port
 from p4fleet_cli.local.state import Daemon, Folder, Network
 from p4fleet_cli.terminal import DEPLOY
@@ -121,7 +122,13 @@ async def controller(api: Api, folder: Folder, plane: ControlPlane, webhook_port
 
 
 async def agent(
-    api: Api, folder: Folder, plane: ControlPlane, name: str, wiring: Network, address: str
+    api: Api,
+    folder: Folder,
+    plane: ControlPlane,
+    name: str,
+    wiring: Network,
+    address: str,
+    toolchains: Sequence[str],
 ) -> Daemon:
     node = await api.create(kinds.NODE, "", node_object(name, **{names.SWITCH_LABEL: "true"}))
     kubeconfig = plane.write_kubeconfig(
@@ -132,6 +139,8 @@ async def agent(
         "node-name": name,
         "node-addresses": address,
         "state-dir": folder.agent_state(name),
+        "image-dir": images.folder(),
+        "toolchains": ",".join(toolchains),
         "ports": ",".join(f"p{n}" for n in range(wiring.count)),
         "cpus": ",".join(map(str, _cpus())),
         "network-namespace": f"/proc/{wiring.ports.pid}/ns/net",

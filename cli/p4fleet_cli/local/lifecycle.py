@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,8 +19,8 @@ from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api, ApiError, connect
 from p4fleet_api.resources import heartbeat
 from p4fleet_api.resources.node import P4Node
-from p4fleet_cli import prerequisites, trials
-from p4fleet_cli.local import binaries, fleet, network, pods
+from p4fleet_cli import prerequisites, toolchains, trials
+from p4fleet_cli.local import binaries, fleet, images, network, pods
 from p4fleet_cli.local.control_plane import ControlPlane, free_port
 from p4fleet_cli.local.state import Daemon, Folder, State
 from p4fleet_cli.terminal import Failure, progress
@@ -28,30 +28,49 @@ from p4fleet_cli.terminal import Failure, progress
 _START_SECONDS = 120
 
 
-async def up(folder: Folder, nodes: int, mtu: int = network.USUAL_MTU, ports: int = network.PORTS) -> None:
+async def up(
+    folder: Folder,
+    nodes: int,
+    mtu: int = network.USUAL_MTU,
+    ports: int = network.PORTS,
+    toolchain_names: Sequence[str] = (),
+) -> None:
     if packages := prerequisites.missing_for_cluster():
         raise Failure(f"this machine lacks {', '.join(packages)}; run `p4fleet doctor --fix`")
     if fault := trials.sandbox_fault():
         raise Failure(f"cannot make namespaces: {fault}")
+    if is_running(folder):
+        raise Failure(f"a cluster runs in {folder.path} already; use it, or end it with `p4fleet local down`")
     if folder.state_file.exists():
-        if any(each.running for each in folder.load().components.values()):
-            raise Failure(
-                f"a cluster runs in {folder.path} already; use it, or end it with `p4fleet local down`"
-            )
         await down(folder)
     if taken := next((path for path in (folder.kubeconfig, folder.data) if path.exists()), None):
         raise Failure(f"{taken} is in the way; choose another --dir")
-    await prerequisites.provide_a_switch()
+    toolchain_names = toolchain_names or await images.by_default()
+    if toolchain_names:
+        prerequisites.provide_for_images()
+    await prerequisites.provide_a_switch(can_do_without=bool(toolchain_names))
     await binaries.install()
     folder.data.mkdir(0o700, parents=True)
     state = State()
     folder.save(state)
     try:
-        await _start_all(folder, state, nodes, mtu, ports)
+        await _start_all(folder, state, nodes, mtu, ports, toolchain_names)
     except BaseException:
         folder.save(state)
         await down(folder)
         raise
+
+
+def is_running(folder: Folder) -> bool:
+    return folder.state_file.exists() and any(each.running for each in folder.load().components.values())
+
+
+async def add_toolchains(folder: Folder, toolchain_names: Sequence[str]) -> None:
+    if stopped := [name for name, each in folder.load().components.items() if not each.running]:
+        raise Failure(f"{stopped[0]} is stopped; run `p4fleet local start {stopped[0]}` first")
+    prerequisites.provide_for_images()
+    async with connect(str(folder.kubeconfig)) as api:
+        await toolchains.add(api, toolchain_names)
 
 
 def link_programs(folder: Folder) -> None:
@@ -61,7 +80,9 @@ def link_programs(folder: Folder) -> None:
             (folder.bin / program).symlink_to(binaries.folder() / program)
 
 
-async def _start_all(folder: Folder, state: State, nodes: int, mtu: int, ports: int) -> None:
+async def _start_all(
+    folder: Folder, state: State, nodes: int, mtu: int, ports: int, toolchain_names: Sequence[str]
+) -> None:
     def launch(name: str, daemon: Daemon) -> None:
         state.components[name] = daemon
         folder.log(name).unlink(missing_ok=True)
@@ -92,7 +113,9 @@ async def _start_all(folder: Folder, state: State, nodes: int, mtu: int, ports: 
         launch("controller", await fleet.controller(api, folder, plane, webhook_port))
         for number, (name, wiring) in enumerate(state.nodes.items(), 1):
             address = network.address_of(number)
-            launch(f"agent/{name}", await fleet.agent(api, folder, plane, name, wiring, address))
+            launch(
+                f"agent/{name}", await fleet.agent(api, folder, plane, name, wiring, address, toolchain_names)
+            )
         if nodes:
             state.pod_keeper = Daemon(
                 argv=[sys.executable, "-m", "p4fleet_cli.local.pod_keeper", str(folder.path)]
@@ -102,6 +125,7 @@ async def _start_all(folder: Folder, state: State, nodes: int, mtu: int, ports: 
         for name in state.components:
             await until_healthy(folder, state, name)
         await _until(folder, state, "the cluster", lambda: _is_in_service(api, list(state.nodes)))
+        await toolchains.until_pulled(api, toolchain_names)
 
 
 async def _is_in_service(api: Api, nodes: list[str]) -> bool:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from p4fleet_api.model import MAX_AMOUNT, Json
 from p4fleet_api.resources.node import P4Node
+from p4fleet_api.resources.toolchain import OWN
 from p4fleet_controller.parsing.resources import amounts
 from p4fleet_controller.placement.node import Node, SwitchOffer
 from p4fleet_controller.placement.selectors import Taint
@@ -46,10 +47,21 @@ def combine(node: Node | None, p4node: P4Node | None, alive: bool) -> Node | Non
         )
     if node is None:
         return None
+    toolchains = {OWN: frozenset(report.compilers)} | {
+        name: frozenset(each.compilers)
+        for each in report.toolchains
+        if each.compilers or each.name == OWN
+        for name in each.names
+    }
     return replace(
         node,
         allocatable={**node.allocatable, CORES: millicores, PORTS: len(report.ports)},
         offer=SwitchOffer(
-            p4node.agent, alive, frozenset(report.compilers), tuple(report.ports), frozenset(report.cached)
+            p4node.agent,
+            alive,
+            frozenset(report.compilers),
+            tuple(report.ports),
+            frozenset(report.cached),
+            toolchains,
         ),
     )

@@ -14,6 +14,7 @@ from p4fleet_api.resources.command import CompilerCommand
 from p4fleet_api.resources.program import P4Program
 from p4fleet_api.resources.program_spec import Resources
 from p4fleet_api.resources.program_status import Grant, ProgramStatus
+from p4fleet_api.resources.toolchain import Reference
 from p4fleet_controller.parsing import annotations
 from p4fleet_controller.parsing.constraints import constraints_of
 from p4fleet_controller.parsing.priorities import Priority
@@ -202,10 +203,11 @@ def program_workload(program: P4Program, priority: Priority | None) -> Workload:
         problem = (
             f'there is no PriorityClass "{spec.priority_class_name}"; create it or change priorityClassName'
         )
+    toolchain = spec.toolchain and str(Reference.parse(spec.toolchain))
     return replace(
         workload,
         labels={**workload.labels, PROGRAM_LABEL: workload.name},
         constraints=replace(workload.constraints, node_name=spec.node_name),
-        switch=SwitchNeeds(compiler, tuple(spec.ports or ()), program.cache_hint),
+        switch=SwitchNeeds(compiler, tuple(spec.ports or ()), program.cache_hint, toolchain),
         problem=problem,
     )

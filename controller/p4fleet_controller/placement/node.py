@@ -15,6 +15,12 @@ class SwitchOffer:
     compilers: frozenset[str]
     ports: tuple[str, ...]
     cached: frozenset[str] = frozenset()
+    toolchains: Mapping[str, frozenset[str]] = field(
+        default_factory=dict
+    )  # By each of its names, its compilers.
+
+    def has(self, compiler: str, toolchain: str | None) -> bool:
+        return compiler in (self.toolchains.get(toolchain, ()) if toolchain else self.compilers)
 
 
 @dataclass(frozen=True, slots=True)

@@ -89,6 +89,7 @@ class SwitchNeeds:
     compiler: str
     named_ports: tuple[str, ...] = ()
     cache_hint: str = ""
+    toolchain: str | None = None  # By its complete name.
 
 
 @dataclass(frozen=True, slots=True)

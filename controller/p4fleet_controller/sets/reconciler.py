@@ -175,7 +175,8 @@ class SetReconciler:
                 stays = its_name in members and (
                     rejection is None or rejection.filter in ("taints", "cordon")
                 )
-                able = node.offer and workload.switch and workload.switch.compiler in node.offer.compilers
+                needs = workload.switch
+                able = node.offer and needs and node.offer.has(needs.compiler, needs.toolchain)
                 if node.offer and (stays or (able and matches)):
                     wanted[its_name] = node.name
                     closed |= {its_name} if rejection else set()

@@ -92,6 +92,29 @@ spec:
                     description: A file of `export NAME=value` lines, such as the one that t4p4s's bootstrap writes.
                 type: object
                 description: Where the node's t4p4s is. Overrides the agent's environment.
+              toolchains:
+                items:
+                  maxLength: 1200
+                  pattern: ^((oci-archive:|docker-archive:)/[^@\n]+|((\[[0-9a-fA-F:]+\]|[A-Za-z0-9][-A-Za-z0-9.]*)(:[0-9]+)?/)?[a-z0-9][-a-z0-9._]*(/[a-z0-9][-a-z0-9._]*)*(:[A-Za-z0-9_][-A-Za-z0-9_.]*)?)(@sha256:[0-9a-f]{64})?$
+                  type: string
+                maxItems: 16
+                type: array
+                description: Images with compilers and switches, which come before the node's own. Overrides the
+                  agent's --toolchains.
+                x-kubernetes-list-type: set
+              imagePullSecrets:
+                items:
+                  maxLength: 253
+                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                  type: string
+                maxItems: 16
+                type: array
+                description: Secrets in p4fleet's namespace, with logins for their registries. Overrides the agent's
+                  --image-pull-secrets.
+              pullAgain:
+                maxLength: 64
+                type: string
+                description: Set this to any new text, such as the time, to have the images' tags looked up again.
               ssh:
                 properties:
                   via:
@@ -179,6 +202,54 @@ spec:
                   type: string
                 description: The others, with what each lacks.
                 type: object
+              toolchains:
+                description: Each listed image, and then the node's own installation. Empty if no image is listed.
+                items:
+                  properties:
+                    name:
+                      description: As the admin has listed it, or "node" for the node's own installation.
+                      maxLength: 1200
+                      pattern: ^((oci-archive:|docker-archive:)/[^@\n]+|((\[[0-9a-fA-F:]+\]|[A-Za-z0-9][-A-Za-z0-9.]*)(:[0-9]+)?/)?[a-z0-9][-a-z0-9._]*(/[a-z0-9][-a-z0-9._]*)*(:[A-Za-z0-9_][-A-Za-z0-9_.]*)?)(@sha256:[0-9a-f]{64})?$
+                      type: string
+                    state:
+                      description: Of the latest pull. What an earlier one has brought is used meanwhile.
+                      enum:
+                      - Pulling
+                      - Unpacking
+                      - Ready
+                      - Failed
+                      type: string
+                    message:
+                      type: string
+                      description: Why the pull has failed. It is tried again.
+                    pullAgain:
+                      type: string
+                      description: The spec's value, for which that pull was made.
+                    size:
+                      type: integer
+                      description: The bytes that a pull under way has to fetch.
+                    fetched:
+                      type: integer
+                      description: How many of them have come.
+                    image:
+                      maxLength: 1200
+                      pattern: ^((oci-archive:|docker-archive:)/[^@\n]+|((\[[0-9a-fA-F:]+\]|[A-Za-z0-9][-A-Za-z0-9.]*)(:[0-9]+)?/)?[a-z0-9][-a-z0-9._]*(/[a-z0-9][-a-z0-9._]*)*(:[A-Za-z0-9_][-A-Za-z0-9_.]*)?)(@sha256:[0-9a-f]{64})?$
+                      type: string
+                      description: What the name stands for here, by its digest.
+                    compilers:
+                      additionalProperties:
+                        type: string
+                      description: The compilers that work in it, with their versions.
+                      type: object
+                    missingCompilers:
+                      additionalProperties:
+                        type: string
+                      description: The others, with what each lacks.
+                      type: object
+                  required:
+                  - name
+                  type: object
+                type: array
               ports:
                 description: The ports that can be used.
                 items:

@@ -102,6 +102,12 @@ spec:
                 maxLength: 4096
                 minLength: 1
                 type: string
+              toolchain:
+                maxLength: 1200
+                pattern: ^((oci-archive:|docker-archive:)/[^@\n]+|((\[[0-9a-fA-F:]+\]|[A-Za-z0-9][-A-Za-z0-9.]*)(:[0-9]+)?/)?[a-z0-9][-a-z0-9._]*(/[a-z0-9][-a-z0-9._]*)*(:[A-Za-z0-9_][-A-Za-z0-9_.]*)?)(@sha256:[0-9a-f]{64})?$
+                type: string
+                description: One of the images that the admin has listed, or "node" for a node's own. By default,
+                  the first that has the compiler.
               portCount:
                 maximum: 16
                 minimum: 0
@@ -1052,6 +1058,9 @@ spec:
                       pushed:
                         type: boolean
                         description: Whether its program is one that a client has pushed.
+                      toolchain:
+                        type: string
+                        description: The image that it was compiled with and runs in, if any.
                     required: &id011
                     - generation
                     - sourceHash
@@ -1134,6 +1143,9 @@ spec:
                 type: string
                 description: Of the source that runs, with its file of entries. A ConfigMap edit raises no generation,
                   but changes this.
+              toolchain:
+                type: string
+                description: The image of what runs, by its digest. Absent for a node's own installation.
               lastGood:
                 properties:
                   generation:
@@ -1183,6 +1195,9 @@ spec:
                   pushed:
                     type: boolean
                     description: Whether its program is one that a client has pushed.
+                  toolchain:
+                    type: string
+                    description: The image that it was compiled with and runs in, if any.
                 required: *id011
                 type: object
                 description: What last forwarded on this node, and runs again if an edit fails. Internal.

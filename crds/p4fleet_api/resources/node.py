@@ -6,6 +6,7 @@ from pydantic import ConfigDict, Field
 
 from p4fleet_api.model import Metadata, Model, ObjectName, rules
 from p4fleet_api.resources.affinity import Taint
+from p4fleet_api.resources.toolchain import ImageName, ToolchainStatus
 
 AbsolutePath = Annotated[str, Field(max_length=1024, pattern="^/")]
 
@@ -67,6 +68,14 @@ class NodeSpec(Model):
     """The CPUs that switches may take. Overrides the agent's --cpus."""
     t4p4s: T4p4sPaths | None = Field(None, alias="t4p4s")
     """Where the node's t4p4s is. Overrides the agent's environment."""
+    toolchains: list[ImageName] | None = Field(
+        None, max_length=16, json_schema_extra={"x-kubernetes-list-type": "set"}
+    )
+    """Images with compilers and switches, which come before the node's own. Overrides the agent's --toolchains."""
+    image_pull_secrets: list[ObjectName] | None = Field(None, max_length=16)
+    """Secrets in p4fleet's namespace, with logins for their registries. Overrides the agent's --image-pull-secrets."""
+    pull_again: str | None = Field(None, max_length=64)
+    """Set this to any new text, such as the time, to have the images' tags looked up again."""
     ssh: Ssh | None = None
     """Makes this an SSH host: a machine that is no Kubernetes node."""
     taints: list[Taint] | None = None
@@ -78,6 +87,8 @@ class NodeStatus(Model):
     """The compilers that work here, with their versions."""
     missing_compilers: dict[str, str] = {}
     """The others, with what each lacks."""
+    toolchains: list[ToolchainStatus] = []
+    """Each listed image, and then the node's own installation. Empty if no image is listed."""
     ports: list[str] = []
     """The ports that can be used."""
     direct: dict[str, str] = {}

@@ -47,4 +47,6 @@ class P4Program(Model):
     def cache_hint(self) -> str:
         """Names the source and command as written, so the controller can tell who has compiled them."""
         source = self.spec.source.to_json() if self.spec.source else None
-        return digest(self.metadata.namespace, source, self.spec.compiler_command)[:16]
+        return digest(
+            self.metadata.namespace, source, self.spec.compiler_command + (self.spec.toolchain or "")
+        )[:16]

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, ConfigDict, Field, WithJsonSchema
 from p4fleet_api import names
 from p4fleet_api.model import MIB, Model, ObjectName, Quantity, amount, rules
 from p4fleet_api.resources.affinity import Affinity, Toleration
+from p4fleet_api.resources.toolchain import ImageName
 
 DEFAULT_COMMAND = "./t4p4s.sh model=v1model"
 COMPILED_JSON = "simple_switch"  # The command for what p4c-bm2-ss has compiled already.
@@ -200,6 +201,8 @@ class ProgramSpec(Model):
     """Where the program comes from. Leave it out for a t4p4s example, or for a simple_switch that waits for a push."""
     compiler_command: str = Field(DEFAULT_COMMAND, min_length=1, max_length=4096)
     """The compiler (t4p4s.sh, p4c-bm2-ss, p4c, p4c-dpdk, p4fleet-swxc or simple_switch) and its options, but no file."""
+    toolchain: ImageName | None = None
+    """An image that the admin has listed, or "node" for a node's own. By default, the first that has the compiler."""
     port_count: int | None = Field(None, ge=0, le=MAX_PORTS)
     """How many of the node's free ports to take. With no ports either: two."""
     ports: list[PortName] | None = Field(
@@ -242,7 +245,7 @@ class ProgramSpec(Model):
     # An edit of one of these places the program again, as does one of the compiler's name.
     PLACEMENT: ClassVar[set[str]] = {
         *("port_count", "ports", "resources", "node_name", "node_selector", "affinity", "tolerations"),
-        *("priority_class_name", "scheduler_name"),
+        *("priority_class_name", "scheduler_name", "toolchain"),
     }
 
     @property

@@ -72,6 +72,8 @@ class Release(Model):
     """How many ports for links follow them."""
     pushed: bool | None = None
     """Whether its program is one that a client has pushed."""
+    toolchain: str | None = None
+    """The image that it was compiled with and runs in, if any."""
 
     def needs_new_switch(self, running: "Release") -> bool:
         """Or else at most other entries."""
@@ -182,6 +184,8 @@ class ProgramStatus(Model):
     """The newest generation that the agent has taken up."""
     source_hash: str | None = None
     """Of the source that runs, with its file of entries. A ConfigMap edit raises no generation, but changes this."""
+    toolchain: str | None = None
+    """The image of what runs, by its digest. Absent for a node's own installation."""
     last_good: Release | None = None
     """What last forwarded on this node, and runs again if an edit fails. Internal."""
     rollback: Rollback | None = None

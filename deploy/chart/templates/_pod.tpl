@@ -20,12 +20,19 @@
   {{- end }}
 
   {{- $settings := deepCopy $values.settings }}
-  {{- with $values.ports }}
-    {{- $_ := set $settings "ports" . }}
+  {{- if eq $part "agent" }}
+    {{- range $flag, $list := dict "ports" $values.ports "toolchains" $values.toolchains "image-pull-secrets" $root.Values.imagePullSecrets }}
+      {{- if $list }}
+        {{- $_ := set $settings $flag $list }}
+      {{- end }}
+    {{- end }}
+    {{- range $name, $value := $values.env }}
+      {{- $_ := set $container "env" (append $container.env (dict "name" $name "value" $value)) }}
+    {{- end }}
   {{- end }}
   {{- /* Flags and not variables, as a misspelt variable would be ignored. */}}
   {{- range $flag, $value := $settings }}
-    {{- if has $flag (list "namespace" "kubeconfig" "http-host" "http-port" "webhook-port" "identity" "state-dir" "node-name" "node-addresses" "pod-name" "in-pod") }}
+    {{- if has $flag (list "namespace" "kubeconfig" "http-host" "http-port" "webhook-port" "identity" "state-dir" "image-dir" "node-name" "node-addresses" "pod-name" "in-pod") }}
       {{- fail (printf "%s.settings.%s cannot be set, as the manifests depend on its value" $part $flag) }}
     {{- end }}
     {{- if kindIs "slice" $value }}

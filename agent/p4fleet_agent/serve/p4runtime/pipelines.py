@@ -112,7 +112,10 @@ async def _other_program(device: Device, config: p4r.ForwardingPipelineConfig) -
 def _is_bmv2(device: Device) -> bool:
     with suppress(ValueError, DeployError):
         command = CompilerCommand.parse(device.worker.program.spec.compiler_command)
-        return isinstance(device.worker.machine.compilers[command.compiler], P4cBm2)
+        compiler, _ = device.worker.machine.toolchains.choose(
+            command.compiler, device.worker.program.spec.toolchain
+        )
+        return isinstance(compiler, P4cBm2)
     return False
 
 

@@ -8,10 +8,11 @@ import orjson
 
 from p4fleet_agent.errors import DeployError, InvalidEntry
 from p4fleet_agent.hosts.sandbox import Sandboxed, in_place
+from p4fleet_agent.hosts.shell import Shell
 from p4fleet_agent.p4.p4info import P4Info
 from p4fleet_agent.p4.p4info_json import read_p4info
 from p4fleet_agent.targets import base
-from p4fleet_agent.targets.base import OUTPUT, P4INFO, SOURCES, TOOLS, CompilePlan, Compiler, Job, Shell, Site
+from p4fleet_agent.targets.base import OUTPUT, P4INFO, SOURCES, TOOLS, CompilePlan, Compiler, Job, Site
 from p4fleet_agent.targets.bmv2 import derived, findings, options, repairs
 from p4fleet_agent.targets.bmv2.driver import ENTRIES, PRELOAD, PROGRAM, Bmv2Driver
 from p4fleet_agent.targets.bmv2.encoder import Bmv2Encoder
@@ -28,7 +29,7 @@ path=$(command -v "$1") || exit 0
 realpath "$path"; "$path" --version 2>&1 | grep -i version; true
 """
 _HAS_P4_14 = '"$1" --std p4-14 --version 2>&1 | grep -qi "illegal language" || echo yes'  # It is an option of p4c's build.
-_TOOLS = {"cc": "gcc", "cpp": "cpp", "taskset": "util-linux"}
+_BUILD_KIT = Sandboxed(("sh", f"{TOOLS}/bmv2/native/build-kit.sh"))  # With the agent's C compiler.
 _TREE = "tree.json"  # Only of a program with a loop.
 _NO_FAULT = folding.Folding(is_sound=True)
 _ADVICE = {
@@ -42,6 +43,7 @@ _ADVICE = {
 class P4cBm2(Compiler):
     name: str
     version: str
+    shell: Shell
     path: str
     install: Install
     extra_options: frozenset[str]
@@ -58,20 +60,23 @@ class P4cBm2(Compiler):
         return Bmv2Driver(self.install)
 
     @classmethod
-    async def detect(cls, name: str, site: Site, shell: Shell) -> Self:
-        found = (await shell.script(_PROBE, name, cls.beside, on_node=True)).splitlines()
+    async def detect(cls, name: str, site: Site) -> Self:
+        found = (await site.shell.script(_PROBE, name, cls.beside)).splitlines()
         if not found:
             lacking = f"{name}, with {cls.beside} beside it," if cls.beside else name
             raise base.missing(f"{lacking} is not on the PATH; it comes with p4c")
-        install = await _install(name, site, shell)
+        install = await _install(name, site)
+        await site.require(name, {"cpp": "cpp"})
         version = f"{found[-1].removeprefix('Version').strip()}, BMv2 {install.version}"
-        has_p4_14 = bool(await shell.script(_HAS_P4_14, found[0], on_node=True))
+        has_p4_14 = bool(await site.shell.script(_HAS_P4_14, found[0]))
         version += "" if has_p4_14 else "; built without P4-14"
-        folds = await folding.Folding.probe(shell, found[0])
-        return cls(name, f"{version}; {folds}", found[0], install, site.extra_options, has_p4_14, folds)
+        folds = await folding.Folding.probe(site.shell, found[0])
+        return cls(
+            name, f"{version}; {folds}", site.shell, found[0], install, site.extra_options, has_p4_14, folds
+        )
 
-    async def identity(self, shell: Shell) -> str:
-        return await base.fingerprint(shell, base.p4c_files(self.path), on_node=True)
+    async def identity(self) -> str:
+        return await self.shell.fingerprint(base.p4c_files(self.path))
 
     def options(self, words: Sequence[str], node_path: str | None, ports: Sequence[str]) -> tuple[str, ...]:
         return options.checked(self.name, words, self.extra_options)
@@ -84,9 +89,9 @@ class P4cBm2(Compiler):
                 f"{self.name} was built without P4-14; use t4p4s.sh vsn=14, or a p4c that has it",
             )
         argv = ("sh", f"{TOOLS}/bmv2/native/compile.sh", OUTPUT, self.path, *words, f"{SOURCES}/{job.main}")
-        readable = in_place(*base.p4c_files(self.path))
-        step = Sandboxed(argv, SOURCES, self.folds.environment, readable, on_node=True)
-        return CompilePlan([step], tools=("bmv2", "p4c"))
+        tools = in_place(*base.p4c_files(self.path))
+        step = Sandboxed(argv, SOURCES, self.folds.environment, root=self.shell.root, tools=tools)
+        return CompilePlan([step], tools=("bmv2", "p4c"), kit=_BUILD_KIT)
 
     def repaired(self, evidence: Mapping[str, str]) -> Mapping[str, str]:
         info = read_p4info(evidence[P4INFO]) if evidence[P4INFO] else P4Info(text="")
@@ -120,12 +125,12 @@ class SimpleSwitch(P4cBm2):
     suffix = ".json"
 
     @classmethod
-    async def detect(cls, name: str, site: Site, shell: Shell) -> Self:
-        install = await _install(name, site, shell)
-        return cls(name, f"BMv2 {install.version}", install.switch, install, site.extra_options)
+    async def detect(cls, name: str, site: Site) -> Self:
+        install = await _install(name, site)
+        return cls(name, f"BMv2 {install.version}", site.shell, install.switch, install, site.extra_options)
 
-    async def identity(self, shell: Shell) -> str:
-        return await base.fingerprint(shell, [self.path], on_node=True)
+    async def identity(self) -> str:
+        return await self.shell.fingerprint([self.path])
 
     def options(self, words: Sequence[str], node_path: str | None, ports: Sequence[str]) -> tuple[str, ...]:
         for word in words:
@@ -136,8 +141,8 @@ class SimpleSwitch(P4cBm2):
         return ()
 
     def plan(self, job: Job) -> CompilePlan:
-        step = Sandboxed(("sh", f"{TOOLS}/bmv2/native/compile.sh", OUTPUT), on_node=True)
-        return CompilePlan([step], keep={PROGRAM: job.main, P4INFO: P4INFO}, tools=("bmv2",))
+        step = Sandboxed(("sh", f"{TOOLS}/bmv2/native/compile.sh", OUTPUT))
+        return CompilePlan([step], keep={PROGRAM: job.main, P4INFO: P4INFO}, tools=("bmv2",), kit=_BUILD_KIT)
 
     def repaired(self, evidence: Mapping[str, str]) -> Mapping[str, str]:
         encoder = examined(evidence[PROGRAM], evidence[P4INFO])
@@ -176,11 +181,12 @@ def examined(program: str, p4info: str) -> Bmv2Encoder:
     return encoder
 
 
-async def _install(name: str, site: Site, shell: Shell) -> Install:
+async def _install(name: str, site: Site) -> Install:
     if Install not in site.found:
-        install, tools = await Install.find(shell), await base.locate(shell, list(_TOOLS), on_node=True)
-        if packages := [package for tool, package in _TOOLS.items() if tool not in tools]:
-            raise base.missing(f"{name} needs more packages: install {', '.join(packages)}")
+        install = await Install.find(site.shell)
+        await site.require(name, {"taskset": "util-linux"})
+        if not await site.agents.locate(["cc"]):
+            raise base.missing(f"{name} needs a C compiler on the node, for p4fleet's own code: install gcc")
         site.found[Install] = install
     found: Install = site.found[Install]
     return found

@@ -37,14 +37,14 @@ class Bmv2Driver(Driver):
         command = self._sandboxed(
             ("sh", f"{ARTIFACT}/launch.sh", self.install.python, cpus), launch.environment
         )
-        return replace(command, readable={ARTIFACT: launch.artifact_dir, **command.readable})
+        return replace(command, readable={ARTIFACT: launch.artifact_dir})
 
     def spare(self, launch: Launch) -> SparePlan:
         install = self.install
         # Nothing reads the count. It tells apart the plans of spares that have other veths.
         environment = {"P4FLEET_SPARE": SPARE, "P4FLEET_PORT_COUNT": str(len(launch.ports))}
         command = self._sandboxed((install.python, "-B", f"{KIT}/spare.py"), environment)
-        copy = Sandboxed(("sh", "-c", f"cp {TOOLS}/bmv2/native/*.py {OUTPUT}"), on_node=True)
+        copy = Sandboxed(("sh", "-c", f"cp {TOOLS}/bmv2/native/*.py {OUTPUT}"))
         return SparePlan(replace(command, temporary=(ARTIFACT,)), depends_on=(install.switch,), build=copy)
 
     def _sandboxed(self, starter: tuple[str, ...], environment: dict[str, str]) -> Sandboxed:
@@ -55,9 +55,9 @@ class Bmv2Driver(Driver):
         return Sandboxed(
             (*starter, *switch),
             env=environment | {"PYTHONPATH": ":".join(install.modules), "P4FLEET_PORTS": "/tmp/ports"},
-            readable=in_place(*install.paths),
+            root=install.root,
+            tools=in_place(*install.paths),
             capabilities=("CAP_NET_RAW",),
-            on_node=True,
         )
 
     def encoder(self, compiled: Compiled) -> Bmv2Encoder:

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Self
 
+from p4fleet_agent.hosts.sandbox import Root
+from p4fleet_agent.hosts.shell import Shell
 from p4fleet_agent.targets import base
-from p4fleet_agent.targets.base import Shell
 
 # simple_switch_CLI names the folder with BMv2's modules, but often not the Python that has Thrift.
 _PROBE = """
@@ -38,6 +39,7 @@ print("folder=" + sys.prefix, "folder=" + sys.base_prefix, "python=" + sys.execu
 
 @dataclass(frozen=True)
 class Install:
+    root: Root
     switch: str
     version: str
     has_queues: bool  # Whether it takes --priority-queues.
@@ -48,7 +50,7 @@ class Install:
 
     @classmethod
     async def find(cls, shell: Shell) -> Self:
-        lines = (await shell.script(_PROBE, _IMPORT, on_node=True)).splitlines()
+        lines = (await shell.script(_PROBE, _IMPORT)).splitlines()
         pairs = list(dict.fromkeys(line.partition("=")[::2] for line in lines))
         found = dict(pairs)
         if "switch" not in found:
@@ -66,6 +68,7 @@ class Install:
             tuple(path for key, path in pairs if key == kind) for kind in ("modules", "folder")
         )
         return cls(
+            shell.root,
             found["switch"],
             found["version"],
             "--priority-queues" in found,
@@ -77,6 +80,6 @@ class Install:
 
     @property
     def paths(self) -> list[str]:
-        """What a sandbox must show of the node, beyond the system's own folders."""
+        """What a sandbox must show of its root, beyond the system's own folders."""
         wanted = (self.switch, *self.modules, *self.folders)
         return [path for path in wanted if path != "/" and path.split("/")[1] not in ("usr", "lib", "lib64")]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from p4fleet_agent.hosts.sandbox import Sandboxed, in_place
+from p4fleet_agent.hosts.sandbox import Root, Sandboxed, in_place
 from p4fleet_agent.ports.options import KernelOptions
 from p4fleet_agent.ports.pci import is_pci
 from p4fleet_agent.targets.base import ARTIFACT, SPARE, Launch
@@ -48,8 +48,8 @@ def sandboxed(
     launch: Launch,
     argv: Sequence[str],
     preload: str,
-    readable: Mapping[str, str],
-    on_node: bool,
+    root: Root,
+    tools: Mapping[str, str],
     all_drivers: bool = False,
 ) -> Sandboxed:
     has_pci = _has_pci(launch)
@@ -64,10 +64,11 @@ def sandboxed(
     return Sandboxed(
         (argv[0], *options(launch), "--", *argv[1:]),
         env=launch.environment | environment,
-        readable={"/sys": "/sys", ARTIFACT: launch.artifact_dir, **drivers, **readable},
+        readable={"/sys": "/sys", ARTIFACT: launch.artifact_dir},
+        root=root,
+        tools={**drivers, **tools},
         devices=("/dev/vfio", "/dev/infiniband") if has_pci else (),
         capabilities=tuple(dict.fromkeys(capabilities)),
-        on_node=on_node,
         memory=amount(launch.resources.memory) + (0 if launch.has_hugepages else _BESIDE_THE_HEAP),
         hugepages=amount(launch.resources.hugepages),
     )

@@ -8,8 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
-from p4fleet_agent.targets import base
-from p4fleet_agent.targets.base import Shell
+from p4fleet_agent.hosts.shell import Shell
 from p4fleet_agent.targets.p4c.ir import Node, Program
 from p4fleet_agent.targets.verdict import Finding
 
@@ -36,9 +35,9 @@ class Folding:
 
     @classmethod
     async def probe(cls, shell: Shell, p4c: str) -> Self:
-        key = await base.fingerprint(shell, [p4c], on_node=True)
+        key = await shell.fingerprint([p4c])
         if key not in _examined:
-            _examined[key] = _RIGHT in await shell.script(_PROBE, p4c, on_node=True)
+            _examined[key] = _RIGHT in await shell.script(_PROBE, p4c)
         return cls(_examined[key])
 
     @property

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from p4fleet_agent.hosts.sandbox import Sandboxed, in_place
+from p4fleet_agent.hosts.sandbox import Root, Sandboxed, in_place
 from p4fleet_agent.targets.base import ARTIFACT, P4INFO, Compiled, Driver, Launch, SparePlan
 from p4fleet_agent.targets.dpdk import eal
 from p4fleet_agent.targets.swx import const_entries
@@ -15,12 +15,13 @@ LIBRARY, SPEC = "pipeline.so", "pipeline.spec"
 class SwxDriver(Driver):
     kit: str
     dpdk_library: str
+    root: Root
 
     reads = (SPEC, P4INFO, const_entries.FILE)
 
     def command(self, launch: Launch) -> Sandboxed:
         argv = [f"{self.kit}/p4fleet-swx", f"{ARTIFACT}/{LIBRARY}", *eal.devices(launch)]
-        return eal.sandboxed(launch, argv, f"{self.kit}/preload.so", in_place(self.kit), on_node=False)
+        return eal.sandboxed(launch, argv, f"{self.kit}/preload.so", self.root, in_place(self.kit))
 
     def spare(self, launch: Launch) -> SparePlan:
         command = eal.as_spare(self.command(launch), launch, f"{self.kit}/p4fleet-spare")

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
+from p4fleet_agent.errors import DeployError
 from p4fleet_agent.hosts.sandbox import Sandboxed, in_place
+from p4fleet_agent.hosts.shell import Shell
 from p4fleet_agent.targets import base
-from p4fleet_agent.targets.base import OUTPUT, P4INFO, SOURCES, TOOLS, CompilePlan, Compiler, Job, Shell, Site
+from p4fleet_agent.targets.base import OUTPUT, P4INFO, SOURCES, TOOLS, CompilePlan, Compiler, Job, Site
 from p4fleet_agent.targets.p4c import folding
 from p4fleet_agent.targets.swx import const_entries
 from p4fleet_agent.targets.swx.driver import SPEC, SwxDriver
@@ -18,10 +20,10 @@ from p4fleet_agent.targets.verdict import Verdict
 
 _WITH_VALUE = ("--arch", "--target", "--std", "--p4v", "--maxErrorCount", "-D", "-U")
 _FLAGS = ("--Wdisable", "--Wwarn", "--Werror", "--loopsUnroll", "--parser-inline-opt", "--ndebug")
+_SWXC = "p4fleet-swxc"
 _NATIVE = f"{TOOLS}/swx/native"
 _ACCEPTED, _TREE = "accepted", "tree.json"  # native/translate.sh writes them.
 _CODE, _VERDICT = "program.c", "verdict.json"
-_TOOLS = {"bwrap": "bubblewrap", "cpp": "cpp"}
 _PROBE = 'path=$(command -v "$1") || exit 0; realpath "$path"; "$path" --version 2>&1 | grep -i version'
 
 
@@ -29,6 +31,7 @@ _PROBE = 'path=$(command -v "$1") || exit 0; realpath "$path"; "$path" --version
 class P4cDpdk(Compiler):
     name: str
     version: str
+    shell: Shell
     path: str
     swx: Swxc
     extra_options: frozenset[str]
@@ -43,21 +46,22 @@ class P4cDpdk(Compiler):
         return self.swx.driver
 
     @classmethod
-    async def detect(cls, name: str, site: Site, shell: Shell) -> Self:
-        found = (await shell.script(_PROBE, name, on_node=True)).splitlines()
+    async def detect(cls, name: str, site: Site) -> Self:
+        found = (await site.shell.script(_PROBE, name)).splitlines()
         if not found:
             raise base.missing(f"{name} is not on the PATH; it comes with p4c")
-        tools = await base.locate(shell, list(_TOOLS), on_node=True)
-        if packages := [package for tool, package in _TOOLS.items() if tool not in tools]:
-            raise base.missing(f"{name} needs more packages: install {', '.join(packages)}")
-        swx = await Swxc.detect("p4fleet-swxc", site, shell)
-        folds = await folding.Folding.probe(shell, found[0])
+        await site.require(name, {"cpp": "cpp"})
+        try:
+            swx = await Swxc.detect(_SWXC, site)
+        except DeployError:  # The P4 project's image has no DPDK.
+            swx = await Swxc.detect(_SWXC, replace(site, shell=site.agents))
+        folds = await folding.Folding.probe(site.shell, found[0])
         version = f"{found[-1].removeprefix('Version').strip()}, {swx.version}; {folds}"
-        return cls(name, version, found[0], swx, site.extra_options, folds)
+        return cls(name, version, site.shell, found[0], swx, site.extra_options, folds)
 
-    async def identity(self, shell: Shell) -> str:
-        p4c = await base.fingerprint(shell, base.p4c_files(self.path), on_node=True)
-        return p4c + await self.swx.identity(shell)
+    async def identity(self) -> str:
+        p4c = await self.shell.fingerprint(base.p4c_files(self.path))
+        return p4c + await self.swx.identity()
 
     def options(self, words: Sequence[str], node_path: str | None, ports: Sequence[str]) -> tuple[str, ...]:
         rest = base.without_admins_options(words, self.extra_options)
@@ -80,7 +84,9 @@ class P4cDpdk(Compiler):
     def plan(self, job: Job) -> CompilePlan:
         argv = (f"{_NATIVE}/translate.sh", self.path, *job.options, f"{SOURCES}/{job.main}")
         env = self.folds.environment
-        check = Sandboxed(argv, SOURCES, env, readable=in_place(*base.p4c_files(self.path)), on_node=True)
+        check = Sandboxed(
+            argv, SOURCES, env, root=self.shell.root, tools=in_place(*base.p4c_files(self.path))
+        )
         build = self.swx.step(("-O2", f"-I{_NATIVE}", "-include", f"{OUTPUT}/{_CODE}"), f"{OUTPUT}/{SPEC}")
         return CompilePlan([check], tools=("swx", "p4c"), after_repair=(build,))
 

@@ -8,8 +8,9 @@ from typing import Self
 
 from p4fleet_agent.errors import HostError
 from p4fleet_agent.hosts.sandbox import Sandboxed, in_place
-from p4fleet_agent.targets import base
-from p4fleet_agent.targets.base import OUTPUT, SOURCES, CompilePlan, Compiler, Job, Shell, Site
+from p4fleet_agent.hosts.shell import Shell
+from p4fleet_agent.targets import base, native
+from p4fleet_agent.targets.base import OUTPUT, SOURCES, CompilePlan, Compiler, Job, Site
 from p4fleet_agent.targets.swx.driver import LIBRARY, SPEC, SwxDriver
 from p4fleet_agent.targets.swx.spec import oversized
 from p4fleet_agent.targets.verdict import Finding, Verdict
@@ -19,6 +20,7 @@ path=$(command -v "$1") || exit 0
 realpath "$path"; "$path" --version; command -v cc
 kit=$(dirname "$(realpath "$path")")
 ldd "$kit/p4fleet-swx" | awk '/librte_pipeline/ { print $3 }'
+echo "$(cat "$kit/checksum" 2>/dev/null)"
 """
 
 
@@ -26,6 +28,7 @@ ldd "$kit/p4fleet-swx" | awk '/librte_pipeline/ { print $3 }'
 class Swxc(Compiler):
     name: str
     version: str
+    shell: Shell
     path: str
     cc: str
     dpdk_library: str
@@ -37,14 +40,22 @@ class Swxc(Compiler):
     alternative = "make it smaller"
 
     @classmethod
-    async def detect(cls, name: str, site: Site, shell: Shell) -> Self:
+    async def detect(cls, name: str, site: Site) -> Self:
+        shell = site.shell if site.shell.root.image else site.agents
         try:
-            path, version, cc, library = (await shell.script(_PROBE, name)).splitlines()
+            path, version, cc, library, sources = (await shell.script(_PROBE, name)).splitlines()
         except ValueError:
-            raise base.missing(f"{name} is not built; run `p4fleet doctor --fix` on the node") from None
+            cure = (
+                "is not in the image"
+                if shell.root.image
+                else "is not built; run `p4fleet doctor --fix` on the node"
+            )
+            raise base.missing(f"{name} {cure}") from None
         if not library.startswith("/"):
             raise HostError(f"{name} was built for another DPDK; build it again")
-        return cls(name, version, path, cc, library, site.extra_options)
+        if shell.root.image and sources != native.swx_checksum():
+            raise base.missing(f"{name} is of another release of p4fleet; build the image again")
+        return cls(name, version, shell, path, cc, library, site.extra_options)
 
     @property
     def kit(self) -> str:
@@ -52,10 +63,10 @@ class Swxc(Compiler):
 
     @property
     def driver(self) -> SwxDriver:
-        return SwxDriver(self.kit, self.dpdk_library)
+        return SwxDriver(self.kit, self.dpdk_library, self.shell.root)
 
-    async def identity(self, shell: Shell) -> str:
-        return await base.fingerprint(shell, [self.kit, self.cc, self.dpdk_library], on_node=False)
+    async def identity(self) -> str:
+        return await self.shell.fingerprint([self.kit, self.cc, self.dpdk_library])
 
     def options(self, words: Sequence[str], node_path: str | None, ports: Sequence[str]) -> tuple[str, ...]:
         for word in base.without_admins_options(words, self.extra_options):
@@ -68,7 +79,7 @@ class Swxc(Compiler):
 
     def step(self, options: Sequence[str], spec: str) -> Sandboxed:
         argv = (self.path, *options, spec, "-o", f"{OUTPUT}/{LIBRARY}")
-        return Sandboxed(argv, cwd=SOURCES, readable=in_place(self.kit))
+        return Sandboxed(argv, cwd=SOURCES, root=self.shell.root, tools=in_place(self.kit))
 
     def plan(self, job: Job) -> CompilePlan:
         spec = f"{SOURCES}/{job.main}"

@@ -7,9 +7,10 @@ from typing import Self
 
 from p4fleet_agent.errors import DeployError
 from p4fleet_agent.hosts.sandbox import SYSTEM_PATH, Sandboxed, in_place
+from p4fleet_agent.hosts.shell import Shell
 from p4fleet_agent.ports.pci import is_pci
 from p4fleet_agent.targets import base
-from p4fleet_agent.targets.base import SCRATCH, SOURCES, TOOLS, CompilePlan, Compiler, Job, Shell, Site
+from p4fleet_agent.targets.base import SCRATCH, SOURCES, TOOLS, CompilePlan, Compiler, Job, Site
 from p4fleet_agent.targets.p4c import folding
 from p4fleet_agent.targets.t4p4s import install
 from p4fleet_agent.targets.t4p4s import options as t4p4s_options
@@ -37,6 +38,7 @@ _CCACHE = {
 class T4p4s(Compiler):
     name: str
     version: str
+    shell: Shell
     installed: Installation
     extra_options: frozenset[str]
 
@@ -49,25 +51,25 @@ class T4p4s(Compiler):
         return T4p4sDriver(self.installed)
 
     @classmethod
-    async def detect(cls, name: str, site: Site, shell: Shell) -> Self:
-        installed = await install.find(name, site, shell)
-        return cls(name, installed.description, installed, site.extra_options)
+    async def detect(cls, name: str, site: Site) -> Self:
+        installed = await install.find(name, site)
+        return cls(name, installed.description, site.shell, installed, site.extra_options)
 
     @property
     def source_root(self) -> str:
-        return self.installed.checkout
+        return self.shell.root.folder + self.installed.checkout
 
-    async def identity(self, shell: Shell) -> str:
-        paths = [f"{self.source_root}/{path}" for path in (self.name, *_USED)]
-        files = await base.fingerprint(shell, [*paths, *self.installed.depends_on], on_node=True)
+    async def identity(self) -> str:
+        paths = [f"{self.installed.checkout}/{path}" for path in (self.name, *_USED)]
+        files = await self.shell.fingerprint([*paths, *self.installed.depends_on])
         return digest(files, self.installed.environment, self.installed.rules_cfg)
 
-    async def example(self, words: Sequence[str], shell: Shell) -> str | None:
+    async def example(self, words: Sequence[str]) -> str | None:
         name = t4p4s_options.example_in(words)
         if name is None:
             return None
         script = 'cd "$1" && find examples -type f \\( -name "$2.p4" -o -name "$2.p4_14" \\)'
-        paths = (await shell.script(script, self.source_root, name, on_node=True)).splitlines()
+        paths = (await self.shell.script(script, self.installed.checkout, name)).splitlines()
         if len(paths) != 1:
             found = f"{len(paths)} examples" if paths else "no example"
             raise DeployError(
@@ -126,12 +128,14 @@ class T4p4s(Compiler):
             "build/.keep": "",
             "utils/.keep": "",
         }
-        readable = {
+        tools = {
             **in_place(*self.installed.mounts),
             **{
-                f"{_CHECKOUT}/{path}": f"{self.source_root}/{path}"
+                f"{_CHECKOUT}/{path}": f"{self.installed.checkout}/{path}"
                 for path in (self.name, *_USED, *self.installed.utils)
             },
+        }
+        readable = {
             **{f"{_CHECKOUT}/{name}": f"{job.workdir}/{name}" for name in (program, "rules.cfg")},
             **{f"/etc/{name}": f"{job.workdir}/{name}" for name in ("hosts", "passwd")},
         }
@@ -154,7 +158,7 @@ class T4p4s(Compiler):
                 f"{_CHECKOUT}/build": f"{job.workdir}/build",
                 f"{_CHECKOUT}/src/utils": f"{job.workdir}/utils",
             }
-            return Sandboxed(argv, _CHECKOUT, environment, readable, writable, on_node=True)
+            return Sandboxed(argv, _CHECKOUT, environment, readable, writable, self.shell.root, tools)
 
         controller = t4p4s_options.controller_in(job.options)
         extras = [controller, *self.data_files(job.options)] if controller else []

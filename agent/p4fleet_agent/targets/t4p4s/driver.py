@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from p4fleet_agent.errors import DeployError
-from p4fleet_agent.hosts.sandbox import Sandboxed, in_place
+from p4fleet_agent.hosts.sandbox import Root, Sandboxed, in_place
 from p4fleet_agent.ports.pci import is_pci, probe_order
 from p4fleet_agent.targets.base import (
     ARTIFACT,
@@ -37,7 +37,7 @@ class T4p4sDriver(Driver):
         if names != probe_order(names):
             message = f"t4p4s numbers ports as DPDK finds them; list them as {', '.join(probe_order(names))}"
             raise DeployError(Reason.PORT_ORDER, message)
-        command = _sandboxed(launch, ARTIFACT)
+        command = _sandboxed(launch, self.installed.root, ARTIFACT)
         if not controller_in(launch.options):
             return command
         # native/control.c starts it. It wants a port number, which is not used.
@@ -50,9 +50,9 @@ class T4p4sDriver(Driver):
         installed = self.installed
         argv = (f"{TOOLS}/t4p4s/native/build-spare.sh", installed.environment["T4P4S_CC"])
         return SparePlan(
-            eal.as_spare(_sandboxed(launch, KIT), launch, f"{KIT}/p4fleet-spare"),
+            eal.as_spare(_sandboxed(launch, installed.root, KIT), launch, f"{KIT}/p4fleet-spare"),
             depends_on=(installed.dpdk_file,),
-            build=Sandboxed(argv, readable=in_place(*installed.mounts), on_node=True),
+            build=Sandboxed(argv, root=installed.root, tools=in_place(*installed.mounts)),
         )
 
     def encoder(self, compiled: Compiled) -> T4p4sEncoder:
@@ -68,14 +68,14 @@ class T4p4sDriver(Driver):
         return []
 
 
-def _sandboxed(launch: Launch, preload_folder: str) -> Sandboxed:
+def _sandboxed(launch: Launch, root: Root, preload_folder: str) -> Sandboxed:
     ports, cores = range(len(launch.ports)), range(len(launch.cpus))
     queues = ",".join(f"({port},{core},{core})" for port in ports for core in cores)
     return eal.sandboxed(
         launch,
         [f"{ARTIFACT}/switch", "-p", hex((1 << len(ports)) - 1), "--config", queues],
         preload=f"{preload_folder}/preload.so",
-        readable={},
-        on_node=True,
+        root=root,
+        tools={},
         all_drivers=any(option.startswith("x_crypto") for option in launch.options),
     )

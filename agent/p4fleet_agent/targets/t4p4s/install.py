@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from p4fleet_agent.errors import HostError
-from p4fleet_agent.targets.base import Shell, Site, locate, missing, p4c_files
+from p4fleet_agent.hosts.sandbox import Root
+from p4fleet_agent.hosts.shell import Shell
+from p4fleet_agent.targets.base import Site, missing, p4c_files
 from p4fleet_agent.targets.p4c.folding import Folding
 from p4fleet_agent.targets.t4p4s import internals
 from p4fleet_agent.wire import T4P4S_VARIABLES
 from p4fleet_api.resources.node import T4p4sPaths
 
 _COMMANDS = (
-    "bwrap",
     "bash",
     "cc",
     "cpp",
@@ -54,6 +55,7 @@ print(sys.executable, sys.prefix, sys.base_prefix, sep="\\n")'
 
 @dataclass(frozen=True)
 class Installation:
+    root: Root
     checkout: str
     environment: dict[str, str]
     description: str
@@ -74,28 +76,24 @@ def checkout_in(variables: Mapping[str, str]) -> str | None:
     return variables.get("T4P4S_DIR") or None
 
 
-async def find(script_name: str, site: Site, shell: Shell) -> Installation:
-    given = await _variables(site, shell)
+async def find(script_name: str, site: Site) -> Installation:
+    given, shell = await _variables(site), site.shell
     checkout = checkout_in(given)
     if checkout is None:
-        raise missing(
-            "T4P4S_DIR is not set; name the node's t4p4s in the P4Node's spec.t4p4s, or to the agent"
-        )
+        where = "the image's ENV" if shell.root.image else "the P4Node's spec.t4p4s, or to the agent"
+        raise missing(f"T4P4S_DIR is not set; name the node's t4p4s in {where}")
     given = {name: value for name, value in given.items() if name not in ("T4P4S_DIR", "T4P4S")}
     p4test = await _find_p4test(given.get("P4C"), shell)
 
     compilers = [given["T4P4S_CC"]] if "T4P4S_CC" in given else ["clang", "gcc"]
     python = given.get("PYTHON3", "python3")
-    found = await locate(
-        shell, [*_COMMANDS, *compilers, python, *(f"ld.{each}" for each in _LINKERS)], on_node=True
-    )
+    found = await shell.locate([*_COMMANDS, *compilers, python, *(f"ld.{each}" for each in _LINKERS)])
     cc = next((name for name in compilers if name in found), compilers[-1])
     if lacking := [name for name in (*_COMMANDS, cc, python) if name not in found]:
         raise missing(f"t4p4s needs these commands on the node: {', '.join(lacking)}")
+    await site.require(script_name, {})
     try:
-        probed = await shell.script(
-            _PROBE, checkout, script_name, p4test, found[python], found[cc], on_node=True
-        )
+        probed = await shell.script(_PROBE, checkout, script_name, p4test, found[python], found[cc])
     except HostError as error:
         raise missing(str(error)) from None
     await internals.check(checkout, shell)
@@ -114,6 +112,7 @@ async def find(script_name: str, site: Site, shell: Shell) -> Installation:
     mounts = [*p4c_files(p4test), meson_site, other_site]
     mounts += [f"{prefix}/{each}" for prefix in prefixes if prefix != "/" for each in below]
     return Installation(
+        root=shell.root,
         checkout=checkout,
         environment=environment,
         description=f"{commit}, DPDK {dpdk}, {cc_version}; {folds}",
@@ -121,28 +120,28 @@ async def find(script_name: str, site: Site, shell: Shell) -> Installation:
         dpdk_file=dpdk_file,
         mounts=tuple(path for path in dict.fromkeys(mounts) if not path.startswith("/usr/")),
         depends_on=(*p4c_files(p4test), dpdk_file, found[cc], interpreter),
-        examples_cfg=await shell.script('cat "$1"/examples.cfg', checkout, on_node=True),
-        rules_cfg=await shell.script('cat "$1"/opts_dpdk.cfg', checkout, on_node=True),
-        controllers=tuple((await shell.script(_CONTROLLERS, checkout, on_node=True)).split()),
-        utils=tuple((await shell.script(_UTILS, checkout, on_node=True)).split()),
+        examples_cfg=await shell.script('cat "$1"/examples.cfg', checkout),
+        rules_cfg=await shell.script('cat "$1"/opts_dpdk.cfg', checkout),
+        controllers=tuple((await shell.script(_CONTROLLERS, checkout)).split()),
+        utils=tuple((await shell.script(_UTILS, checkout)).split()),
     )
 
 
 async def _find_p4test(p4c: str | None, shell: Shell) -> str:
     """In p4c's build tree or under its prefix, or else on the PATH."""
     places = [f"{p4c}/build/p4test", f"{p4c}/bin/p4test"] if p4c else ["p4test"]
-    if not (found := list((await locate(shell, places, on_node=True)).values())):
+    if not (found := list((await shell.locate(places)).values())):
         where = f"in {p4c}/build or {p4c}/bin" if p4c else "on the PATH"
         raise missing(f"there is no p4test {where}; install p4c, or point P4C at a built one")
-    return (await shell.script('realpath "$1"', found[0], on_node=True)).strip()
+    return (await shell.script('realpath "$1"', found[0])).strip()
 
 
-async def _variables(site: Site, shell: Shell) -> dict[str, str]:
+async def _variables(site: Site) -> dict[str, str]:
     """The P4Node's paths win over its environment file, and that over the agent's own variables."""
     variables, paths = dict(site.environment), site.node.t4p4s or T4p4sPaths()
     if paths.env_file:
         try:
-            lines = await shell.script(_READ_FILE, paths.env_file, on_node=True)
+            lines = await site.shell.script(_READ_FILE, paths.env_file)
         except HostError as error:
             raise missing(f"cannot read {paths.env_file}: {error}") from None
         variables |= dict(line.split("=", 1) for line in lines.splitlines() if "=" in line)

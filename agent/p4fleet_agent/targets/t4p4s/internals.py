@@ -1,6 +1,7 @@
 """The files of t4p4s whose insides our repairs rely on, as they are in the commits that are known to work."""
 
-from p4fleet_agent.targets.base import Shell, missing
+from p4fleet_agent.hosts.shell import Shell
+from p4fleet_agent.targets.base import missing
 
 KNOWN_COMMITS = "t4p4s 7cd5bac with hlir16 97717c4"
 # Line endings do not count.
@@ -34,7 +35,7 @@ _SUMS = {
 
 async def check(checkout: str, shell: Shell) -> None:
     """Raises DeployError for a checkout with which a switch could go wrong unseen."""
-    found = (await shell.script(_SUM, checkout, *_SUMS, on_node=True)).split()
+    found = (await shell.script(_SUM, checkout, *_SUMS)).split()
     if differing := [name for name, sum_ in zip(_SUMS, found, strict=True) if sum_ != _SUMS[name]]:
         more = f" and {len(differing) - 1} more files" if differing[1:] else ""
         raise missing(

@@ -12,10 +12,16 @@ def reject(workload: Workload, cluster: Cluster) -> Rejections:
         return
     yield Refused("have no p4fleet agent", cluster.where("no agent", lambda node: not node.offer))
     yield Refused("have no live agent", ~cluster.where("alive", lambda node: node.offer and node.offer.alive))
+    compiler, toolchain = needs.compiler, needs.toolchain
+    if toolchain:
+        listing = cluster.where(
+            ("toolchain", toolchain), lambda n: n.offer and toolchain in n.offer.toolchains
+        )
+        yield Refused(f"have no toolchain {toolchain}", ~listing)
     yield Refused(
-        f"have no compiler {needs.compiler}",
+        f"have no compiler {compiler}" + (f" in {toolchain}" if toolchain else ""),
         ~cluster.where(
-            ("compiler", needs.compiler), lambda n: n.offer and needs.compiler in n.offer.compilers
+            ("compiler", compiler, toolchain), lambda n: n.offer and n.offer.has(compiler, toolchain)
         ),
     )
     for port in needs.named_ports:

@@ -2,12 +2,8 @@
 # compile.sh OUTPUT [P4C [OPTION...] SOURCE]
 here=${0%/*} output=$1
 shift
-cp "$here"/*.py "$here/launch.sh" "$output" || exit
-{
-    CCACHE_DIR=/scratch/ccache CCACHE_MAXSIZE=256M $(command -v ccache) cc -O1 -fPIC -pthread -c "$here/ports.c" -o /tmp/ports.o &&
-        cc -shared -pthread /tmp/ports.o -o "$output/preload.so" -ldl
-} &
-[ $# != 0 ] || { wait $!; exit; }
+cp "$here"/*.py "$here/launch.sh" /kit/preload.so "$output" || exit
+[ $# != 0 ] || exit 0
 . "$here/../../p4c/native/passes.sh"
 
 # P4Runtime cannot describe every valid program. Once it has been described, another try would not help.
@@ -28,4 +24,4 @@ if needs_dead_writes $status /tmp/said; then
     [ $status = 0 ] || cat /tmp/said
 fi
 if [ $status = 0 ]; then write_unfolded "$@"; else rm -f "$output/switch.json"; fi
-wait $! && exit $status
+exit $status

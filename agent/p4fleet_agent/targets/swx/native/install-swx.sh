@@ -58,5 +58,6 @@ echo "$cflags" >"$kit/cflags"
 cc -O2 -Wall -fpic -shared "$here/../../dpdk/native/startup.c" -o "$kit/preload.so" -ldl -pthread
 ln -sf p4fleet-swx "$kit/p4fleet-spare" # Its name for as long as it has no program.
 echo "DPDK $(pkg-config --modversion libdpdk)" >"$kit/version"
+(cd "$here/../.." && sha256sum dpdk/native/* swx/native/* | LC_ALL=C sort | sha256sum | cut -d ' ' -f 1) >"$kit/checksum"
 cp "$here/guard-ports.awk" "$here/name-arrays.awk" "$kit/"
 install -m 755 "$here/p4fleet-swxc" "$kit/" # Last: it marks the kit as whole.

@@ -1,0 +1,1 @@
+"""Fetches and unpacks the images of toolchains, with skopeo and umoci."""

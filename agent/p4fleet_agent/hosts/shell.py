@@ -1,0 +1,34 @@
+"""Looks into one root: the agent's own file system, the node's, or an unpacked image."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from p4fleet_agent.hosts.base import Host
+from p4fleet_agent.hosts.sandbox import Root, Sandboxed, in_place
+from p4fleet_api.model import digest
+
+_LOCATE = 'for name; do if path=$(command -v "$name"); then echo "$name=$path"; fi; done'
+
+
+@dataclass(frozen=True)
+class Shell:
+    host: Host
+    root: Root
+
+    async def script(self, text: str, *arguments: str) -> str:
+        if not self.root.image:
+            return await self.host.script(text, *arguments, on_node=self.root.on_node)
+        command = Sandboxed(("sh", "-c", text, "p4fleet", *arguments), root=self.root, tools=in_place("/"))
+        return await self.host.run(*command.command_line())
+
+    async def locate(self, names: Sequence[str]) -> dict[str, str]:
+        """Where those of these commands are that exist."""
+        return dict(line.split("=", 1) for line in (await self.script(_LOCATE, *names)).splitlines())
+
+    async def fingerprint(self, paths: Sequence[str]) -> str:
+        """Of every file at or under these paths, by size and times: reading them would take too long.
+
+        An image never changes, so one file that comes and goes with it stands for all.
+        """
+        stamps = await self.host.stamps([self.root.record] if self.root.image else paths, self.root.on_node)
+        return digest(list(paths), [stamp[:3] for stamp in stamps])
