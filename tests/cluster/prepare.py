@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from p4fleet_agent.wire import user_cache
 from p4fleet_cli import prerequisites
 from p4fleet_cli.local import binaries
+from tests.e2e import images
 
 ROOT = Path(__file__).parents[2]
 CACHE = user_cache() / "test-cluster"
@@ -119,5 +120,7 @@ if __name__ == "__main__":
         unpack_promtool()
     if not BASE.exists():
         make_base(BASE)
+    if shutil.which("simple_switch"):
+        images.other_debian()
     with TemporaryDirectory() as folder:
         build_images(folder)

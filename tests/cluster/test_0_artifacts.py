@@ -63,6 +63,8 @@ def test_values_reach_the_pods_and_the_agent_reads_its_settings():
         "nodeSelector": {"role": "edge"},
         "tolerations": [],
         "ports": ["eth1", "0000:03:00.0"],
+        "toolchains": ["p4lang/p4c", "oci-archive:/srv/t4p4s.tar"],
+        "env": {"HTTPS_PROXY": "http://proxy:3128"},
         "settings": {"cpus": [2, 3], "cache-size": 4_000_000_000, "source-roots": ["/srv/it's $HOME"]},
     }
     controller = {"replicas": 1, "resources": {"limits": {"memory": "1Gi"}}}
@@ -75,6 +77,8 @@ def test_values_reach_the_pods_and_the_agent_reads_its_settings():
     settings = Settings(_cli_parse_args=pod["containers"][0]["args"])
     assert (settings.ports, settings.cpus) == (("eth1", "0000:03:00.0"), (2, 3))
     assert (settings.cache_size, settings.source_roots) == (4_000_000_000, ("/srv/it's $HOME",))
+    assert (settings.toolchains, settings.image_pull_secrets) == (tuple(agent["toolchains"]), ("login",))
+    assert {"name": "HTTPS_PROXY", "value": "http://proxy:3128"} in pod["containers"][0]["env"]
     deployment = objects["Deployment/p4fleet-controller"]
     assert deployment["spec"]["replicas"] == 1
     assert pod_of(deployment)["containers"][0]["resources"] == controller["resources"]

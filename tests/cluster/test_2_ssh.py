@@ -16,6 +16,7 @@ from p4fleet_api.kube import kinds
 from p4fleet_api.resources.node import Ssh
 from tests.cluster.conftest import ip, lay_cable
 from tests.cluster.prepare import OPENSSH
+from tests.e2e import images
 from tests.e2e.harness import (
     BMV2,
     BMV2_STAMP,
@@ -29,6 +30,7 @@ from tests.e2e.harness import (
     needs_t4p4s,
     stamping,
 )
+from tests.e2e.test_toolchains import root_of, toolchain
 from tests.e2e.waiting import until
 
 ADDRESS = "10.97.0.2"
@@ -151,6 +153,19 @@ def test_a_program_forwards_on_it_over_one_connection(node, board, t4p4s_paths, 
     assert (folder / "log").read_text().count("Accepted publickey") == 1
     node.delete("stamp")
     assert switches(machine) == []
+
+
+@pytest.mark.timeout(600)
+def test_it_pulls_an_image_and_runs_a_program_in_that(node, board, tmp_path):
+    name, digest = images.with_swx(tmp_path)
+    node.patch("board", kinds.P4NODE, spec={"toolchains": [name]})
+    toolchain(node, name, node="board")
+    program = node.deploy(**TOLERANT)
+    assert (program["status"]["toolchain"], node.stamp_of(program)) == (f"{name}@{digest}", STAMP)
+    assert [f"sha256:{root_of(each)}" for each in switches(board[1])] == [digest]
+    node.delete("stamp")
+    node.patch("board", kinds.P4NODE, spec={"toolchains": None})
+    node.wait("board", lambda each: not each["status"]["toolchains"], kinds.P4NODE)
 
 
 def test_a_command_that_ends_before_a_slow_thread_goes_on_keeps_the_connection(board, monkeypatch):

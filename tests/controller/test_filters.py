@@ -2,6 +2,8 @@
 
 import pytest
 
+from p4fleet_api.resources.node import P4Node
+from p4fleet_controller.parsing.nodes import combine
 from tests.controller.builders import decision, node, pod, program
 
 NODES = [node("node-1"), node("kubecon-1"), node("kubecon-2")]
@@ -67,3 +69,40 @@ def test_an_ssh_host_takes_programs_and_no_pods():
     nodes = [node("board", 2, runs_pods=False)]
     assert decision(program(), nodes).node.name == "board"
     assert decision(pod(), nodes).summary() == "0/1 nodes are available: 1 is for programs only."
+
+
+DIGEST = f"sha256:{'a' * 64}"
+
+
+@pytest.mark.parametrize(
+    ("toolchain", "command", "said"),
+    [
+        (None, "p4c-bm2-ss", "1/2 nodes are available: 1 has no compiler p4c-bm2-ss."),
+        ("docker.io/p4lang/p4c:latest", "p4c-bm2-ss", "1/2 nodes are available: 1 has no toolchain"),
+        (f"p4lang/p4c@{DIGEST}", "p4c-bm2-ss", "1/2 nodes are available"),
+        (
+            "p4lang/p4c:old",
+            "p4c-bm2-ss",
+            "0/2 nodes are available: 2 have no toolchain docker.io/p4lang/p4c:old.",
+        ),
+        ("p4lang/p4c", "p4fleet-swxc", "1 has no compiler p4fleet-swxc in docker.io/p4lang/p4c:latest"),
+        ("node", "p4fleet-swxc", "2/2 nodes"),
+        ("node", "p4c-bm2-ss", "0/2 nodes"),
+    ],
+)
+def test_a_program_goes_only_where_its_toolchain_is(toolchain, command, said):
+    own, bmv2 = {"p4fleet-swxc": "1"}, {"p4c-bm2-ss": "1"}
+    listed = [
+        {"name": "p4lang/p4c", "image": f"docker.io/p4lang/p4c@{DIGEST}", "compilers": bmv2},
+        {"name": "node", "compilers": own},
+    ]
+    reports = {"a": {"compilers": own}, "b": {"compilers": own | bmv2, "toolchains": listed}}
+    nodes = [
+        combine(
+            node(name),
+            P4Node(metadata={"name": name}, status={"cores": 2, "ports": ["p0", "p1"], **report}),
+            True,
+        )
+        for name, report in reports.items()
+    ]
+    assert said in decision(program(toolchain=toolchain, compilerCommand=command), nodes).summary()

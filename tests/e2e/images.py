@@ -26,6 +26,7 @@ ARCHITECTURE = subprocess.run(
     ["sh", "-c", "dpkg --print-architecture"], capture_output=True, text=True
 ).stdout.strip()
 USER, PASSWORD = "ada", "it's $ecret"
+SWX_ENV = ["PATH=/opt/swx:/usr/bin"]
 _OCI = "application/vnd.oci.image"
 _OF_NO_USE = re.compile(
     r"/usr/share/(doc|man|locale|info)/|\.a$(?<!nonshared\.a)(?<!libgcc\.a)|/lto1$|lto-dump"
@@ -114,8 +115,8 @@ def swx_layer(folder):
     )
 
 
-def like_the_official(folder):
-    """The layers of an image with copies of this machine's p4c and BMv2: a later Debian, another Python, and no gcc."""
+def other_debian():
+    """A later one than this machine's, with another Python and no gcc."""
     suite = "trixie" if "bookworm" in Path("/etc/os-release").read_text() else "unstable"
     base = CACHE / f"{suite}.tar"
     with prerequisites.cache_lock("test-images"):
@@ -126,6 +127,12 @@ def like_the_official(folder):
             include = "--include=cpp,python3,python3-thrift,python3-six,libpcap0.8"
             run("mmdebstrap", "--variant=essential", include, suite, CACHE / "partial.tar")
             (CACHE / "partial.tar").rename(base)
+    return base
+
+
+def like_the_official(folder):
+    """An archive with copies of this machine's p4c and BMv2, laid out as in the P4 project's image."""
+    base = other_debian()
     with tarfile.open(base) as tar:
         present = {Path(each.name).name for each in tar if not each.isdir()}
     assert not present & {"gcc", "cc"}
@@ -142,7 +149,7 @@ def like_the_official(folder):
     for module in ("bm_runtime", "sswitch_runtime"):
         found = next(programs[-1].parents[1].glob(f"**/python3*/*-packages/{module}"))
         copies[f"usr/local/lib/{python}/site-packages/{module}"] = found
-    return [base, layer(folder / "p4.tar", copies)]
+    return archive(folder, [base, layer(folder / "p4.tar", copies)], ["LD_LIBRARY_PATH=/usr/local/lib"])
 
 
 def pack(folder, layers, env=(), architecture=ARCHITECTURE):
@@ -172,6 +179,17 @@ def pack(folder, layers, env=(), architecture=ARCHITECTURE):
     (folder / "index.json").write_text(json.dumps({"schemaVersion": 2, "manifests": [manifest]}))
     (folder / "oci-layout").write_text('{"imageLayoutVersion": "1.0.0"}')
     return f"oci:{folder}", manifest["digest"]
+
+
+def archive(folder, layers, env):
+    """Returns the image's name, and its digest."""
+    _, digest = pack(folder / "layout", layers, env)
+    run("tar", "--dereference", "-cf", folder / "image.tar", "-C", folder / "layout", ".")
+    return f"oci-archive:{folder}/image.tar", digest
+
+
+def with_swx(folder):
+    return archive(folder, [base_layer(folder), swx_layer(folder)], SWX_ENV)
 
 
 class Registry:

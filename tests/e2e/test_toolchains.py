@@ -18,8 +18,8 @@ from tests.e2e.waiting import until
 
 def toolchain(fleet, name, state="Ready", node="node-2"):
     def listed(p4node):
-        wanted = (name, state, p4node["spec"].get("pullAgain"))
-        found = p4node["status"].get("toolchains", [])
+        wanted = (name, state, p4node.get("spec", {}).get("pullAgain"))
+        found = p4node.get("status", {}).get("toolchains", [])
         return next(
             (each for each in found if (each["name"], each["state"], each.get("pullAgain")) == wanted), None
         )
@@ -48,7 +48,7 @@ def test_a_switch_runs_in_a_private_image_which_stays_for_as_long_as_it_does(fle
     store = Path(fleet.component("agent/node-2").env["P4FLEET_IMAGE_DIR"])
     with images.registry(tmp_path / "registry", with_login=True) as registry:
         layers = [images.base_layer(tmp_path), images.swx_layer(tmp_path)]
-        name, digest = registry.push("swx:1", layers, env=["PATH=/opt/swx:/usr/bin"])
+        name, digest = registry.push("swx:1", layers, env=images.SWX_ENV)
         fleet.apply(toolchain=name)
         assert f"3 have no toolchain {name}" in fleet.reason("stamp", "Scheduled", "Unschedulable")
         with listing(fleet, toolchains=[name]):
@@ -94,9 +94,7 @@ def test_a_switch_runs_in_a_private_image_which_stays_for_as_long_as_it_does(fle
 @needs_tutorials
 @pytest.mark.timeout(600)
 def test_with_no_p4_tool_on_the_path_run_names_the_command_that_brings_them(tmp_path, monkeypatch):
-    layers, basic = images.like_the_official(tmp_path), TUTORIALS / "exercises/basic"
-    source, digest = images.pack(tmp_path / "layout", layers, ["LD_LIBRARY_PATH=/usr/local/lib"])
-    images.run("skopeo", "copy", "--preserve-digests", source, f"oci-archive:{tmp_path}/p4c.tar")
+    (name, digest), basic = images.like_the_official(tmp_path), TUTORIALS / "exercises/basic"
     monkeypatch.setenv("PATH", os.defpath)
     monkeypatch.delenv("T4P4S_DIR", raising=False)
     with running_cluster(tmp_path / "cluster", 1, image_dir=tmp_path / "images") as path:
@@ -107,15 +105,13 @@ def test_with_no_p4_tool_on_the_path_run_names_the_command_that_brings_them(tmp_
         up = [P4FLEET, "local", "up", "--dir", path, "--toolchain"]
         failed = subprocess.run([*up, "oci-archive:none.tar"], cwd=tmp_path, capture_output=True, text=True)
         assert f"the node has no file {tmp_path}/none.tar" in failed.stderr and failed.returncode
-        subprocess.run([*up, "oci-archive:p4c.tar"], cwd=tmp_path, check=True)
+        subprocess.run([*up, "oci-archive:image.tar"], cwd=tmp_path, check=True)
 
         hosts = bring_up(
             fleet, basic / "solution/basic.p4", basic / "pod-topo/topology.json", on_both_nodes=False
         )
         assert all(ping_all(hosts).values())
-        assert {each["status"]["toolchain"] for each in fleet.list(kinds.PROGRAM)} == {
-            f"oci-archive:{tmp_path}/p4c.tar@{digest}"
-        }
+        assert {each["status"]["toolchain"] for each in fleet.list(kinds.PROGRAM)} == {f"{name}@{digest}"}
         if any(
             "p4c-dpdk" in each["compilers"]
             for each in fleet.get("node-1", kinds.P4NODE)["status"]["toolchains"]
