@@ -1,6 +1,6 @@
 import os
 import subprocess
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
 
@@ -44,15 +44,25 @@ def cluster(tmp_path_factory, source_root):
 def fleet(cluster):
     """The shared cluster, in a namespace of the test's own. It is left whole and empty."""
     fleet = Fleet(cluster, Fleet(cluster).new_namespace())
+    _rename_compiler_caches(fleet, "between-tests", fleet.namespace)
     yield fleet
     for name, daemon in fleet.folder.load().components.items():
         if not daemon.running:
             fleet.local("start", name)
     clear(fleet)
+    _rename_compiler_caches(fleet, fleet.namespace, "between-tests")
     for log in (fleet.folder.path / "logs").iterdir():
         text = log.read_text(errors="replace")
         log.write_text("")
         assert "Traceback" not in text, text
+
+
+def _rename_compiler_caches(fleet, old, new):
+    """Each namespace has its own, and t4p4s takes three times as long without. No artifact is handed on."""
+    for node in fleet.folder.load().nodes:
+        scratch = fleet.folder.agent_state(node) / "scratch"
+        with suppress(FileNotFoundError):
+            (scratch / old).rename(scratch / new)
 
 
 def clear(fleet):
