@@ -4,7 +4,7 @@ import pytest
 
 from p4fleet_agent.errors import InvalidEntry
 from p4fleet_agent.p4.drafts import Drafts, EntryDraft
-from p4fleet_agent.p4.entities import Group, Replica, Session
+from p4fleet_agent.p4.entities import Group, Refusal, Replica, Session
 from p4fleet_agent.p4.manifest import entities_of, holdings_with
 from p4fleet_agent.p4.p4info import Action, Field, P4Info, Table
 from p4fleet_agent.targets.t4p4s.encoder import T4p4sEncoder
@@ -106,3 +106,14 @@ def test_a_parameter_has_the_sources_name_and_the_compilers_still_works():
     assert lines([], [], params=source) == lines([], [], params=released)
     with pytest.raises(InvalidEntry, match=r"it has dstAddr, port$"):
         lines([], [], params={"dst": 1})
+
+
+def test_a_switch_with_the_last_releases_code_refuses_what_it_would_get_wrong():
+    def table(kind):
+        own = LAYOUT | {"keys": [[8, kind]], "lookup": "exact", "size": 9, "entries": []}
+        described = Table(name="In.t", keys=(Field(name="k", bits=8),), actions=(GO,), size=9)
+        return Layout.model_validate({"repaired": False, "tables": [own]}).fitted([described])[0]
+
+    assert not table("exact").unsupported and "edit the program" in table("range").unsupported
+    with pytest.raises(Refusal, match="edit the program"):
+        T4p4sEncoder(Layout(repaired=False, tables=[]), "", None).lines(Group(1, (Replica(1, 0),)))

@@ -6,8 +6,6 @@ cat build/last/log/2*.txt 2>/dev/null
 
 # Without a spare, an executable with no code of its own calls the library's main.
 "$T4P4S_CC" -fuse-ld="$T4P4S_LD" build/last/build/program -o /output/switch -Wl,--allow-shlib-undefined,-rpath,/artifact &
-$(command -v ccache) "$T4P4S_CC" -O2 -fpic -c /tools/t4p4s/native/preload.c -o /tmp/preload.o &&
-    "$T4P4S_CC" -shared /tmp/preload.o -o /output/preload.so -ldl -pthread || exit
 if [[ $1 ]]; then
     cp -r src/hardware_dep/shared/ctrl_plane /tmp/controller && chmod -R u+w /tmp/controller
     make -sB -C /tmp/controller CC="$T4P4S_CC -w ${lenient[*]}" LD=ld "dpdk_$1_controller" || exit

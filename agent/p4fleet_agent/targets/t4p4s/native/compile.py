@@ -27,13 +27,13 @@ _PIPELINE = (
 )
 _UNUSED = (
     _PIPELINE,
-    "dataplane_deparse.c.py",
-    "dpdkx_gen_extern.c.py",
-    "dpdkx_gen_extern.h.py",
-    "dpdkx_v1model_log_tuple.c.py",
-    "multi_actions.c.py",
-    "multi_dataplane.c.py",
-    "parser_generate_states.c.py",
+    *(f"dataplane{each}.c.py" for each in ("", "_deparse", "_smem", "_table_default_entry", "_update")),
+    *(
+        f"{each}.c.py"
+        for each in ("common", "hdr_fld", "hdr_fld_sprintf", "parser", "parser_generate_states")
+    ),
+    *(f"multi_{each}.c.py" for each in ("actions", "dataplane", "parser")),
+    *("dpdkx_gen_extern.c.py", "dpdkx_gen_extern.h.py", "dpdkx_v1model_log_tuple.c.py"),
 )
 # These have miscompiled programs, or would refuse some. The C compiler optimises in their place.
 _LEFT_OUT = "Predication,GlobalCopyPropagation,PassRepeated,P4::HSIndexSimplifier,ReplaceSelectRange,CompileTimeOperations"

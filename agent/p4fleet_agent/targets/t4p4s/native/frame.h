@@ -110,7 +110,7 @@ INLINE bool deparse(struct frame *f, void deparser(struct frame *))
 	f->parsed = 0;
 	char *start = rte_pktmbuf_prepend(f->buffer, size);
 	if (start)
-		rte_memcpy(start, headers, size);
+		memcpy(start, headers, size);
 	else
 		discard(f->buffer, DROP_TOO_LONG);
 	return start;

@@ -162,29 +162,24 @@ packet *copy_of(const packet *frame)
 	return copy;
 }
 
-void handle_packet(uint32_t port, int number, STDPARAMS)
+/* The pipeline has variables and arrays of its own, and sends or discards each frame itself. */
+void init_dataplane(SHORT_STDPARAMS)
+{
+}
+
+void init_memories(void)
+{
+}
+
+void do_handle_packet(unsigned port, int number, LCPARAMS)
 {
 	dbg_bytes(pd->data, packet_size(pd), "Handling packet " T4LIT(#%03d) " (port " T4LIT(%d,port) "): ", number, port);
 #ifdef ATOMIC /* With an @atomic block anywhere, the cores take turns. */
 	static rte_spinlock_t lock;
 	rte_spinlock_lock(&lock);
-	run_pipeline(pd->wrapper, port, tables);
+	run_pipeline(pd->wrapper, port, lcdata->conf->state.tables);
 	rte_spinlock_unlock(&lock);
 #else
-	run_pipeline(pd->wrapper, port, tables);
+	run_pipeline(pd->wrapper, port, lcdata->conf->state.tables);
 #endif
-}
-
-/* The pipeline sends or discards each frame itself, so t4p4s's main loop is told that none is left. */
-bool is_packet_dropped(packet_descriptor_t *pd)
-{
-	return true;
-}
-
-void free_packet(LCPARAMS)
-{
-}
-
-void deparse_packet(SHORT_STDPARAMS)
-{
 }

@@ -11,11 +11,11 @@ __attribute__((visibility("default"))) int main(int argc, char **argv);
 #pragma weak core_is_working
 #pragma weak ctrl_add_table_entry
 #pragma weak ctrl_setdefault
+#pragma weak do_handle_packet
 #pragma weak exact_create
-#pragma weak free_packet
 #pragma weak get_portid
 #pragma weak get_queue_count
-#pragma weak handle_packet
+#pragma weak init_memories
 #pragma weak init_storage
 #pragma weak init_table_default_actions
 #pragma weak lpm_lookup

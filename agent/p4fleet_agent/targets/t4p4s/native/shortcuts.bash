@@ -6,7 +6,7 @@ sudo() {
     echo | cat | rm) "$@" ;;
     lsof) [[ $2 != -i:* ]] || echo LISTEN ;; # netcat, below, does the waiting.
     CC=*) add_repairs && link_as_library && configure_once "$@" ;;
-    ninja) build ;;
+    ninja) wait "$prebuilding" && build ;;
     *) command sudo "$@" ;;
     esac
 }
@@ -14,6 +14,8 @@ sudo() {
 # By the time that it sets its trap, it has defined the functions that colour its messages, with hundreds of processes.
 trap() {
     builtin trap "$@"
+    nice /tools/t4p4s/native/prebuild.sh &
+    prebuilding=$!
     cc() { :; }
     print_opts() { declare -p OPTS; }
     print_cmd_opts() { echo "$1"; }
@@ -39,10 +41,11 @@ netcat() {
 # t4p4s's C has faults that gcc 14 and clang 16 have turned from warnings into errors.
 lenient=(-Wno-error={implicit-function-declaration,implicit-int,incompatible-pointer-types,int-conversion})
 
-# They must come first; see repairs.h.
+# They must come first; see repairs.h. What only t4p4s's own pipeline called is left out at the link.
 add_repairs() {
-    sed -i -e "s|^project_source_files = \[|& '/tools/t4p4s/native/glue.c', '/tools/dpdk/native/unit.c',|" \
-        -e "s|^build_args = \[|& '-include', '/tools/t4p4s/native/repairs.h',$(printf " '%s'," "${lenient[@]}")|" meson.build
+    sed -i -e "s|^project_source_files = \[|& '/tools/t4p4s/native/glue.c',|" \
+        -e "s|^ *link_args *: \[|& '/tmp/unit.o', '-Wl,--gc-sections',|" \
+        -e "s|^build_args = \[|& '-include', '/tools/t4p4s/native/repairs.h', '-ffunction-sections', '-fdata-sections',$(printf " '%s'," "${lenient[@]}")|" meson.build
 }
 
 # So that a spare can load it. DPDK is loaded by then, so its thread variables are as near as in an executable.
