@@ -104,7 +104,7 @@ def test_the_p4_14_switch_learns_with_its_controller(fleet):
 def routed(frame, to, source, example):
     """Some examples leave the checksum as it was."""
     header = frame[14:22] + bytes([frame[22] - 1]) + frame[23:24] + bytes(2) + frame[26:34]
-    total = frame[24:26] if "-wo-" in example or "offload" in example else checksum(header).to_bytes(2)
+    total = frame[24:26] if example.endswith(("wo-chksm-gen.p4", "offload")) else checksum(header).to_bytes(2)
     return mac(to) + mac(source) + frame[12:14] + header[:10] + total + frame[26:]
 
 
