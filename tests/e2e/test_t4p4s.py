@@ -1,7 +1,6 @@
 """The real t4p4s."""
 
 import select
-import shutil
 import socket
 from pathlib import Path
 
@@ -57,17 +56,18 @@ def test_it_forwards_on_two_cores_then_as_two_programs_on_one_node(fleet):
     assert "Units that ccache did not have: 1\n" in log and "The quick build had failed" not in log
 
 
-def test_with_clang_the_headers_are_precompiled_and_a_damaged_scratch_folder_only_slows_it(
-    tmp_path, monkeypatch
-):
-    if not shutil.which("clang"):
-        pytest.skip("needs clang")
-    monkeypatch.setenv("T4P4S_CC", "clang")
+def test_it_builds_under_gcc_too_and_a_damaged_scratch_folder_only_slows_it(tmp_path, monkeypatch):
+    """The other tests have clang, where that is installed."""
+    monkeypatch.setenv("T4P4S_CC", "gcc")
     with running_cluster(tmp_path, 1):
         fleet = Fleet(tmp_path)
         assert fleet.stamp_of(fleet.deploy(text=V1MODEL, compilerCommand=T4P4S)) == STAMP
         log = fleet.cli("logs", "stamp")
-        assert "clang" in log and "Precompiling DPDK's headers" in log
+        assert (
+            "(gcc " in log
+            and "Precompiling DPDK's headers" in log
+            and "The quick build had failed" not in log
+        )
 
         for path in fleet.folder.agent_state("node-1").glob("scratch/*/*/*"):
             if path.is_file():
