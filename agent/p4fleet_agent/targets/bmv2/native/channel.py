@@ -5,12 +5,14 @@ It runs in the switch's sandbox, on the Python that has the node's BMv2 modules,
 
 from __future__ import annotations
 
+import gc
 import os
 import socket
 import threading
+import time
 import traceback
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 import thrift_api
 from cells import Cells
@@ -21,6 +23,39 @@ from ports import Ports
 from thrift_api import Refused
 from tracing import Tracing
 
+_LONG_SECONDS = 0.1  # Of CPU time.
+
+
+class Work:
+    """The one request about the switch's contents that is under way.
+
+    While it computes, any other thread waits for Python's lock after each system call. A look at the switch's threads
+    makes hundreds of those, and would take so long that the agent would think the switch stuck.
+    """
+
+    def __init__(self) -> None:
+        self._turn = threading.Lock()
+        self._clock: int | None = None  # Of its thread's CPU time. Each request has a thread of its own.
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        with self._turn:
+            self._clock = time.pthread_getcpuclockid(threading.get_ident())
+            gc.disable()  # Among the objects of a large table, a collection holds that lock for most of a second.
+            try:
+                yield
+            finally:
+                self._clock = None
+                gc.enable()
+
+    def is_long_and_goes_on(self) -> bool:
+        """Not while it waits for a switch that is stuck."""
+        with suppress(OSError):  # It has just ended.
+            if (clock := self._clock) and (used := time.clock_gettime(clock)) > _LONG_SECONDS:
+                time.sleep(0.01)
+                return time.clock_gettime(clock) > used
+        return False
+
 
 class Server:
     """A long write must not look like a stuck switch, so only requests about the same thing take turns."""
@@ -28,10 +63,7 @@ class Server:
     def __init__(self) -> None:
         self._services = thrift_api.connect()
         self._ports, self._ports_turn = Ports(self._services), threading.Lock()
-        self._contents, self._contents_turn = (
-            Contents(thrift_api.connect(), self._move_cpu_port),
-            threading.Lock(),
-        )
+        self._contents, self._work = Contents(thrift_api.connect(), self._move_cpu_port), Work()
         self._tracing = Tracing(self._ports)
         self._cells = Cells(self._contents)
         self._notifications = Notifications(self._contents.idle_lines)
@@ -69,13 +101,14 @@ class Server:
         if request in ("alive", "open", "counters"):
             with self._ports_turn:
                 return self._about_ports(request, lines)
-        with self._contents_turn:
+        with self._work.turn():
             return self._about_contents(request, lines)
 
     def _about_ports(self, request: str, lines: list[str]) -> list[str]:
         if request == "alive":
-            self._services.switch.get_time_elapsed_us()
-            self._ports.wait_for_progress()
+            if not self._work.is_long_and_goes_on():
+                self._services.switch.get_time_elapsed_us()
+                self._ports.wait_for_progress()
             return ["open" if self._ports.are_open else "closed"]
         if request == "counters":
             return list(
