@@ -73,6 +73,8 @@ def test_entries_registers_and_counters(fleet, command, tmp_path):
     assert [each.split()[0] for each in write(fleet, "table_dump barred")] == ["0:", "2:", "default"]
     write(fleet, "table_clear barred")
     assert len(held(fleet, "barred")) == 1
+    commands = "table_add barred deny 7 =>\nreset_state\ntable_num_entries barred\nregister_read last 0"
+    assert write(fleet, commands)[1:] == ["1", "last[0]= 20"]
 
 
 def test_a_files_register_write_counts_where_the_register_starts_empty_and_when_it_is_edited(fleet):

@@ -1,7 +1,7 @@
 """The entities that a P4Program gives its switch, in its own fields and in its file of entries."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -43,12 +43,12 @@ def holdings_of(
     cpu_port = [] if spec.cpu_port is None else [("cpuPort", CpuPort(spec.cpu_port))]
     placed = entities_of(encoder.info, filed, drafts_in(spec), near_the_top=is_version_1)
     holdings = holdings_with(encoder, [*(map(_unscoped, placed) if is_version_1 else placed), *cpu_port])
-    _add_cells(holdings, filed.cells)
-    return holdings
+    cells = {records.key_of(cell): (place, cell) for place, cell in _cells(holdings, filed.cells)}
+    return _add(holdings, cells.values())
 
 
-def _add_cells(holdings: Holdings, drafts: Sequence[MeterDraft | RegisterDraft]) -> None:
-    """After the entries, as the cells of a direct meter are theirs."""
+def _cells(holdings: Holdings, drafts: Sequence[MeterDraft | RegisterDraft]) -> Iterator[Placed]:
+    """The cells of a direct meter are those of the entries that are held."""
     info = holdings.encoder.info
     entries_of = cache(lambda table: handles.by_handle(holdings, table) if table else {})
     for draft in drafts:
@@ -56,12 +56,12 @@ def _add_cells(holdings: Holdings, drafts: Sequence[MeterDraft | RegisterDraft])
             if info.unsupported:
                 raise ValueError(info.unsupported)
             if isinstance(draft, RegisterDraft):
-                holdings.add_to_manifest(resolve.value_of(draft, info))
+                yield draft.place, resolve.value_of(draft, info)
                 continue
             meter, table = resolve.array_in(draft.meter, info, "meter")
             for rates in resolve.rates_of(draft, meter, table, entries_of(table)):
                 for cell in rules.each_cell(rates) if isinstance(rates, MeterCell) else [rates]:
-                    holdings.add_to_manifest(cell)
+                    yield draft.place, cell
         except (ValueError, Refusal) as error:
             raise InvalidEntry(f"{draft.place}: {error}") from None
 
@@ -76,7 +76,10 @@ def _unscoped(placed: Placed) -> Placed:
 
 
 def holdings_with(encoder: Encoder, placed: Sequence[Placed]) -> Holdings:
-    holdings = Holdings(encoder)
+    return _add(Holdings(encoder), placed)
+
+
+def _add(holdings: Holdings, placed: Iterable[Placed]) -> Holdings:
     for place, entity in placed:
         try:
             holdings.add_to_manifest(entity)

@@ -32,6 +32,7 @@ USAGE = {
     "meter_array_set_rates": "METER RATE:BURST RATE:BURST",
     "meter_set_rates": "METER INDEX RATE:BURST RATE:BURST",
     "register_write": "REGISTER INDEX VALUE",
+    "reset_state": "",
     **traffic_manager.USAGE,
 }
 
@@ -41,7 +42,9 @@ def read(name: str, text: str) -> Drafts:
     switch = _Switch()
     for number, line in enumerate(text.split("\n"), 1):
         try:
-            if words := words_of(line):
+            if (words := words_of(line)) == ["reset_state"]:
+                switch = _Switch()
+            elif words:
                 switch.run(f"{name}:{number}", words)
         except ValueError as error:
             raise InvalidEntry(f"{name}:{number}: {error}") from None
@@ -71,7 +74,7 @@ def index_in(word: str) -> int:
 
 def misuse(command: str, usage: Mapping[str, str]) -> ValueError:
     if command in usage:
-        return ValueError(f"write {command} {usage[command]}")
+        return ValueError(f"write {command} {usage[command] or 'alone'}")
     return ValueError(f'p4fleet cannot apply "{command[:40]}"; it takes {", ".join(usage)}')
 
 

@@ -2,7 +2,16 @@
 
 from p4fleet_agent.p4 import resolve, rules
 from p4fleet_agent.p4.drafts import MeterDraft, RegisterDraft
-from p4fleet_agent.p4.entities import Change, CounterCell, Entity, Entry, EntryCounts, RegisterCell, Update
+from p4fleet_agent.p4.entities import (
+    Change,
+    CounterCell,
+    Entity,
+    Entry,
+    EntryCounts,
+    InitialValue,
+    RegisterCell,
+    Update,
+)
 from p4fleet_agent.p4.formats.cli_commands import index_in
 from p4fleet_agent.p4.names import find
 from p4fleet_agent.p4.p4info import Table
@@ -28,6 +37,17 @@ async def put(runtime: Runtime, tables: Tables, draft: MeterDraft | RegisterDraf
     return await _set(
         runtime, *resolve.rates_of(draft, meter, table, await tables.entries_of(table) if table else {})
     )
+
+
+async def reset(runtime: Runtime) -> str:
+    """Sets every cell to what it has in a new switch."""
+    info = await runtime.p4info()
+    cells: list[Entity] = [CounterCell(each, None) for each in info.counters if not each.unsupported]
+    cells += (RegisterCell(each, None, 0) for each in info.registers if not each.unsupported)
+    cells += (RegisterCell(each.register, each.index, each.value) for each in await runtime.all(InitialValue))
+    for table in (each for each in info.tables if each.counter and not each.counter.unsupported):
+        cells += (EntryCounts(each.key) for each in await runtime.all(Entry, table))
+    return await _set(runtime, *cells)
 
 
 async def _set(runtime: Runtime, *cells: Entity) -> str:

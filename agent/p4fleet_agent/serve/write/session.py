@@ -74,7 +74,8 @@ class Interpreter:
             case ["mc_dump"]:
                 said = "\n".join(_describe(each) for each in await self._settings())
             case ["reset_state"]:
-                raise ValueError("`p4fleet reset` takes the place of reset_state")
+                await self._runtime.clear()
+                said, self._traffic = await arrays.reset(self._runtime), TrafficManager()
             case [command, *_] if command in traffic_manager.USAGE:
                 said = await self._change_traffic(words)
             case [command, *_] if command not in USAGE:
