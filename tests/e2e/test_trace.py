@@ -70,8 +70,9 @@ def test_the_tutorials_planted_mistake_is_found_two_hops_on(fleet, tmp_path):
     assert first.endswith("out of port 2 to r2") and second.startswith(
         "frame 1, hop 2: r2, in on port 0 from r1"
     )
+    assert "v1model.p4:38  state ipv4, extracts ipv4" in second
     assert "v1model.p4:54  table In.routes with hdr.ipv4.dstAddr=10.0.2.2: hit, runs In.forward(" in second
-    assert second.endswith("to port 7, which does not exist; the switch has the ports 0, 1")
+    assert "dropped: port 7 does not exist, as the switch has only 0, 1; it was chosen by" in second
 
 
 @needs_bmv2

@@ -31,6 +31,7 @@ realpath "$path"; "$path" --version 2>&1 | grep -i version; true
 _HAS_P4_14 = '"$1" --std p4-14 --version 2>&1 | grep -qi "illegal language" || echo yes'  # It is an option of p4c's build.
 _BUILD_KIT = Sandboxed(("sh", f"{TOOLS}/bmv2/native/build-kit.sh"))  # With the agent's C compiler.
 _TREE = "tree.json"  # Only of a program with a loop.
+_STATES = "states.txt"  # What grep has found of the parser's in the source.
 _NO_FAULT = folding.Folding(is_sound=True)
 _ADVICE = {
     folding.WHAT: folding.ADVICE,
@@ -51,7 +52,7 @@ class P4cBm2(Compiler):
     folds: folding.Folding = _NO_FAULT
 
     artifact = (PROGRAM, PRELOAD)
-    evidence = (PROGRAM, P4INFO, ENTRIES, _TREE, folding.UNFOLDED)
+    evidence = (PROGRAM, P4INFO, ENTRIES, _TREE, _STATES, folding.UNFOLDED)
     alternative = "t4p4s.sh takes programs that are written for it, and p4c-dpdk those for the PSA"
     beside = ""  # What to run in place of the command, from the same folder.
 
@@ -96,7 +97,7 @@ class P4cBm2(Compiler):
     def repaired(self, evidence: Mapping[str, str]) -> Mapping[str, str]:
         info = read_p4info(evidence[P4INFO]) if evidence[P4INFO] else P4Info(text="")
         return (
-            {PROGRAM: repairs.repaired(evidence[PROGRAM], info, evidence[ENTRIES])}
+            {PROGRAM: repairs.repaired(evidence[PROGRAM], info, evidence[ENTRIES], evidence[_STATES])}
             if evidence[PROGRAM]
             else {}
         )

@@ -1,5 +1,6 @@
 """Changes p4c's JSON where simple_switch would not do what the program says, or let a client do what P4Runtime says."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -21,7 +22,7 @@ from p4fleet_agent.targets.bmv2.program import (
 INITIAL_ENTRIES = "initial_entries"  # In a table: those that the agent adds, as they may change.
 
 
-def repaired(text: str, info: P4Info, entries_text: str) -> str:
+def repaired(text: str, info: P4Info, entries_text: str, states: str = "") -> str:
     """`entries_text` is what p4c writes for --p4runtime-entries-files, if it is at hand."""
     program: Node = orjson.loads(text)
     if MARK in program:
@@ -42,6 +43,7 @@ def repaired(text: str, info: P4Info, entries_text: str) -> str:
             _repair_entries(held, table, listed[table.id])
     keysets.repair_selects(program)
     _allow_empty_groups(program)
+    _place_states(program, states)
     wide_registers.split(program)
     return orjson.dumps(program).decode()
 
@@ -60,6 +62,16 @@ def _repair_entries(held: Node, table: Table, listed: Sequence[Node]) -> None:
             entry["priority"] = reversed_priority(priority)
     if not table.fixed_entries:
         held[INITIAL_ENTRIES], held["max_size"] = held.pop("entries"), max(table.size, held["max_size"])
+
+
+def _place_states(program: Node, found: str) -> None:
+    """For traces. p4c gives a parser's states no position, so each gets the line that alone declares its name."""
+    places = defaultdict[str, list[Node]](list)
+    for file, line, name in re.findall(r"^\./(.*?):(\d+):.*\s(\w+)$", found, re.MULTILINE):
+        places[name].append({"filename": file, "line": int(line), "column": 0, "source_fragment": name})
+    for state in (each for parser in program["parsers"] for each in parser["parse_states"]):
+        if len(places[state["name"]]) == 1:
+            state.setdefault("source_info", places[state["name"]][0])
 
 
 def _allow_empty_groups(program: Node) -> None:

@@ -4,6 +4,7 @@ here=${0%/*} output=$1
 shift
 cp "$here"/*.py "$here/launch.sh" /kit/preload.so "$output" || exit
 [ $# != 0 ] || exit 0
+grep -RnoIE '(^|[{}])\s*state\s+\w+' . >"$output/states.txt"
 . "$here/../../p4c/native/passes.sh"
 
 # P4Runtime cannot describe every valid program. Once it has been described, another try would not help.

@@ -29,6 +29,7 @@ _MESSAGE = re.compile(
     )""",
     re.VERBOSE,
 )
+_STATEMENT = re.compile(r"[^=!<>]=(?!=)|\w\s*[(<]|^(exit|return)\b")
 _OF_THE_PARSER = {"state", "header", "stacked", "selected", "parsed", "error", "end", "checksum"}
 _MAX_STEPS = 2000  # A frame may recirculate for ever.
 
@@ -92,10 +93,8 @@ class Frame:
             if copy.is_parsed:
                 self._parse(copy, kind, text)
         elif kind == "statement" and at:
-            copy.say(f"{'  ' * bool(copy.within)}{text.strip()}", at)
-            if (at, text.strip()) in self.source.choosing:
-                copy.chosen_by = f"{text.strip()} at {at}{copy.within}"
-        elif kind == "condition":
+            self._run(copy, text.strip(), at)
+        elif kind == "condition" and at:
             copy.within = ""
             copy.say(f"if ({text}) is {message.rpartition(' ')[2]}", at)
         elif kind == "value" and "$" not in message:
@@ -106,6 +105,13 @@ class Frame:
             copy.table, copy.hit, copy.within = text, not message.endswith("miss"), ""
         elif kind == "call" and copy.table in self.source.tables:
             self._look_up(copy, text)
+
+    def _run(self, copy: Copy, fragment: str, at: str) -> None:
+        """For a copy of a value that p4c has added, and for the assignment of a constant, the source is just that value."""
+        if is_statement := bool(_STATEMENT.search(fragment)):
+            copy.say(f"{'  ' * bool(copy.within)}{fragment}", at)
+        if (at, fragment) in self.source.choosing:
+            copy.chosen_by = f"{fragment if is_statement else 'the value'} at {at}{copy.within}"
 
     def _parse(self, copy: Copy, kind: str, text: str) -> None:
         if kind == "state":

@@ -154,15 +154,10 @@ class Log:
         if port in self._numbers.values():
             self._leaving = frame, copy, port
             return
-        cause = (
-            f"{copy.chosen_by}, sent it"
-            if copy.chosen_by
-            else "no statement set egress_spec, so it went"
-            if copy.is_unset
-            else "it went"
-        )
-        has = ", ".join(map(str, sorted(set(self._numbers.values()))))
-        frame.drop(copy, f"{cause} to port {port}, which does not exist; the switch has the ports {has}")
+        why = f"port {port} does not exist, as the switch has only {', '.join(map(str, sorted(self._numbers.values())))}"
+        if copy.is_unset:
+            why = f"no statement set egress_spec, so it went to port 0; {why}"
+        frame.drop(copy, f"{why}; it was chosen by {copy.chosen_by}" if copy.chosen_by else why)
 
     def _enqueue(self, id: int, port: int, is_alone: bool = False) -> None:
         self._waiting[id] = self._now, [*self._waiting.get(id, (0, ()))[1], port]
