@@ -27,10 +27,12 @@ def test_equal_frames_keep_their_own_numbers_across_a_slow_link():
     journeys = Journeys(LINKS, hold_seconds=1)
     for _ in range(2):
         journeys.add("a", hop(0, "aa", p1="aa"), now=0)
-    assert taken(journeys, 1) == [[(1, 1, "a")], [(2, 1, "a")]]
+    assert taken(journeys, 1) == [[(1, 1, "a")], [(2, 1, "a")]] and journeys.is_under_way(2)
     for _ in range(3):
         journeys.add("b", hop(0, "aa", p1="aa"), now=5)
-    assert taken(journeys, 6) == [[(1, 2, "b")], [(2, 2, "b")], [(3, 1, "b")]]
+    assert taken(journeys, 6) == [[(1, 2, "b")], [(2, 2, "b")], [(3, 1, "b")]] and not journeys.is_under_way(
+        2
+    )
 
 
 def test_a_frame_that_goes_round_is_one_journey():

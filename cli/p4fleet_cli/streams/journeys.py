@@ -79,6 +79,12 @@ class Journeys:
             if each and each[-1].since > now - _EXPECTED_SECONDS
         }
 
+    def is_under_way(self, frame: int) -> bool:
+        """Whether it has gone onto a link to a traced program, and is yet to be seen there."""
+        return any(
+            each.frame == frame for (port, _), ahead in self._expected.items() if port for each in ahead
+        )
+
     def _first_hop_of(self, seen: _Seen) -> _Seen:
         path = [seen]
         while not self._awaiting(seen):

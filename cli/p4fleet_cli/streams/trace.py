@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 import sys
 import time
 from collections.abc import Iterator, Sequence
@@ -27,6 +28,7 @@ from p4fleet_cli.streams.opening import open_stream
 from p4fleet_cli.terminal import Failure, Format, progress
 
 _HOLD_SECONDS, _PAUSE_SECONDS = 0.4, 0.05
+_LINK_SECONDS = 10  # A frame that takes longer is thought to be lost.
 _KINDS = {0x0800: "IPv4", 0x0806: "ARP", 0x86DD: "IPv6"}
 _PROTOCOLS = {1: "ICMP", 6: "TCP", 17: "UDP", 58: "ICMPv6"}
 
@@ -62,7 +64,9 @@ class _Trace:
         for link in links or ():
             for near, far in (link.spec.ends, link.spec.ends[::-1]):
                 port = Port(near.program or "", near.port or 0)
-                far_ends[port] = Port(far.name, far.port or 0) if far.program in programs else None
+                far_ends[port] = (
+                    Port(far.name, far.port or 0) if far.program in programs and not link.spec.down else None
+                )
                 self._peers[port] = f"pod/{far.pod}" if far.pod else far.name
                 self._peers[port] += ", but the link is down" * bool(link.spec.down)
         for name, program in programs.items() if links is not None else ():
@@ -97,13 +101,14 @@ class _Trace:
 
     async def show(self, count: int | None, output: Format) -> None:
         """The frame that reaches the count is shown to its last hop."""
-        shown = 0
-        while True:
+        left, last, deadline = count or math.inf, 0, math.inf
+        while left > 0 or (self._journeys.is_under_way(last) and time.monotonic() < deadline):
             await asyncio.sleep(_PAUSE_SECONDS)
             for hops in self._journeys.take(time.monotonic()):
-                self._print(hops, output)
-                if count and (shown := shown + len(hops)) >= count:
-                    return
+                if left > 0:
+                    left, last, deadline = left - len(hops), hops[0].frame, time.monotonic() + _LINK_SECONDS
+                if hops[0].frame == last:
+                    self._print(hops, output)
             self._tell_missed()
 
     def finish(self, output: Format | None) -> None:

@@ -18,7 +18,6 @@ _MESSAGE = re.compile(
     | Extracting\ (?:variable-sized\ )?header\ '(?P<header>.*)'
     | Extracting\ to\ header\ (?:union\ )?stack\ \d+,\ next\ header\ is\ (?P<stacked>\d+)
     | Parser\ state\ '.*':\ key\ is\ (?P<selected>\w*)
-    | Bytes\ parsed:\ (?P<parsed>\d+)
     | Exception\ while\ parsing:\ (?P<error>.*)
     | Parser\ '\w+':\ (?P<end>end)
     | Verified\ checksum\ '.*':\ (?P<checksum>failed)
@@ -30,7 +29,7 @@ _MESSAGE = re.compile(
     re.VERBOSE,
 )
 _STATEMENT = re.compile(r"[^=!<>]=(?!=)|\w\s*[(<]|^(exit|return)\b")
-_OF_THE_PARSER = {"state", "header", "stacked", "selected", "parsed", "error", "end", "checksum"}
+_OF_THE_PARSER = {"state", "header", "stacked", "selected", "error", "end", "checksum"}
 _MAX_STEPS = 2000  # A frame may recirculate for ever.
 
 
@@ -68,13 +67,12 @@ class Frame:
     copies: defaultdict[str, Copy] = field(default_factory=lambda: defaultdict(Copy))
     states: list[str] = field(default_factory=list)
     headers: list[str] = field(default_factory=list)
-    parsed: str = "0"
     tables: list[Lookup] = field(default_factory=list)
     drops: list[str] = field(default_factory=list)
     messages: int = 0
 
     def begin(self, copy: Copy) -> None:
-        copy.is_parsed, self.headers, self.parsed = True, [], "0"
+        copy.is_parsed, self.headers = True, []
 
     def drop(self, copy: Copy, why: str) -> None:
         copy.say(f"dropped: {why}")
@@ -122,17 +120,14 @@ class Frame:
             copy.add(f", extracts {self.headers[-1]}")
         elif kind == "selected":
             copy.add(f", selects on {self.source.states[self.states[-1]].selects_on} = 0x{text}")
-        elif kind == "parsed":
-            self.parsed = text
         elif kind == "error":
-            del self.headers[len(self.headers) - (text == "PacketTooShort") :]
+            if sum(map(self.source.bytes_of, self.headers)) > self.length:  # The last one did not fit.
+                self.headers.pop()
             copy.add(f", fails with the error {text}")
         elif kind == "checksum":
             copy.say("verify_checksum finds a wrong checksum")
         else:
-            copy.say(
-                f"the parser ends after {self.parsed} bytes, with {', '.join(self.headers) or 'no header'}"
-            )
+            copy.say(f"the parser ends with {', '.join(self.headers) or 'no header'}")
 
     def _look_up(self, copy: Copy, call: str) -> None:
         table, (action, _, data) = self.source.tables[copy.table], call.partition(" -")

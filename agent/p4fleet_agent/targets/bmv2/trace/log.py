@@ -134,8 +134,14 @@ class Log:
             case ["Replicating", "packet", "on", "port", port]:
                 copy.say(f"copied for port {port}")
                 self._enqueue(id, int(port))
+            case ["Cloning", "packet", "at", _]:
+                copy.say(
+                    "no clone is made, as its session does not exist"
+                )  # Unless one of the next two follows.
+            case ["Cloning", "packet", "to", "MGID", _]:
+                copy.steps[-1] = Step(text="cloned")
             case ["Cloning", "packet", "to", "egress", "port", port]:
-                copy.say(f"cloned for port {port}")
+                copy.steps[-1] = Step(text=f"cloned for port {port}")
                 frame.under_way += 1
                 self._enqueue(id, int(port))
             case ["Resubmitting" | "Recirculating" as verb, "packet"]:

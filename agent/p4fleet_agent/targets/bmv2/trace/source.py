@@ -90,6 +90,9 @@ class Source:
             for each in primitives
         )
 
+    def bytes_of(self, header: str) -> int:
+        return sum(self._widths[header].values()) // 8
+
     def _table(self, table: Node) -> Table:
         keys, needs = [], set()
         for key in table["key"]:
