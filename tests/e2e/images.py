@@ -29,7 +29,7 @@ USER, PASSWORD = "ada", "it's $ecret"
 SWX_ENV = ["PATH=/opt/swx:/usr/bin"]
 _OCI = "application/vnd.oci.image"
 _OF_NO_USE = re.compile(
-    r"/usr/share/(doc|man|locale|info)/|\.a$(?<!nonshared\.a)(?<!libgcc\.a)|/lto1$|lto-dump"
+    r"/usr/share/(doc|man|locale|info)/|/lib(rte_\w+|[atl]san|hwasan|gomp)\.a$|/lto1$|lto-dump"
 )
 
 
@@ -149,7 +149,10 @@ def like_the_official(folder):
     for module in ("bm_runtime", "sswitch_runtime"):
         found = next(programs[-1].parents[1].glob(f"**/python3*/*-packages/{module}"))
         copies[f"usr/local/lib/{python}/site-packages/{module}"] = found
-    return archive(folder, [base, layer(folder / "p4.tar", copies)], ["LD_LIBRARY_PATH=/usr/local/lib"])
+    links = {"usr/local/p4include": "share/p4c/p4include"}  # For a p4c that was built for another prefix.
+    return archive(
+        folder, [base, layer(folder / "p4.tar", copies, links=links)], ["LD_LIBRARY_PATH=/usr/local/lib"]
+    )
 
 
 def pack(folder, layers, env=(), architecture=ARCHITECTURE):

@@ -225,6 +225,19 @@ def test_equal_programs_applied_together_compile_once(fleet):
     assert sorted(fleet.ready(name)["status"]["latency"]["cacheHit"] for name in "ab") == [False, True]
 
 
+def test_equal_programs_that_do_not_compile_share_one_try_and_its_log(fleet):
+    slow = (
+        "p4fleet-swxc -wrapper 'sh,-c,until [ -e /scratch/go ]; do sleep 0.05; done; date +error:%N; exit 1'"
+    )
+    for name in "ab":
+        fleet.apply(name, compilerCommand=slow, nodeName="node-1")
+        fleet.reason(name, "Compiled", "Compiling")
+    until((scratch := fleet.folder.agent_state("node-1") / "scratch" / fleet.namespace).exists)
+    (scratch / "go").touch()
+    (said,) = {fleet.reason(name, "Compiled", "CompileError") for name in "ab"}
+    assert all(said in fleet.cli("logs", name, "-n", fleet.namespace) for name in "ab")
+
+
 def test_the_agent_serves_its_latencies_across_a_restart(fleet):
     status = fleet.deploy(nodeName="node-1")["status"]
     assert (

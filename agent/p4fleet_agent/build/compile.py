@@ -4,7 +4,7 @@ import asyncio
 import uuid
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from weakref import WeakValueDictionary
 
 from p4fleet_agent.build.cache import Artifact, Cache, Manifest, Pin
@@ -42,6 +42,16 @@ class Request:
     despite_findings: bool
 
 
+@dataclass
+class _Turns:
+    """Of the equal programs that want one artifact at the same time."""
+
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    failures: dict[bool, tuple[DeployError, bytes]] = field(
+        default_factory=dict
+    )  # By despite_findings; with its log.
+
+
 class Builder:
     def __init__(self, host: Host, root: str, cache: Cache, kits: Kits, settings: Settings) -> None:
         self._host = host
@@ -51,7 +61,7 @@ class Builder:
         self._kits = kits
         self._settings = settings
         self._jobs = asyncio.Semaphore(settings.compile_jobs)
-        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._turns: WeakValueDictionary[str, _Turns] = WeakValueDictionary()
         self._chores: set[asyncio.Task[None]] = set()
 
     async def artifact(self, request: Request, on_miss: Callable[[], None]) -> tuple[Artifact, bool]:
@@ -60,21 +70,35 @@ class Builder:
         identity = digest(await compiler.identity(), native.version(), native.code_version())
         image = compiler.shell.root.image
         key = digest(request.scope, compiler.name, image, request.options, request.source.hash, identity)
-        lock = self._locks.setdefault(key, asyncio.Lock())
-        if lock.locked():
+        turns = self._turns.setdefault(key, _Turns())
+        if turns.lock.locked():
             on_miss()
-        async with lock:
+        else:
+            turns.failures.clear()
+        async with turns.lock:
             artifact = cached = await self._cache.load(key)
             if artifact is None:
                 on_miss()
-                async with self._jobs:
-                    artifact = await self._compile(request, key, identity)
+                artifact = await self._compile_once(request, key, identity, turns)
         self._cache.note(request.hint, key)
         if cached:
             with suppress(HostError):  # A full disk need not stop a cached deploy.
                 log = heading("cached; it was compiled as follows") + await self._host.read(cached.log)
                 await self._host.write(request.log, log)
         return artifact, cached is not None
+
+    async def _compile_once(self, request: Request, key: str, identity: str, turns: _Turns) -> Artifact:
+        """Those that have waited for a compile that failed get its error."""
+        if failure := turns.failures.get(request.despite_findings):
+            await self._host.write(request.log, failure[1])
+            raise DeployError(failure[0].reason, str(failure[0]))
+        try:
+            async with self._jobs:
+                return await self._compile(request, key, identity)
+        except DeployError as error:
+            if not error.is_transient:
+                turns.failures[request.despite_findings] = error, await self._host.read(request.log)
+            raise
 
     async def _compile(self, request: Request, key: str, identity: str) -> Artifact:
         workdir, scratch = f"{self._root}/work/{uuid.uuid4().hex}", self._cache.scratch(request.scope)
