@@ -106,7 +106,7 @@ class Server:
 
     def _about_ports(self, request: str, lines: list[str]) -> list[str]:
         if request == "alive":
-            if not self._work.is_long_and_goes_on():
+            if self._ports.are_open and not self._work.is_long_and_goes_on():
                 self._services.switch.get_time_elapsed_us()
                 self._ports.wait_for_progress()
             return ["open" if self._ports.are_open else "closed"]

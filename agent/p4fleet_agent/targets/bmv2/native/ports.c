@@ -33,6 +33,7 @@ enum {
 	MAX_FRAME = ETH_HLEN + 2 * TAG + MAX_MTU,
 	SLOT_OVERHEAD = 96, /* What libpcap and the kernel put before a frame in the ring. */
 	MIN_RING = 32,
+	ERROR_LENGTH = 256,
 	HELD_NAP_MICROSECONDS = 1000,
 };
 
@@ -41,12 +42,16 @@ struct pcap_pkthdr {
 	struct timeval time;
 	uint32_t captured, length;
 };
+pcap_t *pcap_create(const char *, char *);
+int pcap_set_promisc(pcap_t *, int);
+int pcap_set_timeout(pcap_t *, int);
 int pcap_set_snaplen(pcap_t *, int);
 int pcap_set_buffer_size(pcap_t *, int);
 int pcap_set_immediate_mode(pcap_t *, int);
 int pcap_fileno(pcap_t *);
 
 struct port {
+	char interface[16];
 	uint64_t mtu, ring_frames, is_open;
 	uint64_t taken, missed, cut; /* Of the one thread that receives. */
 	uint64_t sent, too_long, too_short, refused; /* Of the one that sends. */
@@ -60,7 +65,8 @@ static volatile struct {
 	uint64_t can_trace, trace_has_gap;
 	struct port ports[MAX_PORTS];
 } *shared;
-static pcap_t *volatile handles[MAX_PORTS];
+/* The handles of simple_switch only name its ports. Frames pass through ours. */
+static pcap_t *volatile handles[MAX_PORTS], *volatile opened[MAX_PORTS];
 static int cpu_socket = -1;
 
 #define ORIGINAL(name) \
@@ -78,13 +84,13 @@ static bool is_before(uint64_t milliseconds)
 
 #include "trace.c"
 
-static volatile struct port *port_of(pcap_t *handle)
+static unsigned index_of(pcap_t *handle)
 {
 	unsigned index = 0;
 
 	while (handles[index] != handle)
 		index++;
-	return &shared->ports[index];
+	return index;
 }
 
 static int activate_cpu_port(void)
@@ -130,32 +136,65 @@ int pcap_get_selectable_fd(pcap_t *handle)
 {
 	ORIGINAL(pcap_get_selectable_fd);
 
-	return handle == handles[CPU] ? cpu_socket : original(handle);
+	return handle == handles[CPU] ? cpu_socket : original(opened[index_of(handle)]);
 }
 
 void pcap_close(pcap_t *handle)
 {
 	ORIGINAL(pcap_close);
 
-	if (handle == handles[CPU])
-		handles[CPU] = NULL;
+	for (unsigned index = 0; index < MAX_PORTS; index++)
+		if (handle == handles[index])
+			handles[index] = NULL;
 	original(handle);
+}
+
+static void *open_port(void *argument)
+{
+	int (*activate)(pcap_t *) = dlsym(RTLD_NEXT, "pcap_activate");
+	uintptr_t index = (uintptr_t)argument;
+	volatile struct port *port = &shared->ports[index];
+	char why[ERROR_LENGTH];
+	pcap_t *handle = pcap_create((const char *)port->interface, why);
+
+	if (!handle)
+		return NULL;
+	pcap_set_promisc(handle, 1);
+	pcap_set_timeout(handle, 1);
+	pcap_set_snaplen(handle, MAX_FRAME);
+	pcap_set_immediate_mode(handle, 1);
+	pcap_set_buffer_size(handle, (port->ring_frames < MIN_RING ? MIN_RING : port->ring_frames) * (MAX_FRAME + SLOT_OVERHEAD));
+	if (activate(handle))
+		pcap_close(handle);
+	else
+		opened[index] = handle;
+	return NULL;
+}
+
+/* Each ring costs a wait in the kernel, and simple_switch adds one port at a time. So the first opens all at once. */
+static void open_ports(void)
+{
+	static pthread_t threads[MAX_PORTS];
+	unsigned count = 0;
+
+	for (uintptr_t index = 0; index < CPU; index++)
+		if (shared->ports[index].interface[0] && !opened[index])
+			count += !pthread_create(&threads[count], NULL, open_port, (void *)index);
+	while (count)
+		pthread_join(threads[--count], NULL);
 }
 
 int pcap_activate(pcap_t *handle)
 {
-	ORIGINAL(pcap_activate);
-	volatile struct port *port = &shared->ports[shared->opening];
+	unsigned index = shared->opening;
 
-	handles[shared->opening] = handle;
-	if (shared->opening == CPU)
+	handles[index] = handle;
+	if (index == CPU)
 		return activate_cpu_port();
-	pcap_set_snaplen(handle, MAX_FRAME);
-	pcap_set_immediate_mode(handle, 1);
-	pcap_set_buffer_size(handle, (port->ring_frames < MIN_RING ? MIN_RING : port->ring_frames) * (MAX_FRAME + SLOT_OVERHEAD));
-	int status = original(handle);
-	port->is_open = !status;
-	return status;
+	if (!opened[index])
+		open_ports();
+	shared->ports[index].is_open = opened[index] != NULL;
+	return opened[index] ? 0 : -1;
 }
 
 int pcap_next_ex(pcap_t *handle, struct pcap_pkthdr **header, const uint8_t **frame)
@@ -167,8 +206,9 @@ int pcap_next_ex(pcap_t *handle, struct pcap_pkthdr **header, const uint8_t **fr
 	}
 	if (handle == handles[CPU])
 		return take_from_client(header, frame);
-	volatile struct port *port = port_of(handle);
-	int status = original(handle, header, frame);
+	unsigned index = index_of(handle);
+	volatile struct port *port = &shared->ports[index];
+	int status = original(opened[index], header, frame);
 
 	if (status != 1)
 		return status;
@@ -181,7 +221,7 @@ int pcap_next_ex(pcap_t *handle, struct pcap_pkthdr **header, const uint8_t **fr
 	/* Only a full ring misses a frame, so at least this many are taken after each miss. */
 	if ((port->taken + port->cut) % (MIN_RING / 2) == 0) {
 		struct tpacket_stats since_last = {0};
-		getsockopt(pcap_fileno(handle), SOL_PACKET, PACKET_STATISTICS, &since_last, &(socklen_t){sizeof(since_last)});
+		getsockopt(pcap_fileno(opened[index]), SOL_PACKET, PACKET_STATISTICS, &since_last, &(socklen_t){sizeof(since_last)});
 		port->missed += since_last.tp_drops;
 	}
 	return status;
@@ -206,7 +246,8 @@ int pcap_sendpacket(pcap_t *handle, const uint8_t *frame, int length)
 	ORIGINAL(pcap_sendpacket);
 	if (handle == handles[CPU])
 		return pass_to_client(frame, length);
-	volatile struct port *port = port_of(handle);
+	unsigned index = index_of(handle);
+	volatile struct port *port = &shared->ports[index];
 
 	if (length < ETH_HLEN) {
 		port->too_short++;
@@ -214,7 +255,7 @@ int pcap_sendpacket(pcap_t *handle, const uint8_t *frame, int length)
 	} else if (!fits(frame, length, port->mtu)) {
 		port->too_long++;
 		trace_departure("tooLong", frame, length);
-	} else if (original(handle, frame, length)) {
+	} else if (original(opened[index], frame, length)) {
 		port->refused++;
 		trace_departure("portRefused", frame, length);
 	} else {

@@ -23,13 +23,9 @@ _STATUS = re.compile(
 
 class _Port(ctypes.Structure):
     _fields_ = [
-        (name, ctypes.c_uint64)
-        for names in (
-            ("mtu", "ring_frames", "is_open"),
-            ("taken", "missed", "cut"),
-            ("sent", "too_long", "too_short", "refused"),
-        )
-        for name in names
+        ("interface", ctypes.c_char * 16),
+        *((name, ctypes.c_uint64) for name in ("mtu", "ring_frames", "is_open", "taken", "missed", "cut")),
+        *((name, ctypes.c_uint64) for name in ("sent", "too_long", "too_short", "refused")),
     ]
 
 
@@ -58,10 +54,12 @@ class Ports:
         return bool(self.shared.all_open)
 
     def open(self, lines: list[str]) -> None:
-        for line in lines:
-            position, interface, mtu, ring_frames, _ = line.split()
+        wanted = [line.split() for line in lines]
+        for position, interface, mtu, ring_frames, _ in wanted:
+            port = self.shared.ports[int(position)]
+            port.interface, port.mtu, port.ring_frames = interface.encode(), int(mtu), int(ring_frames)
+        for position, interface, _, ring_frames, _ in wanted:
             port = self.shared.ports[index := int(position)]
-            port.mtu, port.ring_frames = int(mtu), int(ring_frames)
             if index in self._open:
                 continue
             self.shared.opening = index
