@@ -59,13 +59,15 @@ class _TableLayout(Model):
     lookup: Literal["exact", "lpm", "ternary"]
     size: int
     has_entries: bool
+    plain_keys: bool = True  # See Layout.repaired.
     entries: list[_Call]  # The program's own, the winner first.
     actions: dict[str, _ActionLayout]
     default: _Call
 
     @property
     def is_plain(self) -> bool:
-        return self.lookup != "ternary" and all(kind in ("exact", "lpm") for _, kind in self.keys)
+        kinds = {kind for _, kind in self.keys}
+        return self.plain_keys and self.lookup != "ternary" and kinds <= {"exact", "lpm"}
 
     def fitted(self, table: Table) -> Table:
         actions = tuple(self._fitted_action(each) for each in table.actions if each.name in self.actions)
