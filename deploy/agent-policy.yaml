@@ -50,7 +50,7 @@ spec:
     message: an agent may report only on its own programs and on moves to its node, and may not place them
   - expression: >-
       variables.kind != 'p4links' ||
-      ['observedGeneration', 'vni', 'lane', 'other', 'conditions'].all(field,
+      ['observedGeneration', 'vni', 'udpPort', 'lane', 'other', 'conditions'].all(field,
         object.status[?field] == oldObject.status[?field]) &&
       size(object.status.ends) == size(oldObject.status.ends) &&
       [0, 1].all(n, object.status.ends[n] == oldObject.status.ends[n] ||

@@ -13,8 +13,11 @@ rules:
   resources: [p4programs]
   verbs: [get, list, watch, patch, create, update, delete] # The finalizer, and the members of sets.
 - apiGroups: [p4fleet.io]
-  resources: [p4nodes, p4programsets, p4links]
+  resources: [p4nodes, p4programsets]
   verbs: [get, list, watch]
+- apiGroups: [p4fleet.io]
+  resources: [p4links]
+  verbs: [get, list, watch, patch] # The labels by which agents watch them.
 - apiGroups: [p4fleet.io]
   resources: [p4states]
   verbs: [list, watch, patch, delete]

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import logging
+from collections import Counter
 from contextlib import suppress
 from functools import partial
 from http import HTTPStatus
@@ -24,7 +25,7 @@ from p4fleet_api.kube import kinds
 from p4fleet_api.kube.client import Api, ApiError, ignoring
 from p4fleet_api.kube.events import Events
 from p4fleet_api.kube.mirror import Key, Mirror, Unreadable
-from p4fleet_api.resources.link import P4Link
+from p4fleet_api.resources.link import P4Link, agent_label
 from p4fleet_api.resources.node import P4Node
 from p4fleet_api.resources.program import P4Program
 from p4fleet_api.resources.request import Traffic
@@ -52,9 +53,10 @@ class Agent:
         self.ssh_hosts = Mirror(
             api, kinds.P4NODE, P4Node.model_validate, fieldSelector=f"spec.ssh.via={name}"
         )
-        self._links = Mirror(api, kinds.LINK, P4Link.model_validate)  # No selector reaches into a list.
+        self._links = Mirror(api, kinds.LINK, P4Link.model_validate, labelSelector=agent_label(name))
         self.history = History(settings.state_dir / "latency.jsonl")
         self.machines: dict[str, Machine] = {}
+        self._wirings: dict[str, Wiring] = {}  # By machine.
         self._api = api
         self._settings = settings
         self._launches = Precedence(patience_seconds=2)  # Events would take CPU from switches that start.
@@ -98,6 +100,17 @@ class Agent:
         await ends_within(_COUNT_SECONDS, asyncio.gather(*(count(*each) for each in self.programs.items())))
         return counts
 
+    async def link_drops(self) -> Counter[Key]:
+        """Likewise."""
+        counts: Counter[Key] = Counter()
+
+        async def count(wiring: Wiring) -> None:
+            with suppress(HostError):
+                counts.update(await wiring.drops())
+
+        await ends_within(_COUNT_SECONDS, asyncio.gather(*map(count, self._wirings.values())))
+        return counts
+
     async def run(self) -> None:
         await until_first_ends(
             self._events.run(),
@@ -139,7 +152,7 @@ class Agent:
             name, p4node.spec, host, self._settings, self._launches, self._secret
         )
         retired = self._retired[name] = asyncio.Event()
-        wiring = Wiring(self._api, self._links, machine)
+        wiring = self._wirings[name] = Wiring(self._api, self._links, machine)
         try:
             await until_first_ends(
                 machine.run(),
@@ -154,7 +167,8 @@ class Agent:
                     await ends_within(_FAREWELL_SECONDS, self._clear_strays(machine, is_abandoned=True))
                     await ends_within(_FAREWELL_SECONDS, wiring.remove_all())
         finally:
-            del self.machines[name], self._retired[name]
+            del self.machines[name], self._retired[name], self._wirings[name]
+            machine.ports.panel.kernel.close()
             machine.host.close()
 
     async def _is_abandoned(self, machine: Machine) -> bool:

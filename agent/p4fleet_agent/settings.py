@@ -9,6 +9,7 @@ from pydantic_settings import NoDecode
 
 from p4fleet_agent.targets import FAMILIES
 from p4fleet_api.model import amount
+from p4fleet_api.resources.link import UDP_PORT
 from p4fleet_api.resources.toolchain import Reference
 from p4fleet_api.server.service import ServiceSettings
 
@@ -38,8 +39,8 @@ class Settings(ServiceSettings):
     """The CPUs that switches may take. Default: all but the first."""
     node_addresses: Several[str] = ()
     """The node's own addresses. Their interfaces are never ports. Links use the lowest IPv4 one."""
-    vxlan_port: int = Field(4789, ge=1, le=65535)
-    """The UDP port of links between nodes. It must be the same on all."""
+    vxlan_port: int = Field(UDP_PORT, ge=1, le=65535)
+    """The UDP port of links between nodes. A link between two that differ takes the lower."""
     toolchains: Several[str] = ()
     """Images with compilers and switches, which come before the node's own."""
     image_pull_secrets: Several[str] = ()

@@ -34,7 +34,7 @@ def test_every_name_fits_the_kernel_and_is_known_again():
 
 def test_only_an_interface_with_an_ipv6_address_speaks_ipv6_by_itself():
     for address, is_silent in (("10.0.0.1/24", True), (None, True), ("fd00::1/64", False)):
-        assert ("addrgenmode none" in commands_for(End(**POD, address=address))[0]) == is_silent
+        assert ("addrgenmode none" in commands_for(End(**POD, address=address), 1500)[0]) == is_silent
 
 
 def test_a_links_default_route_wins_every_time_over_the_pods_own():
@@ -46,7 +46,9 @@ def test_a_links_default_route_wins_every_time_over_the_pods_own():
         routes=[{"to": "0.0.0.0/0", "via": "10.2.0.1"}],
         neighbours=[{"address": "10.2.0.1", "mac": "02:00:00:00:00:01"}],
     )
-    batch = "\n".join([*pod, *commands_for(end), *["route get 10.3.0.1", "route get 192.0.2.1"] * 2, ""])
+    batch = "\n".join(
+        [*pod, *commands_for(end, 1500), *["route get 10.3.0.1", "route get 192.0.2.1"] * 2, ""]
+    )
     line = ["unshare", "--map-root-user", "--net", "ip", "-batch", "-"]
     said = subprocess.run(line, input=batch, capture_output=True, text=True, check=True).stdout
     assert said.count("via 10.2.0.1 dev net1") == 4

@@ -1,7 +1,8 @@
 """The interfaces of a link whose program moves from n1 to n2, while its pod stays on n3."""
 
 from p4fleet_agent.links.plan import is_of_a_link, sides_of
-from p4fleet_agent.ports.inventory import Link, way_of
+from p4fleet_agent.ports.inventory import way_of
+from p4fleet_agent.ports.kernel import ASIDE, PROMISCUOUS, UP, Link
 from p4fleet_agent.ports.virtual import lettered, virtual_port
 from p4fleet_api.resources.link import P4Link
 
@@ -53,17 +54,14 @@ def test_the_far_end_sends_to_the_new_node_only_once_the_program_has_arrived():
 
 
 def letters_of_way(**flags):
-    links = {
-        lettered(PORT, letter): Link(frozenset(each.split()), frozenset(), None, None)
-        for letter, each in flags.items()
-    }
+    links = {lettered(PORT, letter): Link(each) for letter, each in flags.items()}
     way = way_of(PORT, links)
     return way and "".join(name[-4] for name in way.names)
 
 
 def test_a_switch_hears_every_interface_that_is_up_and_never_sends_on_the_transit():
-    own, aside = "UP PROMISC", "UP PROMISC DYNAMIC"
+    own, aside = UP | PROMISCUOUS, UP | PROMISCUOUS | ASIDE
     assert letters_of_way(n=aside, m=own, t=aside) == "mnt"
     assert letters_of_way(m=aside, t=aside) == "mt"
-    assert letters_of_way(n=own, m="UP") == "n"
+    assert letters_of_way(n=own, m=UP) == "n"
     assert letters_of_way(t=aside) is None

@@ -9,7 +9,9 @@ from p4fleet_agent.hosts.hardware import Device, Hardware, cpu_list
 from p4fleet_agent.hosts.local import LocalHost
 from p4fleet_agent.hosts.sandbox import Root
 from p4fleet_agent.machine import kubelet
-from p4fleet_agent.ports.inventory import Link, NodePorts
+from p4fleet_agent.ports.inventory import NodePorts
+from p4fleet_agent.ports.kernel import Link
+from p4fleet_agent.ports.panel import Panel
 from p4fleet_agent.ports.pci import capabilities, probe_order
 from p4fleet_agent.switches.roster import Roster
 from p4fleet_agent.targets.base import Launch
@@ -21,8 +23,8 @@ PCI = "0000:03:00.0"
 
 
 def port_fault(port, hardware, links, addresses):
-    ports = NodePorts("node", None, None)
-    ports.named, ports.hardware, ports.links, ports.addresses = (
+    ports = NodePorts("node", Panel(None, "", ""))
+    ports.named, ports.hardware, ports.panel.kernel.links, ports.addresses = (
         {port: Port(name=port)},
         hardware,
         links,
@@ -31,16 +33,12 @@ def port_fault(port, hardware, links, addresses):
     return ports.fault(port)
 
 
-def link(address=None, master=None, parent=None):
-    return Link(frozenset(), frozenset([address]), master, parent)
-
-
 LINKS = {
-    "br0": link("10.0.0.5"),
-    "vlan": link(master="br0", parent="bond"),
-    "bond": link(),
-    "eth0": link(master="bond"),
-    "eth1": link("10.9.9.9"),
+    "br0": Link(number=1, addresses=frozenset(["10.0.0.5/24"])),
+    "vlan": Link(number=2, master=1, parent=3),
+    "bond": Link(number=3),
+    "eth0": Link(number=4, master=3),
+    "eth1": Link(number=5, addresses=frozenset(["10.9.9.9/24"])),
 }
 
 

@@ -32,7 +32,7 @@ class Node:
 
     def __init__(self, folder):
         self.host, self.launches, self.roster = Disk(), Precedence(0), Roster(lambda: [1, 2])
-        self.ports = NodePorts("node", self.host, Panel(self.host, str(folder), "owner"))
+        self.ports = NodePorts("node", Panel(self.host, str(folder), "owner"))
         self.ports.refresh = lambda: asyncio.sleep(0)
         self.faults, self.started, self.lost_files = {}, [], 0
         program = P4Program(metadata={"name": "p"}, spec={})

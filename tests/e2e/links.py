@@ -1,5 +1,6 @@
 """P4Links on a local cluster, and the pods at their ends."""
 
+import json
 import os
 import re
 import socket
@@ -12,6 +13,7 @@ from p4fleet_cli.terminal import EXAMPLES
 from tests.e2e.harness import condition, is_ready
 
 VIRTUAL = {"portCount": 0, "virtualPorts": 2}
+TAKING_FILTER = 'protocol all bpf direct-action bytecode "1,6 0 0 2"'  # Another tool's, which drops all.
 CLIENT, SERVER = ("10.0.0.2", 40000), ("10.0.1.2", 443)
 
 
@@ -56,6 +58,26 @@ def wires(fleet, *names):
     with ExitStack() as stack:
         holders = (host(fleet, name).namespace for name in names)
         yield [stack.enter_context(network.open_interface(each, "net1")) for each in holders]
+
+
+def two_pods(fleet, node, **spec):
+    """a, on node-1, is linked straight to b."""
+    fleet.pod("a", nodeName="node-1")
+    fleet.pod("b", nodeName=node)
+    link(fleet, "direct", interface("a"), interface("b"), **spec)
+    return joined(fleet, "direct")[0]
+
+
+def _shown(fleet, pod):
+    return json.loads(host(fleet, pod).run("ip", "-json", "-s", "-s", "link", "show", "net1").stdout)[0]
+
+
+def carriers(fleet, *names):
+    return ["LOWER_UP" in _shown(fleet, each)["flags"] for each in names]
+
+
+def carrier_changes(fleet, *names):
+    return [_shown(fleet, each)["stats64"]["tx"]["carrier_changes"] for each in names]
 
 
 def interfaces_of_links(fleet):

@@ -9,7 +9,7 @@ from p4fleet_api import names
 from p4fleet_api.kube import kinds
 from p4fleet_cli.frames import ethernet, mac
 from p4fleet_cli.local.hosts import arrives_whole
-from tests.e2e.harness import STAMP, Kube, Refused, edit, stamping, traffic_of
+from tests.e2e.harness import STAMP, Kube, Refused, edit, frozen, stamping, traffic_of
 from tests.e2e.links import (
     VIRTUAL,
     chain,
@@ -22,6 +22,7 @@ from tests.e2e.links import (
     not_ready,
     port,
     talk,
+    two_pods,
     wires,
 )
 from tests.e2e.test_panel import SWITCHES
@@ -60,12 +61,9 @@ def test_pods_talk_through_a_program_and_lose_no_frame_as_it_is_swapped(fleet, c
     assert arrives_whole(host(fleet, "a"), host(fleet, "b", "10.0.0.2"), os.urandom(1 << 20))
 
 
-@pytest.mark.parametrize(("node", "mtu"), [("node-1", 1500), ("node-2", 1500), ("node-2", 9000)])
+@pytest.mark.parametrize(("node", "mtu"), [("node-1", 1500), ("node-2", 576), ("node-2", 9000)])
 def test_any_frame_up_to_the_mtu_arrives_unchanged(fleet, node, mtu):
-    fleet.pod("a", nodeName="node-1")
-    fleet.pod("b", nodeName=node)
-    link(fleet, "direct", interface("a"), interface("b"), mtu=mtu)
-    joined(fleet, "direct")
+    two_pods(fleet, node, mtu=mtu)
     full = os.urandom(mtu - TAIL)
     frames = [
         ethernet(full),
@@ -146,19 +144,25 @@ def test_a_pod_gets_its_address_routes_and_neighbours_and_cannot_reach_its_node(
         routes=[{"to": "192.0.2.0/24"}, {"to": "0.0.0.0/0", "via": "192.0.2.1"}],
         neighbours=[{"address": "192.0.2.1", "mac": "ff:ff:ff:ff:ff:ff"}],
     )
-    link(fleet, "loose", end, port(0, "absent"))
-    until(lambda: fleet.get("loose", kinds.LINK).get("status", {}).get("ends", [{}])[0].get("node"))
-    until(
-        lambda: interfaces_of_links(fleet) and "PERMANENT" in host(fleet, "a").run("ip", "neighbour").stdout
-    )
+    fleet.pod("b", nodeName="node-1")
+    link(fleet, "loose", end, interface("b"))
+    joined(fleet, "loose")
     assert "via 192.0.2.1 dev net1" in in_pod(fleet, "a", "ip", "route", "get", "198.51.100.1")
     assert "08:00:00:00:01:11" in in_pod(fleet, "a", "ip", "link", "show", "net1")
-    with host(fleet, "a").open_socket(socket.SOCK_DGRAM) as sender:
-        sender.sendto(b"to the node", ("192.0.2.1", 9))
-    (name,) = (each.split()[1] for each in interfaces_of_links(fleet))
-    until(
-        lambda: "(dropped 1," in fleet.on_node("node-1", "tc", "-s", "qdisc", "show", "dev", name, "ingress")
+    name = next(
+        each.split()[1] for each in interfaces_of_links(fleet) if "p4p" in each and each.endswith("0")
     )
+    with (
+        frozen(fleet.component("agent/node-1").pid),
+        host(fleet, "a").open_socket(socket.SOCK_DGRAM) as sender,
+    ):
+        fleet.on_node("node-1", "tc", "filter", "del", "dev", name, "ingress", "pref", "4404")
+        sender.sendto(b"to the node", ("192.0.2.1", 9))
+        until(
+            lambda: (
+                "(dropped 1," in fleet.on_node("node-1", "tc", "-s", "qdisc", "show", "dev", name, "ingress")
+            )
+        )
 
     def settings():
         return [host(fleet, "a").run("ip", table).stdout for table in ("route", "neighbour")]
@@ -232,9 +236,7 @@ def test_the_api_server_checks_a_links_conditions(fleet, field, good, bad, messa
 
 
 def test_an_agent_may_report_only_on_its_own_end(fleet):
-    fleet.pod("a", nodeName="node-1")
-    fleet.pod("b", nodeName="node-2")
-    link(fleet, "direct", interface("a"), interface("b"))
+    two_pods(fleet, "node-2")
     agent = Kube(fleet.folder.data / "node-1.kubeconfig", fleet.namespace)
 
     def write(index, **fields):
@@ -273,3 +275,8 @@ def test_a_new_mtu_reaches_a_switch_that_forwards(fleet):
     with wires(fleet, "a", "b") as (a, b):
         assert len(exchange(a, ethernet(bytes(3000 - TAIL)), [b])[0]) == 14 + 3000 - TAIL
     assert traffic_of(fleet)["ports"]["virtual-1"]["sent"] == 1
+    for name in ("in", "out"):
+        fleet.patch(name, kinds.LINK, spec={"mtu": 68})
+    joined(fleet, "in", "out", saying="MTU 68")
+    with wires(fleet, "a", "b") as (a, b):
+        assert exchange(a, ethernet(bytes(68 - TAIL)), [b])

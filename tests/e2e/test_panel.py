@@ -22,6 +22,7 @@ from tests.e2e.harness import (
     needs_t4p4s,
     traffic_of,
 )
+from tests.e2e.links import TAKING_FILTER
 from tests.e2e.waiting import until
 from tests.e2e.wire import exchange
 
@@ -89,7 +90,7 @@ def test_a_port_has_no_gro_while_it_is_held_and_is_as_it_was_afterwards(fleet):
     def state():
         offloads = fleet.on_node("node-1", "ethtool", "-k", "p0")
         qdisc = fleet.on_node("node-1", "tc", "qdisc", "show", "dev", "p0")
-        return "generic-receive-offload: on" in offloads, "ingress" in qdisc, bool(fleet.patches("node-1"))
+        return "generic-receive-offload: on" in offloads, "clsact" in qdisc, bool(fleet.patches("node-1"))
 
     fleet.on_node("node-1", "ethtool", "-K", "p0", "gro", "on")
     try:
@@ -145,12 +146,32 @@ def test_a_program_with_any_ports_waits_for_those_that_come_back_one_by_one(flee
     assert fleet.ready()["status"]["ports"] == program["status"]["ports"] == ["p0", "p1"]
 
 
-@pytest.mark.parametrize("damage", ["tc qdisc del dev p0 ingress", "ip link set p0 promisc off"])
+@pytest.mark.parametrize("damage", ["tc qdisc del dev p0 clsact", "ip link set p0 promisc off"])
 def test_what_another_tool_removes_from_a_port_is_put_back(fleet, damage):
     program = fleet.deploy(**PLACE)
     fleet.on_node("node-1", *damage.split())
     until(lambda: "PROMISC" in fleet.on_node("node-1", "ip", "link", "show", "p0"))
     until_frames_pass(fleet, program)
+
+
+def test_another_tools_filters_stay_and_ours_go_first_or_ready_names_them(fleet):
+    def tc(command):
+        return fleet.on_node("node-1", "sh", "-c", f"tc {command}")
+
+    program = fleet.deploy(**PLACE)
+    try:
+        tc(f"qdisc replace dev p0 clsact && tc filter add dev p0 ingress pref 10 {TAKING_FILTER}")
+        until_frames_pass(fleet, program)
+        tc(f"filter add dev p0 ingress pref 1 {TAKING_FILTER}")
+        assert "bpf filter gets the frames of p0 first" in fleet.reason("stamp", "Ready", "Intercepted")
+        tc("filter del dev p0 ingress pref 1")
+        assert fleet.stamp_of(fleet.ready()) == STAMP
+        tc(f"filter add dev p1 egress {TAKING_FILTER}")
+        fleet.delete("stamp")
+        left = tc("filter show dev p0 ingress"), tc("filter show dev p1 egress")
+        assert all("bpf" in each and "u32" not in each for each in left)
+    finally:
+        tc("qdisc del dev p0 clsact; tc qdisc del dev p1 clsact; true")
 
 
 @contextmanager

@@ -11,10 +11,11 @@ from unittest.mock import patch
 import pytest
 from finsy import P4TableEntry
 
+from p4fleet_api.resources.link import UDP_PORT
 from p4fleet_cli import frames
 from p4fleet_cli.terminal import EXAMPLES
 from tests.e2e.harness import BMV2, STAMP, T4P4S, edit, needs_bmv2, needs_t4p4s
-from tests.e2e.links import between_pods
+from tests.e2e.links import between_pods, joined
 from tests.e2e.streams import connected
 from tests.e2e.test_p4runtime import A, B, C, entry, session
 from tests.e2e.waiting import until
@@ -96,7 +97,7 @@ def test_switches_links_and_entries_go_through_an_upgrade_with_no_frame_lost(
         with patch.dict(os.environ, released("4815b08")):
             address = stack.enter_context(connected(fleet, "stamp"))
         session(address, lambda switch: switch.insert([entry(A, 1)]))
-        wires = stack.enter_context(between_pods(fleet))
+        wires = stack.enter_context(between_pods(fleet, nodes=("node-1", "node-2")))
         traffic = stack.enter_context(Traffic(*wires, frames.ethernet(b"", to=A)[:14]))
         old = switch_of(fleet, "stamp")
         old_agent.close()
@@ -112,6 +113,7 @@ def test_switches_links_and_entries_go_through_an_upgrade_with_no_frame_lost(
         edit(fleet, f"{text}\n// Edited.")
         assert fleet.ready()["status"]["restartCount"] == 0 and switch_of(fleet, "stamp") != old
         assert sorted(session(address, ports)) == [0, 1, 1] and traffic.gaps() == []
+        assert [each["status"]["udpPort"] for each in joined(fleet, "left", "right")] == [UDP_PORT, 4789]
 
 
 def test_a_switch_whose_record_cannot_be_read_is_stopped_and_its_program_deployed_again(fleet, released):

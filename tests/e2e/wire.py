@@ -1,5 +1,6 @@
 """Frames through a switch, as proof that it forwards."""
 
+import errno
 import select
 import socket
 import threading
@@ -64,7 +65,11 @@ class Traffic(threading.Thread):
 
     def run(self):
         while not self.ending:
-            self.into.send((self.head + self.mark + self.sent.to_bytes(4)).ljust(60, b"\0"))
+            try:
+                self.into.send((self.head + self.mark + self.sent.to_bytes(4)).ljust(60, b"\0"))
+            except OSError as error:
+                if error.errno != errno.ENOBUFS:  # With no carrier, the frame is lost like any other.
+                    raise
             self.sent += 1
             # A switch that gets no CPU must not lose frames for that alone.
             is_behind = self.sent - next(reversed(self.received), 0) > _HALF_A_RING

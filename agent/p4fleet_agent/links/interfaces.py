@@ -4,118 +4,113 @@ An interface gets its label last: an alias that names its link and all that it w
 holds the only state, and whatever has no label, or the wrong one, is removed and made again.
 """
 
-from collections.abc import Iterable, Mapping, Set
-from contextlib import suppress
+import errno
+from collections.abc import Callable, Iterable
 from dataclasses import asdict
+from functools import lru_cache
 
 from p4fleet_agent.errors import HostError
-from p4fleet_agent.hosts.base import Host
-from p4fleet_agent.links import pods
 from p4fleet_agent.links.plan import Cable, Piece, PodInterface, Tunnel, is_of_a_link
-from p4fleet_agent.ports.inventory import Link, read_links
+from p4fleet_agent.links.pods import NoInterface, Pods
+from p4fleet_agent.machine.machine import Machine
+from p4fleet_agent.ports.kernel import ASIDE, PROMISCUOUS, UP, Part
+from p4fleet_agent.ports.netlink import Refused
 from p4fleet_api.model import digest
+from p4fleet_api.resources.conditions import Reason
 
-_REMOVE = 'for name; do ip link del dev "$name" 2>/dev/null || true; done'
-# It comes after the patch panel's filter: what no switch takes must not reach the node's own stack.
-# Its one instruction is "return TC_ACT_SHOT", which works on kernels that have no act_gact.
-_DROP = 'pref 4405 protocol all bpf direct-action bytecode "1,6 0 0 2"'
+
+@lru_cache(maxsize=64)
+def _digest_of(piece: Piece) -> str:
+    ends = {"end": piece.end.to_json()} if isinstance(piece, PodInterface) else {}
+    return digest(asdict(piece) | ends)[:16]
 
 
 class Interfaces:
-    def __init__(self, host: Host, owner: str, pods_are_stand_ins: bool) -> None:
-        self._host = host
-        self._owner = owner
-        self._pods_are_stand_ins = pods_are_stand_ins
-        self._carrier_changes: dict[Piece, int] = {}  # Of each pod's interface, when it was last configured.
+    def __init__(self, machine: Machine, on_change: Callable[[str], None]) -> None:
+        """`on_change` gets the UID of a link when anything has happened to one of its interfaces."""
+        self.names: dict[str, set[str]] = {}  # By the UID of their link.
+        self._host = machine.host
+        self._kernel = machine.ports.panel.kernel
+        self._owner = machine.ports.panel.owner
+        self._on_change = on_change
+        self._uids: dict[str, str] = {}
+        self._pods = Pods(machine.host, are_stand_ins=bool(machine.settings.network_namespace))
+        self._configured_at: dict[str, int] = {}  # For a pod's interface, its carrier's changes by then.
+        self._kernel.listeners.append(self._on_event)
 
-    async def read(self) -> dict[str, Link]:
-        return await read_links(self._host, with_aliases=True)
+    def _on_event(self, name: str, part: Part) -> None:
+        link = self._kernel.links.get(name)
+        owner, _, rest = link.alias.partition("/") if link else ("", "", "")
+        old, new = self._uids.pop(name, ""), rest.partition("/")[0] if owner == self._owner else ""
+        if old and old != new:
+            self._configured_at.pop(name, None)
+            self.names[old].remove(name)
+            if not self.names[old]:
+                del self.names[old]
+            self._on_change(old)
+        if new:
+            self._uids[name] = new
+            self.names.setdefault(new, set()).add(name)
+            self._on_change(new)
 
-    def ours(self, present: Mapping[str, Link]) -> dict[str, str | None]:
-        """Each with the UID of its link, or None if it was left half made."""
-        return {
-            name: each.alias.split("/")[1] if each.alias else None
-            for name, each in present.items()
-            if is_of_a_link(name) and (not each.alias or each.alias.startswith(f"{self._owner}/"))
-        }
+    def tell_of(self, name: str) -> None:
+        if uid := self._uids.get(name):
+            self._on_change(uid)
 
-    def is_whole(self, uid: str, piece: Piece, present: Mapping[str, Link]) -> bool:
-        label = self._label(uid, piece)
-        return all(
-            each and each.alias == label and each.mtu == piece.mtu and each.takes_all_frames
-            for each in map(present.get, piece.names)
-        )
+    async def remove_half_made(self) -> None:
+        links = self._kernel.links.items()
+        await self._kernel.remove(*(name for name, each in links if is_of_a_link(name) and not each.alias))
 
-    async def make(self, piece: Piece, is_aside: bool) -> None:
-        """Raises HostError or pods.NoInterface, and then leaves nothing of it."""
+    async def remove_all_but(self, uid: str, pieces: Iterable[Piece]) -> None:
+        kept = {name for piece in pieces for name in piece.names}
+        await self._kernel.remove(*self.names.get(uid, set()) - kept)
+
+    async def make(self, uid: str, piece: Piece) -> bool:
+        """Returns whether it had to, and then it is still down. Raises HostError or NoInterface, and leaves nothing."""
+        kernel, label = self._kernel, f"{self._owner}/{uid}/{_digest_of(piece)}"
+        if all(
+            each and (each.alias, each.mtu) == (label, piece.mtu)
+            for each in map(kernel.links.get, piece.names)
+        ):
+            return False
+        await kernel.remove(*piece.names)
         try:
-            await self._add(piece, is_aside)
-        except (HostError, pods.NoInterface):
-            await self.remove(piece.names)
+            await self._add(piece)
+            for name in piece.names:
+                await kernel.silence(name)
+                await kernel.set_alias(name, label)
+        except (HostError, NoInterface):
+            await kernel.remove(*piece.names)
             raise
+        return True
 
-    async def keep_configured(self, old: Set[Piece], new: Set[Piece], present: Mapping[str, Link]) -> None:
+    async def set_up(self, name: str, is_up: bool = True, is_aside: bool = False) -> None:
+        await self._kernel.set_flags(
+            name, PROMISCUOUS | UP * is_up | ASIDE * is_aside, PROMISCUOUS | UP | ASIDE
+        )
+
+    async def keep_configured(self, piece: PodInterface) -> None:
         """An interface that its pod sets down loses its routes and neighbours. Once up, it gets them back."""
-        changes: dict[Piece, int] = {}
-        for piece in old | new:
-            if isinstance(piece, PodInterface) and (veth := present.get(piece.names[0])) and veth.has_carrier:
-                changes[piece] = veth.carrier_changes
-                if piece in old and self._carrier_changes.get(piece) != veth.carrier_changes:
-                    with suppress(pods.NoInterface):
-                        pid = await pods.find(self._host, piece, self._pods_are_stand_ins)
-                        await pods.configure_again(self._host, pid, piece.end)
-        self._carrier_changes = changes
+        veth = self._kernel.links.get(name := piece.names[0])
+        if veth and veth.has_carrier and self._configured_at.get(name) != veth.carrier_changes:
+            await self._pods.configure_again(piece)
+            self._configured_at[name] = veth.carrier_changes
 
-    async def label(self, uid: str, pieces: Iterable[Piece]) -> None:
-        await self._host.batch(
-            "ip",
-            [f"link set dev {name} alias {self._label(uid, each)}" for each in pieces for name in each.names],
-        )
-
-    async def set_aside(self, flags: Mapping[str, bool]) -> None:
-        await self._host.batch(
-            "ip", [f"link set dev {name} dynamic {'on' if on else 'off'}" for name, on in flags.items()]
-        )
-
-    async def remove(self, names: Iterable[str]) -> None:
-        await self._host.run("sh", "-c", _REMOVE, "p4fleet", *names, network=True)
-
-    def _label(self, uid: str, piece: Piece) -> str:
-        ends = {"end": piece.end.to_json()} if isinstance(piece, PodInterface) else {}
-        return f"{self._owner}/{uid}/{digest(asdict(piece) | ends)[:16]}"
-
-    async def _add(self, piece: Piece, is_aside: bool) -> None:
-        host, add = self._host, f"link add name {piece.names[0]} mtu {piece.mtu} type"
+    async def _add(self, piece: Piece) -> None:
+        kernel, name = self._kernel, piece.names[0]
         match piece:
             case Cable():
-                await self._add_quietly(
-                    piece, f"{add} veth peer name {piece.names[1]} mtu {piece.mtu}", is_aside
-                )
+                await kernel.add_veth(name, piece.names[1], piece.mtu)
             case Tunnel():
-                # With DF unset, a frame that is too long for the nodes' network goes in fragments.
-                way = f"local {piece.local} remote {piece.remote} dstport {piece.udp_port}"
-                await self._add_quietly(
-                    piece, f"{add} vxlan id {piece.vni} {way} nolearning df unset", is_aside
-                )
-                await host.run("ethtool", "-K", piece.names[0], "gro", "off", network=True)
+                await kernel.add_vxlan(name, piece.mtu, piece.vni, piece.local, piece.remote, piece.udp_port)
+                await self._host.run("ethtool", "-K", name, "gro", "off", network=True)
             case PodInterface():
-                pid = await pods.find(host, piece, self._pods_are_stand_ins)
-                await pods.check_room(host, pid, piece.end)
-                peer = f"name {piece.end.interface} address {piece.mac} mtu {piece.mtu} netns {pid}"
-                await self._add_quietly(piece, f"{add} veth peer {peer}")
-                await pods.configure(host, pid, piece.end)
-
-    async def _add_quietly(self, piece: Piece, add: str, is_aside: bool = False) -> None:
-        """The node neither sends on it nor hears from it."""
-        names, batch = piece.names, self._host.batch
-        aside = " dynamic on" if is_aside else ""
-        await batch("ip", [add, *(f"link set dev {name} arp off addrgenmode none{aside}" for name in names)])
-        await batch(
-            "tc",
-            [
-                line
-                for name in names
-                for line in (f"qdisc add dev {name} ingress", f"filter add dev {name} ingress {_DROP}")
-            ],
-        )
-        await batch("ip", [f"link set dev {name} promisc on up" for name in names])
+                end, pid = piece.end, await self._pods.find(piece)
+                try:
+                    await kernel.add_veth(name, str(end.interface), piece.mtu, piece.mac, inside=pid)
+                except Refused as error:
+                    message = f"{end.owner} already has an interface {end.interface}; choose another name"
+                    raise (
+                        NoInterface(Reason.END_REFUSED, message) if error.number == errno.EEXIST else error
+                    ) from None
+                await self._pods.configure(pid, piece)

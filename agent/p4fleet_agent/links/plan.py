@@ -18,7 +18,7 @@ from dataclasses import dataclass, replace
 
 from p4fleet_agent.ports.virtual import LANES, TRANSIT, lettered, virtual_port
 from p4fleet_api.model import digest
-from p4fleet_api.resources.link import End, OtherRoute, P4Link
+from p4fleet_api.resources.link import End, OtherRoute, P4Link, former_port
 
 
 @dataclass(frozen=True)
@@ -66,12 +66,18 @@ class Side:
     def pieces(self) -> list[Piece]:
         return [each for each in (self.carrier, self.in_pod, self.transit) if each]
 
+    @property
+    def names(self) -> list[str]:
+        """Of its interfaces. The other end of a cable is the other side's."""
+        return [self.socket if each is self.carrier else each.names[0] for each in self.pieces]
+
 
 def is_of_a_link(interface: str) -> bool:
-    return re.fullmatch(r"p4[vsp][0-9a-f]{8}[nmt][0-9]+", interface) is not None
+    return re.fullmatch(r"p4[vspe][0-9a-f]{8}[nmt][0-9]+", interface) is not None
 
 
-def sides_of(link: P4Link, node: str, udp_port: int) -> list[Side]:
+def sides_of(link: P4Link, node: str, own_udp_port: int) -> list[Side]:
+    udp_port = link.status.udp_port or former_port(own_udp_port)
     status, sides = link.status, _sides_of_route(link, node, udp_port)
     if not (other := status.other):
         return sides

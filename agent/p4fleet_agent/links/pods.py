@@ -1,5 +1,9 @@
 """Finds a pod's network namespace, and sets up an interface in it. No container runtime is asked."""
 
+import re
+import time
+from typing import NamedTuple
+
 from p4fleet_agent.errors import HostError
 from p4fleet_agent.hosts.base import Host
 from p4fleet_agent.links.plan import PodInterface
@@ -23,6 +27,15 @@ find /proc/1/root/var/log/containers -lname "*_$1/*" 2>/dev/null | sed -nE 's/.*
 """
 # Linux takes turns between two default routes, whichever comes first. The two halves always win.
 _PARTS = {"0.0.0.0/0": ["0.0.0.0/1", "128.0.0.0/1"]}
+_MIN_IPV6_MTU = 1280
+_REMEMBERED = 1000
+_ABSENT_SECONDS = 0.04  # For so long, a search that found nothing answers for all of the pod's links.
+
+
+class _Search(NamedTuple):
+    pattern: str
+    pid: int  # 0 if there was none.
+    time: float
 
 
 class NoInterface(Exception):
@@ -31,49 +44,64 @@ class NoInterface(Exception):
         self.reason = reason
 
 
-async def find(host: Host, piece: PodInterface, is_stand_in: bool) -> int:
-    """A process of the pod."""
-    uid, end = piece.pod_uid, piece.end
-    mark = ("environ", f"^{STAND_IN}={uid}$") if is_stand_in else ("cgroup", await _cgroups_of(host, uid))
-    pid = (await host.run("sh", "-c", _FIND, "p4fleet", *mark, network=True)).strip()
-    if not pid:
-        raise NoInterface(Reason.END_DOWN, f"{end.owner} has not started")
-    return int(pid)
+class Pods:
+    def __init__(self, host: Host, are_stand_ins: bool) -> None:
+        self._host = host
+        self._file = "environ" if are_stand_ins else "cgroup"
+        self._found: dict[str, _Search] = {}  # By the pod's UID. A search reads a file of every process.
+
+    async def find(self, piece: PodInterface) -> int:
+        """A process of the pod."""
+        last = self._found.get(uid := piece.pod_uid)
+        if last is None or not await self._still_holds(last):
+            pattern = f"^{STAND_IN}={uid}$" if self._file == "environ" else await self._cgroups_of(uid)
+            pid = await self._host.run("sh", "-c", _FIND, "p4fleet", self._file, pattern, network=True)
+            if len(self._found) > _REMEMBERED:
+                self._found.clear()
+            last = self._found[uid] = _Search(pattern, int(pid.strip() or 0), time.monotonic())
+        if not last.pid:
+            raise NoInterface(Reason.END_DOWN, f"{piece.end.owner} has not started")
+        return last.pid
+
+    async def configure(self, pid: int, piece: PodInterface) -> None:
+        if ":" in (piece.end.address or "") and piece.mtu < _MIN_IPV6_MTU:
+            message = f"{piece.end} has an IPv6 address, which needs an mtu of {_MIN_IPV6_MTU} or more"
+            raise NoInterface(Reason.END_REFUSED, message)
+        try:
+            await self._host.batch("ip", commands_for(piece.end, piece.mtu), inside=pid)
+        except HostError as error:
+            raise NoInterface(Reason.END_REFUSED, f"cannot set up {piece.end}: {error}") from None
+
+    async def configure_again(self, piece: PodInterface) -> None:
+        """Linux refuses to add what the interface still has, which does no harm. It keeps an IPv4 address."""
+        end = piece.end
+        if end.routes or end.neighbours or ":" in (end.address or ""):
+            batch = "".join(
+                f"{each}\n" for each in commands_for(end, piece.mtu) if not each.startswith("link ")
+            )
+            inside = ["nsenter", f"--target={await self.find(piece)}", "--net"]
+            await self._host.execute([*inside, "ip", "-force", "-batch", "-"], batch.encode())
+
+    async def _still_holds(self, search: _Search) -> bool:
+        if not search.pid:
+            return time.monotonic() < search.time + _ABSENT_SECONDS
+        marks = (await self._host.read(f"/proc/{search.pid}/{self._file}")).decode(errors="replace")
+        return any(re.search(search.pattern, each) for each in marks.split("\0"))
+
+    async def _cgroups_of(self, uid: str) -> str:
+        """A pattern for the pod's own cgroup, which a kubelet need not make, and for its containers'.
+
+        Only the kubelet and the runtime name these, so no pod can pass for another. systemd writes `_` for `-`.
+        """
+        containers = (await self._host.script(_CONTAINERS, uid)).split()
+        return "|".join([f"pod{uid.replace('-', '[-_]')}", *containers])
 
 
-async def check_room(host: Host, pid: int, end: End) -> None:
-    show = ["nsenter", f"--target={pid}", "--net", "ip", "link", "show", "dev", str(end.interface)]
-    if not (await host.execute(show)).code:
-        message = f"{end.owner} already has an interface {end.interface}; choose another name"
-        raise NoInterface(Reason.END_REFUSED, message)
-
-
-async def _cgroups_of(host: Host, uid: str) -> str:
-    """A pattern for the pod's own cgroup, which a kubelet need not make, and for its containers'.
-
-    Only the kubelet and the runtime name these, so no pod can pass for another. systemd writes `_` for `-`.
-    """
-    containers = (await host.script(_CONTAINERS, uid)).split()
-    return "|".join([f"pod{uid.replace('-', '[-_]')}", *containers])
-
-
-async def configure(host: Host, pid: int, end: End) -> None:
-    try:
-        await host.batch("ip", commands_for(end), inside=pid)
-    except HostError as error:
-        raise NoInterface(Reason.END_REFUSED, f"cannot set up {end}: {error}") from None
-
-
-async def configure_again(host: Host, pid: int, end: End) -> None:
-    """Linux refuses to add what the interface still has, which does no harm."""
-    batch = "".join(f"{each}\n" for each in commands_for(end) if not each.startswith("link "))
-    await host.execute(["nsenter", f"--target={pid}", "--net", "ip", "-force", "-batch", "-"], batch.encode())
-
-
-def commands_for(end: End) -> list[str]:
+def commands_for(end: End, mtu: int) -> list[str]:
     """None of them changes what the pod had, so all is as before once the interface is gone."""
     device, is_ipv6 = f"dev {end.interface}", ":" in (end.address or "")
-    commands = [] if is_ipv6 else [f"link set {device} addrgenmode none"]  # Or it would solicit routers.
+    would_solicit_routers = not is_ipv6 and mtu >= _MIN_IPV6_MTU
+    commands = [f"link set {device} addrgenmode none"] if would_solicit_routers else []
     commands.append(f"link set {device} up")
     if end.address:
         commands.append(f"address add {end.address} {device}{' nodad' if is_ipv6 else ''}")

@@ -46,7 +46,7 @@ class Machine:
         self.host = host
         self.settings = settings
         self.root = spec.ssh.state_dir if spec.ssh else str(settings.state_dir.absolute())
-        self.ports = NodePorts(name, host, Panel(host, self.root, owner=f"p4fleet-{digest(self.root)[:8]}"))
+        self.ports = NodePorts(name, Panel(host, self.root, owner=f"p4fleet-{digest(self.root)[:8]}"))
         self.switches = Roster(lambda: self.cpus)
         kits = Kits(host, f"{self.root}/kits")
         self.launcher = Launcher(host, self.root, self.ports, self.switches, kits, settings, launches)
@@ -100,6 +100,7 @@ class Machine:
             ports=probe_order([port for port, fault in faults.items() if not fault or port in awaited]),
             direct=ports.direct,
             address=tunnel_address(ports.addresses),
+            vxlan_port=self.settings.vxlan_port,
             cores=len(self.cpus),
             shared_cpus=None if self._pod_cpus is None else sorted(self._pod_cpus.intersection(self.cpus)),
             machine=hardware.model,
@@ -131,8 +132,7 @@ class Machine:
                 self._fault = None
             except HostError as error:
                 self._fault, self._survey_due = str(error), 0
-            ports.looked.set()
-            ports.looked = asyncio.Event()
+            ports.has_looked()
             await ends_within(_LOOK_SECONDS, ports.look_soon.wait())
 
     async def _look(self) -> None:

@@ -3,43 +3,18 @@
 import asyncio
 import math
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
-import orjson
-
-from p4fleet_agent.hosts.base import Host
 from p4fleet_agent.hosts.hardware import Hardware
+from p4fleet_agent.ports.kernel import Link, Part
 from p4fleet_agent.ports.panel import Panel
 from p4fleet_agent.ports.pci import DRIVERS, capabilities, is_pci
-from p4fleet_agent.ports.virtual import LANES, TRANSIT, is_virtual, lettered
+from p4fleet_agent.ports.virtual import LANES, TRANSIT, is_virtual, lettered, port_of
 from p4fleet_api.resources.node import Port
 
 _ABSENCE_SECONDS = 60  # For so long, a program keeps an interface that has gone, and is not placed again.
-
-
-class Link(NamedTuple):
-    flags: frozenset[str]
-    addresses: frozenset[str]
-    master: str | None
-    parent: str | None
-    number: int = 0  # The interface index, which is new when the interface is made again.
-    mtu: int = 0
-    alias: str = ""
-    carrier_changes: int = 0
-
-    @property
-    def takes_all_frames(self) -> bool:
-        return self.flags >= {"UP", "PROMISC"}
-
-    @property
-    def has_carrier(self) -> bool:
-        return "LOWER_UP" in self.flags
-
-    @property
-    def is_aside(self) -> bool:
-        """Whether it is a link's other route. We mark that with a flag to which Linux gives no meaning."""
-        return "DYNAMIC" in self.flags
 
 
 class Way(NamedTuple):
@@ -65,58 +40,70 @@ def way_of(port: str, links: Mapping[str, Link]) -> Way | None:
     return Way(tuple((name, links[name].number) for name in ready), links[ready[0]].mtu)
 
 
-async def read_links(host: Host, with_aliases: bool = False) -> dict[str, Link]:
-    """`ip` shows either their addresses or their aliases."""
-    shown = await host.run("ip", "-json", "-s", "-s", "link" if with_aliases else "address", network=True)
-    return {
-        raw["ifname"]: Link(
-            frozenset(raw["flags"]),
-            frozenset(address["local"] for address in raw.get("addr_info", ())),
-            raw.get("master"),
-            raw.get("link"),
-            raw["ifindex"],
-            raw["mtu"],
-            raw.get("ifalias", ""),
-            raw["stats64"]["tx"]["carrier_changes"],
-        )
-        for raw in orjson.loads(shown)
-    }
-
-
 def tunnel_address(addresses: Collection[str]) -> str | None:
     """Only IPv4 cuts a tunnel's packets into fragments, which keeps a link's MTU on any network."""
     return min((each for each in addresses if ":" not in each and not each.startswith("127.")), default=None)
 
 
-def _managing(links: Mapping[str, Link], addresses: Collection[str]) -> set[str]:
-    """The interfaces with one of these addresses, and all below them: bridge and bond members, VLAN parents."""
-    found = ["lo", *(name for name, link in links.items() if not link.addresses.isdisjoint(addresses))]
+def _managing(links: Mapping[str, Link], addresses: Collection[str]) -> set[int]:
+    """By index, the interfaces with one of these addresses, and all below: bridge and bond members, VLAN parents."""
+    found = [
+        link
+        for name, link in links.items()
+        if name == "lo"
+        or (link.addresses and any(each.partition("/")[0] in addresses for each in link.addresses))
+    ]
     for upper in found:
-        below = [name for name, link in links.items() if link.master == upper]
-        parent = links[upper].parent if upper in links else None
-        found += [name for name in (*below, parent) if name and name not in found]
-    return set(found)
+        below = (
+            each for each in links.values() if upper.number == each.master or upper.parent == each.number
+        )
+        found += [each for each in below if each not in found]
+    return {each.number for each in found}
 
 
 class NodePorts:
-    """As they were at the machine's last look."""
-
-    def __init__(self, name: str, host: Host, panel: Panel) -> None:
+    def __init__(self, name: str, panel: Panel) -> None:
         self.name = name  # The node's.
         self.panel = panel
         self.named: dict[str, Port] = {}  # By the admin.
-        self.links: dict[str, Link] = {}
         self.hardware = Hardware()
         self.addresses: set[str] = set()
-        self.looked = asyncio.Event()  # Set, and replaced, after each look.
+        self.looked = asyncio.Event()  # Set, and replaced, after each of the machine's looks.
         self.look_soon = asyncio.Event()
-        self._host = host
+        self.on_joined: Callable[[str], None] = lambda interface: None  # A switch has begun to use it.
         self._absent_since: dict[str, float] = {}
+        self._watches: dict[asyncio.Event, Collection[str]] = {}
+        panel.kernel.listeners.append(self._on_event)
+
+    @property
+    def links(self) -> Mapping[str, Link]:
+        return self.panel.kernel.links
 
     async def refresh(self) -> None:
-        self.links = await read_links(self._host)
+        await self.panel.kernel.look(*(port for port in self.named if not is_pci(port)))
         absent = (port for port in self.named if not is_pci(port) and port not in self.links)
         self._absent_since = {port: self._absent_since.get(port, time.monotonic()) for port in absent}
+
+    def has_looked(self) -> None:
+        for each in (self.looked, *self._watches):
+            each.set()
+        self.looked = asyncio.Event()
+
+    @contextmanager
+    def watching(self, ports: Collection[str]) -> Iterator[asyncio.Event]:
+        """Set after each look, and at once when one of these that is virtual changes."""
+        self._watches[changed := asyncio.Event()] = ports
+        try:
+            yield changed
+        finally:
+            del self._watches[changed]
+
+    def _on_event(self, interface: str, part: Part) -> None:
+        if part != "queue" and is_virtual(interface):
+            port = port_of(interface)
+            for changed, ports in self._watches.items():
+                if port in ports:
+                    changed.set()
 
     @property
     def direct(self) -> dict[str, str]:
@@ -136,7 +123,12 @@ class NodePorts:
             return "there is no such PCI device; see lspci -D"
         if not is_pci(port) and port not in self.links:
             return "there is no such interface; see ip link"
-        if _managing(self.links, self.addresses) & {port, *(device.interfaces if device else ())}:
+        own = (
+            self.links[each].number
+            for each in (port, *(device.interfaces if device else ()))
+            if each in self.links
+        )
+        if not _managing(self.links, self.addresses).isdisjoint(own):
             return "it carries the node's own address, so p4fleet leaves it alone"
         if device and device.driver not in DRIVERS:
             return f"it is bound to {device.driver or 'no driver'}; run dpdk-devbind.py -b vfio-pci {port}"

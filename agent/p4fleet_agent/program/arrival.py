@@ -17,6 +17,9 @@ from p4fleet_agent.program.moving import Messages, amend
 from p4fleet_agent.program.surroundings import Surroundings
 from p4fleet_agent.state.donors import Counts, Shape, Unreadable
 from p4fleet_agent.state.pushed import Pushed
+from p4fleet_api.kube import kinds
+from p4fleet_api.kube.client import ApiError
+from p4fleet_api.kube.mirror import Key
 from p4fleet_api.model import Json
 from p4fleet_api.resources.conditions import MAX_MESSAGE, SCHEDULED, Reason
 from p4fleet_api.resources.link import P4Link
@@ -164,23 +167,30 @@ class Arrival:
         await self._handover.state.inherit(answer["records"], afresh=True)
 
     async def _wait_for_links(self) -> None:
+        """Our watch has a link only once it is to come here, so the API server must say which there are."""
+        uid, watched = self._handover.uid, self._around.links
+        try:
+            listed = await self._around.api.list(kinds.LINK, self._key.namespace)
+        except ApiError as error:
+            raise DeployError(Reason.MOVE_FAILED, f"cannot list its links: {error}") from None
+        links = {
+            Key.of(raw): P4Link.model_validate(raw)
+            for raw in listed
+            if any(end.get("uid") == uid for end in raw.get("status", {}).get("ends", ()))
+        }
+
+        def unprepared() -> list[str]:
+            """A link that carries no frames has none to lose."""
+            newest = (watched.get(key) or link for key, link in links.items())
+            return [each.metadata.name for each in newest if each.is_ready and not self._is_prepared(each)]
+
         async def until_prepared() -> None:
-            while self._unprepared():
+            while unprepared():
                 await asyncio.sleep(_PAUSE_SECONDS)
 
         if not await ends_within(_LINK_SECONDS, until_prepared()):
-            links = ", ".join(self._unprepared())
-            raise DeployError(
-                Reason.MOVE_FAILED, f"link {links} got no route to this node; see its ends' agents"
-            )
-
-    def _unprepared(self) -> list[str]:
-        """A link that carries no frames has none to lose."""
-        uid = self._handover.uid
-        links = (
-            each for _, each in self._around.links.items() if any(end.uid == uid for end in each.status.ends)
-        )
-        return [each.metadata.name for each in links if each.is_ready and not self._is_prepared(each)]
+            message = f"link {', '.join(unprepared())} got no route to this node; see its ends' agents and firewalls"
+            raise DeployError(Reason.MOVE_FAILED, message)
 
     def _is_prepared(self, link: P4Link) -> bool:
         other, node = link.status.other, self._handover.launcher.ports

@@ -78,6 +78,8 @@ class Readiness:
         if down := switch.pci_without_carrier + node.without_carrier(release.ports):
             message = f"no carrier on {', '.join(down)}; check the cable and the other end"
             report.condition(READY, False, Reason.NO_CARRIER, message, generation)
+        elif switch.rival:
+            report.condition(READY, False, Reason.INTERCEPTED, switch.rival, generation)
         elif failure := rollback.message if rollback else self._setback:
             message = f"generation {generation} forwards, as {failure}"
             report.condition(READY, True, Reason.ROLLED_BACK, message, generation)

@@ -229,14 +229,14 @@ class Supervisor:
 
     async def _follow_ports(self, switch: Switch) -> None:
         node, goal = self._node, self.goal
-        while True:
-            looked = node.looked
-            await joining.follow_links(node, switch)
-            if self._readiness.forwards(switch) and goal.stopwatch and switch.release == goal.desired:
-                self._on_deployed(goal.stopwatch.stop(switch))
-                goal.stopwatch = None
-            await looked.wait()
-            await joining.look_for_damage(node, switch)
+        with node.watching(switch.process.record.ports) as changed:
+            while True:
+                changed.clear()
+                await joining.follow_links(node, switch)
+                if self._readiness.forwards(switch) and goal.stopwatch and switch.release == goal.desired:
+                    self._on_deployed(goal.stopwatch.stop(switch))
+                    goal.stopwatch = None
+                await changed.wait()
 
     async def _halt(self, halt: Halt) -> None:
         await self._switches.give_back_unused_ports()

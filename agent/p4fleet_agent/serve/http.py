@@ -1,6 +1,7 @@
 """What the agent serves. None of it holds source or compiler output."""
 
 import asyncio
+from collections import Counter
 from contextlib import suppress
 from typing import Any, Literal
 
@@ -35,9 +36,11 @@ class _FrameCounters(Collector):
     def __init__(self, agent: Agent) -> None:
         self._agent = agent
         self._traffic: dict[Key, Traffic] = {}
+        self._link_drops: Counter[Key] = Counter()
 
     async def refresh(self) -> None:
         self._traffic = await self._agent.traffic()
+        self._link_drops = await self._agent.link_drops()
 
     def collect(self) -> list[Metric]:
         program, port = ["namespace", "program"], ["namespace", "program", "port"]
@@ -61,7 +64,14 @@ class _FrameCounters(Collector):
                 drops.add_metric([*key, reason], count)
             if traffic.dropped is not None:
                 dropped.add_metric(key, traffic.dropped)
-        return [received, sent, dropped, drops]
+        link_drops = CounterMetricFamily(
+            "p4fleet_link_drops",
+            "Frames in a link's tunnel that came from a stranger, or that no switch took.",
+            labels=["namespace", "link"],
+        )
+        for key, count in self._link_drops.items():
+            link_drops.add_metric(key, count)
+        return [received, sent, dropped, drops, link_drops]
 
 
 class _Carrier(tunnel.Carrier):

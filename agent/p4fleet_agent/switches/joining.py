@@ -1,6 +1,5 @@
 """Joins a switch to its ports, and keeps it joined as interfaces change."""
 
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -15,7 +14,6 @@ from p4fleet_api.resources.conditions import Reason
 from p4fleet_api.resources.node import Port
 from p4fleet_api.server.tasks import all_of
 
-_CHECK_SECONDS = 3
 _GONE = 0  # No interface has this index.
 
 
@@ -43,28 +41,31 @@ def links_of(node: NodePorts, switch: Switch) -> dict[str, Way]:
     return {each.port: way for each in switch.patches if (way := way_of(each.port, node.links))}
 
 
-async def look_for_damage(node: NodePorts, switch: Switch) -> None:
+async def _look_for_damage(node: NodePorts, switch: Switch) -> None:
     """Another tool may remove a redirect, or promiscuous mode. A port that it has set down stays down."""
-    if time.monotonic() < switch.checked_at + _CHECK_SECONDS:
-        return
-    switch.checked_at = time.monotonic()
-    joined = [each for each in switch.patches_to(switch.links) if each.port in node.links]
-    if deaf := [each.port for each in joined if node.links[each.port].flags & {"UP", "PROMISC"} == {"UP"}]:
-        await node.panel.set_up(deaf)
-    for port in await node.panel.disconnected([each for each in joined if each.outer in node.links]):
+    ports = ((port, node.links[port]) for port in switch.links if port in node.links and not is_virtual(port))
+    await node.panel.set_up([port for port, link in ports if link.is_up and not link.takes_all_frames])
+    for port in await node.panel.disconnected(switch.patches_to(switch.links)):
         switch.links.pop(port, None)
 
 
 async def follow_links(node: NodePorts, switch: Switch) -> None:
-    """Opens the ports of a switch that forwards again, if one has a new MTU or has come back.
+    """Opens the ports of a switch that forwards again, if one has a new MTU, has come back or is damaged.
 
     Only the switch can tell whether its PCI ports have a carrier.
     """
     for port in switch.indexes.keys() - node.links.keys():  # Even with its old index, it comes back bare.
         switch.indexes[port] = _GONE
         switch.links.pop(port, None)
-    if not links_of(node, switch).items() <= switch.links.items():
-        await open_ports(node, switch)
+    if (changes := node.panel.kernel.changes) != switch.checked_at or not switch.links:
+        await _look_for_damage(node, switch)
+        if not links_of(node, switch).items() <= switch.links.items():
+            await open_ports(node, switch)
+        # A virtual port's own filters are for its link to speak of.
+        ends = (
+            end for each in switch.patches for end in (each.port, each.outer) if end and not is_virtual(end)
+        )
+        switch.rival, switch.checked_at = await node.panel.filters.rival(list(ends)), changes
     if any(map(is_pci, switch.release.ports)):
         with suppress(NoAnswer):  # What silence means is for the watchdog to say.
             switch.pci_without_carrier = await (await switch.channel()).without_carrier()
@@ -73,7 +74,7 @@ async def follow_links(node: NodePorts, switch: Switch) -> None:
 async def open_ports(node: NodePorts, switch: Switch) -> None:
     """A link may be deleted at any moment, which is no fault of the switch's."""
     while True:
-        links = links_of(node, switch)
+        links = dict(links_of(node, switch).items() - switch.links.items())
         try:
             await _open_ports(node, switch, links)
             break
@@ -81,8 +82,8 @@ async def open_ports(node: NodePorts, switch: Switch) -> None:
             await node.refresh()
             if not any(is_virtual(port) for port, _ in links.items() - links_of(node, switch).items()):
                 raise
-    if switch.release.virtual_ports:
-        node.look_soon.set()  # So that its links are reported as joined.
+    for way in links.values():
+        node.on_joined(way.names[0])
 
 
 async def _open_ports(node: NodePorts, switch: Switch, links: dict[str, Way]) -> None:
@@ -106,7 +107,7 @@ async def _open_ports(node: NodePorts, switch: Switch, links: dict[str, Way]) ->
     await node.panel.connect(switch.patches_to(links))
     if node.without_carrier(switch.release.ports):  # They may have been down until now.
         await node.refresh()
-    switch.links = links
+    switch.links |= links
 
 
 def _opening(position: int, interface: str, mtu: int, port: Port | None) -> Opening:

@@ -47,7 +47,8 @@ class Switch:
     was_spare: bool = False  # Then its patches are laid.
     links: dict[str, Way] = field(default_factory=dict)  # Of each port, when it was opened.
     indexes: dict[str, int] = field(init=False)  # Of the node's interfaces, when they were taken for it.
-    checked_at: float = field(default_factory=time.monotonic)  # When its patches were last seen to be whole.
+    checked_at: int = -1  # The count of the kernel's changes when its patches were last looked at.
+    rival: str | None = None  # Another tool's filter that gets its frames first.
     pci_without_carrier: list[str] = field(default_factory=list)
     shared_cpus: tuple[int, ...] = ()  # If it has a share: those that it has been spread over.
     is_weighted: bool = False  # Likewise: whether the kernel knows its share.

@@ -7,12 +7,19 @@ from p4fleet_api.kube import kinds
 from p4fleet_api.kube.index import Index
 from p4fleet_api.kube.mirror import Key
 from p4fleet_api.resources.conditions import Reason
-from p4fleet_api.resources.link import End, EndStatus, LinkStatus, P4Link
+from p4fleet_api.resources.link import (
+    AGENT_LABELS,
+    LINK_VNIS,
+    End,
+    EndStatus,
+    LinkStatus,
+    P4Link,
+    agent_label,
+)
+from p4fleet_api.resources.node import P4Node
 from p4fleet_api.server.workers import Workers
 from p4fleet_controller.context import Context
 from p4fleet_controller.links.status import Found, Verdict, refused, resolved
-
-_VNIS = range(1 << 16, 1 << 24, 2)  # CNI plugins use low ones. A transit takes the next one too.
 
 
 def _key(link: P4Link) -> Key:
@@ -41,7 +48,7 @@ class LinkResolver:
         watches.links.listeners.append(self._on_link)
         watches.programs.listeners.append(lambda key, *_: self._poke(watches.links_of(key, is_pod=False)))
         watches.pods.listeners.append(lambda key, *_: self._poke(watches.links_of(key, is_pod=True)))
-        watches.p4nodes.listeners.append(lambda *_: self._poke_all())
+        watches.p4nodes.listeners.append(self._on_p4node)
         watches.liveness.listeners.append(lambda _: self._poke_all())
 
     async def run(self) -> None:
@@ -53,6 +60,13 @@ class LinkResolver:
 
     def _poke_all(self) -> None:
         self._poke([link for _, link in self._watches.links.items()])
+
+    def _on_p4node(self, key: Key, old: P4Node | None, new: P4Node | None) -> None:
+        before, after = (
+            each and (each.agent, each.status.address, each.status.vxlan_port) for each in (old, new)
+        )
+        if before != after:
+            self._poke_all()
 
     def _on_link(self, key: Key, old: P4Link | None, new: P4Link | None) -> None:
         self._workers.poke(key)
@@ -67,6 +81,19 @@ class LinkResolver:
             if link and key not in links.unreadable and (status := self._status_of(link)) != link.status:
                 self._context.leadership.check()
                 links.put(await self._context.api.put_status(kinds.LINK, link.metadata, status))
+        if link := links.get(key):
+            await self._label(link)
+
+    async def _label(self, link: P4Link) -> None:
+        """After the status, so that an agent hears why a link leaves its watch."""
+        wanted = {agent_label(end.agent) for end in link.status.all_ends if end.agent}
+        has = {each for each in link.metadata.labels if each.startswith(AGENT_LABELS)}
+        if has != wanted:
+            self._context.leadership.check()
+            metadata = {"uid": link.metadata.uid, "labels": dict.fromkeys(has) | dict.fromkeys(wanted, "")}
+            self._watches.links.put(
+                await self._context.api.patch(kinds.LINK, *_key(link), {"metadata": metadata})
+            )
 
     def _status_of(self, link: P4Link) -> LinkStatus:
         namespace = link.metadata.namespace
@@ -78,7 +105,7 @@ class LinkResolver:
         return resolved(link, [self._find(namespace, end) for end in link.spec.ends], self._new_vni)
 
     def _new_vni(self) -> int:
-        while self._with_vni[str(vni := secrets.choice(_VNIS))]:
+        while self._with_vni[str(vni := secrets.choice(LINK_VNIS))]:
             pass
         return vni
 
@@ -108,10 +135,11 @@ class LinkResolver:
         place = EndStatus(
             holds=str(end), uid=uid, node=node, agent=p4node.agent, address=p4node.status.address
         )
+        found = Found(place, udp_port=p4node.status.vxlan_port)
         if node not in self._watches.liveness.alive:
             silence = f"{end.owner} is on {node}, whose agent is silent; frames may still pass"
-            return Found(place, Verdict(Reason.NODE_LOST, silence))
-        return Found(place)
+            return found._replace(obstacle=Verdict(Reason.NODE_LOST, silence))
+        return found
 
 
 def _nowhere(end: End, reason: Reason, message: str) -> Found:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from p4fleet_api.resources.conditions import READY, Reason, with_condition
-from p4fleet_api.resources.link import EndStatus, LinkStatus, OtherRoute, P4Link
+from p4fleet_api.resources.link import EndStatus, LinkStatus, OtherRoute, P4Link, former_port
 
 
 class Verdict(NamedTuple):
@@ -18,6 +18,7 @@ class Found(NamedTuple):
     place: EndStatus
     obstacle: Verdict | None = None
     coming: EndStatus | None = None  # Where it is moving to.
+    udp_port: int | None = None  # What its node's agent asks for.
 
 
 def refused(link: P4Link, verdict: Verdict) -> LinkStatus:
@@ -26,15 +27,36 @@ def refused(link: P4Link, verdict: Verdict) -> LinkStatus:
 
 
 def resolved(link: P4Link, found: Sequence[Found], new_vni: Callable[[], int]) -> LinkStatus:
-    """Any change but a move voids the reports. It takes a new VNI too, which shuts out a node that has missed it."""
+    """An edit voids the reports. New places do too, and take a new VNI, which shuts out a node that has missed them."""
     status, places = link.status, [each.place for each in found]
-    if link.is_resolved and status.other and status.other.ends == places and not status.other.is_old:
+    if status.other and status.other.ends == places and not status.other.is_old:
         status = _changed_over(status, status.other)
-    elif not link.is_resolved or places != _places(status):
-        status = status.but(ends=places, vni=_vni_for(places, new_vni), other=None)
+    elif places != _places(status):
+        status = status.but(ends=places, vni=None, other=None)
+    if not link.is_resolved:
+        status = status.but(ends=places)
+    status = status.but(udp_port=_udp_port(status, found), vni=status.vni or _vni_for(places, new_vni))
     status = status.but(other=_other_route(status, found, new_vni))
     obstacles = [each.obstacle for each in found if each.obstacle]
+    obstacles += _faults(status, Reason.UNREACHABLE) if obstacles else []  # It says more than a silent agent.
     return _with_ready(link, status, _together(obstacles) if obstacles else _verdict(link, status))
+
+
+def _udp_port(status: LinkStatus, found: Sequence[Found]) -> int | None:
+    """Tunnels that were laid on the former port stay there for as long as they can."""
+    ports = [each.udp_port for each in found if each.udp_port]
+    if len(ports) < len(found):
+        return None
+    former = former_port(min(ports))
+    is_laid_there = (status.vni or status.other) and status.udp_port in (None, former)
+    return former if is_laid_there and not _faults(status, Reason.HOST_ERROR) else min(ports)
+
+
+def _faults(status: LinkStatus, *reasons: str) -> list[Verdict]:
+    """By default, whatever is wrong with an end."""
+    reports = (Verdict(each.report.reason, each.report.message) for each in status.ends if each.report)
+    in_order = (Reason.JOINED, Reason.JOINING, Reason.SET_DOWN)
+    return [each for each in reports if (each.reason in reasons if reasons else each.reason not in in_order)]
 
 
 def _places(status: LinkStatus) -> list[EndStatus]:
@@ -57,7 +79,7 @@ def _other_route(status: LinkStatus, found: Sequence[Found], new_vni: Callable[[
     other, coming = status.other, [each.coming or each.place for each in found]
     if other and other.is_old:
         reports = [end.report for end, each in zip(status.ends, found, strict=True) if not each.obstacle]
-        if any(each and each.reason == Reason.JOINED and each.step != other.step for each in reports):
+        if any(not each or (each.reason == Reason.JOINED and each.step != other.step) for each in reports):
             return other
     if coming == _places(status) or not all(each.address for each in (*coming, *status.ends)):
         return None
@@ -73,13 +95,15 @@ def _verdict(link: P4Link, status: LinkStatus) -> Verdict:
         return Verdict(
             Reason.END_REFUSED, f"{node} has no IPv4 address for VXLAN; see its agent's --node-addresses"
         )
-    reports = [each.report for each in status.ends if each.report]
-    if faults := [Verdict(each.reason, each.message) for each in reports if each.reason != Reason.JOINED]:
+    if faults := _faults(status):
         return _together(faults)
+    ends = zip(link.spec.ends, status.ends, strict=True)
     if silent := [
-        str(end) for end, place in zip(link.spec.ends, status.ends, strict=True) if not place.report
+        str(end) for end, place in ends if not place.report or place.report.reason == Reason.JOINING
     ]:
         return Verdict(Reason.JOINING, f"joining {' and '.join(silent)}")
+    if link.spec.down:
+        return Verdict(Reason.SET_DOWN, "its spec.down is true")
     way = f"a veth on {one.node}" if one.node == other.node else f"VXLAN between {one.node} and {other.node}"
     return Verdict(Reason.JOINED, f"{way}, MTU {link.spec.mtu}")
 

@@ -202,7 +202,8 @@ spec:
                     report:
                       properties:
                         reason:
-                          description: Joined, if frames pass between this end and the link.
+                          description: Joined, if frames pass between this end and the link. Joining, if it waits
+                            for the far end.
                           type: string
                         message:
                           description: Why not.
@@ -222,6 +223,9 @@ spec:
               vni:
                 type: integer
                 description: The VXLAN network identifier, if the ends are on two nodes.
+              udpPort:
+                type: integer
+                description: The port of its VXLAN tunnels.
               lane:
                 type: integer
                 description: 0 or 1, which is in the names of its interfaces. Each move changes it. Internal.
@@ -250,7 +254,8 @@ spec:
                         report:
                           properties:
                             reason:
-                              description: Joined, if frames pass between this end and the link.
+                              description: Joined, if frames pass between this end and the link. Joining, if it
+                                waits for the far end.
                               type: string
                             message:
                               description: Why not.

@@ -263,6 +263,9 @@ spec:
               address:
                 type: string
                 description: Where other nodes send the frames of links.
+              vxlanPort:
+                type: integer
+                description: The UDP port that its agent asks for.
               cores:
                 description: How many CPUs switches may take.
                 type: integer

@@ -127,8 +127,8 @@ spec:
                         maxLength: 1200
                         pattern: ^((oci-archive:|docker-archive:)/[^@\n]+|((\[[0-9a-fA-F:]+\]|[A-Za-z0-9][-A-Za-z0-9.]*)(:[0-9]+)?/)?[a-z0-9][-a-z0-9._]*(/[a-z0-9][-a-z0-9._]*)*(:[A-Za-z0-9_][-A-Za-z0-9_.]*)?)(@sha256:[0-9a-f]{64})?$
                         type: string
-                        description: One of the images that the admin has listed, or "node" for a node's own. By
-                          default, the first that has the compiler.
+                        description: An image that the admin has listed, or "node" for a node's own. By default,
+                          the first that has the compiler.
                       portCount:
                         maximum: 16
                         minimum: 0

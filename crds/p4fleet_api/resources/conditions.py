@@ -56,6 +56,7 @@ class Reason(StrEnum):
     FORWARDING = "Forwarding"
     ROLLED_BACK = "RolledBack"
     PORT_MISSING = "PortMissing"
+    INTERCEPTED = "Intercepted"
     PORT_ORDER = "PortOrder"
     SWITCH_EXITED = "SwitchExited"
     STALLED = "Stalled"
@@ -70,7 +71,7 @@ class Reason(StrEnum):
     # A set's Ready
     ROLLING_OUT = "RollingOut"
     HALTED = "Halted"
-    # A link's Ready, besides NodeLost
+    # A link's Ready, besides NodeLost, HostError, Intercepted and Unsupported
     JOINED = "Joined"
     JOINING = "Joining"
     END_MISSING = "EndMissing"
@@ -78,6 +79,7 @@ class Reason(StrEnum):
     END_REFUSED = "EndRefused"
     NO_AGENT = "NoAgent"
     END_DOWN = "EndDown"
+    UNREACHABLE = "Unreachable"
     SET_DOWN = "SetDown"
 
 

@@ -4,13 +4,19 @@ from typing import Annotated
 
 from pydantic import ConfigDict, Field, WithJsonSchema
 
-from p4fleet_api.model import Metadata, Model, ObjectName, amount, rules
+from p4fleet_api.model import Metadata, Model, ObjectName, amount, digest, rules
+from p4fleet_api.names import GROUP
 from p4fleet_api.resources.conditions import READY, Condition
 from p4fleet_api.resources.program_spec import PortNumber
 
 USUAL_MTU = 1500
 MAX_MTU = 10_000  # What the switches carry.
 MAX_ROUTES = 256
+UDP_PORT = (
+    8414  # Calico and Antrea take 4789, and flannel and Cilium 8472. Some share theirs with no other device.
+)
+LINK_VNIS = range(1 << 16, 1 << 23, 2)  # CNI plugins use low ones. A transit takes the next one too.
+AGENT_LABELS = f"agent.{GROUP}/"
 _MICROSECONDS = {"us": 1, "ms": 1000, "s": 1_000_000}
 
 Address = Annotated[
@@ -58,6 +64,16 @@ Delay = Annotated[
         ),
     ),
 ]
+
+
+def agent_label(agent: str) -> str:
+    """A link has one for each agent that it concerns, which watches no others. No field selector reaches into a list."""
+    return AGENT_LABELS + (agent if len(agent) <= 63 else digest(agent))
+
+
+def former_port(udp_port: int) -> int:
+    """Where an agent with this setting laid its tunnels while links named no port, and the default was another."""
+    return 4789 if udp_port == UDP_PORT else udp_port
 
 
 def owner_name(name: str, is_pod: bool) -> str:
@@ -162,7 +178,7 @@ class LinkSpec(Model):
 
 class EndReport(Model):
     reason: str
-    """Joined, if frames pass between this end and the link."""
+    """Joined, if frames pass between this end and the link. Joining, if it waits for the far end."""
     message: str = ""
     """Why not."""
     step: str | None = None
@@ -208,6 +224,8 @@ class LinkStatus(Model):
     """In the order of spec.ends. There are none while another link has one of them."""
     vni: int | None = None
     """The VXLAN network identifier, if the ends are on two nodes."""
+    udp_port: int | None = None
+    """The port of its VXLAN tunnels."""
     lane: int | None = None
     """0 or 1, which is in the names of its interfaces. Each move changes it. Internal."""
     other: OtherRoute | None = None
@@ -216,6 +234,11 @@ class LinkStatus(Model):
         [], json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]}
     )
     """Ready."""
+
+    @property
+    def all_ends(self) -> list[EndStatus]:
+        """Of both routes."""
+        return self.ends + (self.other.ends if self.other else [])
 
     @property
     def ready(self) -> Condition | None:

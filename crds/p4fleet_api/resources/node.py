@@ -95,6 +95,8 @@ class NodeStatus(Model):
     """The kernel ports that switches open themselves, without the patch panel, and why."""
     address: str | None = None
     """Where other nodes send the frames of links."""
+    vxlan_port: int | None = None
+    """The UDP port that its agent asks for."""
     cores: int = 0
     """How many CPUs switches may take."""
     shared_cpus: list[int] | None = None
