@@ -25,6 +25,10 @@ rules:
 - apiGroups: [p4fleet.io]
   resources: [p4states]
   verbs: [create, update, delete] # No policy can narrow a get, so an agent reads one by a dry run of its deletion.
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+  resourceNames: [p4fleet-agent, p4fleet-streams] # It grants no stream without them.
+  verbs: [get]
 - apiGroups: [""]
   resources: [configmaps]
   verbs: [list, watch]

@@ -24,6 +24,10 @@ from p4fleet_cli.terminal import Failure
 T = TypeVar("T")
 
 
+class Full(Failure):
+    """The program has as many streams of that purpose as it may."""
+
+
 class NotDeployed(Failure):
     def __init__(self, cause: Condition) -> None:
         super().__init__(f"{cause.reason}: {cause.message}")
@@ -118,7 +122,7 @@ class Cluster:
             with suppress(ApiError):
                 await self.api.delete(kinds.REQUEST, *Key.of(raw), raw["metadata"]["uid"])
         if answer.error:
-            raise Failure(answer.error)
+            raise (Full if answer.is_full else Failure)(answer.error)
         return answer
 
 

@@ -33,6 +33,11 @@ agent:
   # As in {cpus: [2, 3], cache-size: 4Gi}.
   settings: {}
 
+streams:
+  # Who may reach the agents' streams through the API server's proxy, as a RoleBinding's subjects. Each stream needs its
+  # own rights besides. If set, it replaces what deploy/stream-proxy.yaml has: the group system:authenticated.
+  subjects: null
+
 # The names of Secrets in p4fleet-system, for p4fleet's own images and for toolchains.
 imagePullSecrets: []
 

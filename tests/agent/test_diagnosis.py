@@ -1,4 +1,4 @@
-from p4fleet_agent.build.diagnosis import warnings
+from p4fleet_agent.build.diagnosis import diagnosis, warnings
 
 LOG = """$ p4c-dpdk /source/a.p4
 /source/a.p4(3): [--Wwarn=uninitialized_use] warning: x may be uninitialized
@@ -20,3 +20,8 @@ def test_only_p4cs_warnings_about_the_users_files_are_shown_and_each_once():
 def test_many_warnings_are_cut_short():
     shown = warnings("".join(f"a.p4({n}): [--Wwarn=unused] warning: x\n" for n in range(25)))
     assert len(shown) == 11 and shown[-1] == "`p4fleet logs` has 15 more warnings"
+
+
+def test_a_register_whose_size_has_wrapped_is_not_only_called_direct():
+    said = "a.p4(24): [--Werror=target-error] error: In.big: direct registers are not supported in bmv2"
+    assert diagnosis(said).startswith("a register needs from 1 to 2^31 - 1 cells") and said in diagnosis(said)

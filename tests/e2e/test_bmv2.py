@@ -311,6 +311,17 @@ def test_what_it_cannot_run_is_refused_by_name(fleet, source, options, reason, s
 
 
 @needs_t4p4s
+@pytest.mark.skipif(
+    Path("/proc/sys/vm/overcommit_memory").read_text() == "1\n", reason="this kernel would grant any memory"
+)
+def test_a_table_that_is_too_large_for_memory_is_named(fleet):
+    table = "table big { key = { hdr.ethernet.dstAddr: exact; } actions = { NoAction; } size = 2000000000; }"
+    source = with_statement("big.apply();").replace("    apply {\n", f"{table} apply {{", 1)
+    fleet.apply(text=source, compilerCommand=BMV2)
+    said = fleet.reason("stamp", "Ready", "SwitchExited")
+    assert "too large for the node's memory" in said and "big, which is 2,000,000,000" in said
+
+
 def test_run_takes_bmv2_for_what_t4p4s_refuses_and_says_why(fleet, tmp_path):
     (source := tmp_path / "stamp.p4").write_text(COPIES)
     done = fleet.cli("run", str(source), "-n", fleet.namespace, check=False)

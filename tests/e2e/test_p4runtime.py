@@ -4,6 +4,7 @@ import asyncio
 import json
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import finsy
@@ -277,3 +278,22 @@ def test_digests_idle_timeouts_meters_groups_and_direct_counters(fleet, command)
 
     with connected(fleet, "stamp") as address, fleet.cables(program) as cables:
         session(address, job)
+
+
+def test_one_connection_too_many_is_told_why_and_a_client_may_leave_during_a_read(fleet):
+    fleet.deploy(text=L2FWD)
+    everything = p4r.ReadRequest(device_id=1, entities=[p4r.Entity(table_entry=p4r.TableEntry())] * 100)
+
+    def stub():
+        channel = channels.enter_context(
+            grpc.insecure_channel(address, [("grpc.use_local_subchannel_pool", 1)])
+        )
+        return p4r_grpc.P4RuntimeStub(channel)
+
+    with connected(fleet, "stamp") as address, ExitStack() as channels:
+        session(address, lambda switch: switch.insert([entry(n, 1) for n in range(1, 501)]))
+        readers = [stub().Read(everything, wait_for_ready=True) for _ in range(3)]
+        assert all(len(next(each).entities) == 500 for each in readers)
+        with pytest.raises(grpc.RpcError, match="has 16 deploy streams, which is the most"):
+            for _ in range(17):
+                stub().Capabilities(p4r.CapabilitiesRequest())

@@ -3,6 +3,7 @@
 import asyncio
 import signal
 import uuid
+from contextlib import suppress
 
 import aiohttp
 import psutil
@@ -12,8 +13,10 @@ from p4fleet_api.kube import kinds
 from p4fleet_api.server import tunnel
 from p4fleet_api.server.calling import Carrier
 from p4fleet_cli import frames
+from p4fleet_cli.terminal import DEPLOY
 from tests.e2e.harness import STAMP, Refused, edit, stamping
 from tests.e2e.streams import capturing, frames_in, running, user_who_may
+from tests.e2e.test_moves import move, start_on
 from tests.e2e.waiting import until
 from tests.e2e.wire import exchange
 
@@ -119,6 +122,25 @@ def test_a_stream_opens_once_and_only_for_the_key_that_asked(fleet):
     answers = [answer_to(fleet, ask(fleet, asker, "capture")) for _ in range(5)]
     assert ["stream" in each for each in answers] == [True] * 4 + [False]
     assert "has 4 capture streams" in answers[-1]["error"]
+
+
+def test_without_its_admission_policy_an_agent_grants_no_stream_and_says_why(fleet, tmp_path):
+    start_on(fleet, "node-1")
+    stranger, asker = user_who_may(fleet, "stranger", tmp_path), tunnel.Identity(is_agent=False)
+
+    def is_admitted():
+        with suppress(Refused):
+            return ask(stranger, asker, "deploy")
+
+    fleet.kubectl("delete", "validatingadmissionpolicybindings", "p4fleet-streams", "p4fleet-agent")
+    try:
+        answer = answer_to(fleet, until(is_admitted))
+        assert "stream" not in answer and "without the admission policy p4fleet-streams" in answer["error"]
+        assert "policy p4fleet-agent" in " ".join(move(fleet, "--to", "node-2", check=False).stderr.split())
+    finally:
+        for name in ("agent-policy", "stream-policy"):
+            fleet.kubectl("apply", "--server-side", "-f", DEPLOY / f"{name}.yaml")
+        until(lambda: not is_admitted())
 
 
 def test_the_proxy_is_open_to_everyone_for_streams_and_for_nothing_else(fleet, tmp_path):

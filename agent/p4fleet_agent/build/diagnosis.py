@@ -12,6 +12,10 @@ _NOISE = re.compile(
 )
 # One that begins with a path is about an architecture's file.
 _WARNING = re.compile(r"(?!/)(\S.*?: ?)?\[--Wwarn=[^]]+\] warning: .*")
+# p4c takes a register with no cells for a direct one.
+_MISLEADING = {
+    "direct registers are not supported": "a register needs from 1 to 2^31 - 1 cells; p4c reads a size of 2^32 as 0"
+}
 _MAX_LINES, _MAX_WIDTH, _MAX_WARNINGS = 20, 400, 10
 
 
@@ -39,4 +43,5 @@ def diagnosis(log: str) -> str:
     if first and re.match(r"\S+\(\d+\):", lines[first - 1]):
         first -= 1  # A syntax error may give its place a line earlier.
     end = next((i for i in range(first, len(lines)) if _NOISE.match(lines[i])), len(lines))
-    return "\n".join(lines[first : min(end, first + _MAX_LINES)])
+    said = "\n".join(lines[first : min(end, first + _MAX_LINES)])
+    return "\n".join([*(cause for words, cause in _MISLEADING.items() if words in said), said])

@@ -59,7 +59,8 @@ class Recovery:
 
     async def record_exit(self, switch: Switch) -> None:
         record = await launch.last_exit(self._switches.logs.host, self._switches.logs.of(switch.id))
-        ended = launch.Exited(record, forwarded=switch.forwarding_since is not None)
+        cause = await self._lack_of_memory(switch.release) if "bad_alloc" in (record.log_tail or "") else ""
+        ended = launch.Exited(record, switch.forwarding_since is not None, cause)
         await self._switches.show_log(switch)
 
         async def note() -> None:
@@ -67,6 +68,18 @@ class Recovery:
             self._fail(switch.release, ended, switch.forwarded_for)
 
         await uninterrupted(note())
+
+    async def _lack_of_memory(self, release: Release) -> str:
+        """BMv2 takes the memory for all that a program declares as it starts."""
+        which = "its tables and arrays"
+        with suppress(DeployError, ValueError):
+            info = (await self._switches.state.manifests.load(release)).encoder.info
+            sizes = [
+                (each.size, each.name)
+                for each in (*info.tables, *info.registers, *info.counters, *info.meters)
+            ]
+            which = "{1}, which is {0:,}".format(*max(sizes))
+        return f"the program is too large for the node's memory, so lower the size of {which}; "
 
     async def recover(self, error: DeployError, release: Release | None, switch: Switch | None) -> None:
         """From an error in a step for that release, and with that switch."""

@@ -32,7 +32,7 @@ class Answers:
         if request.spec.logs:
             status = await self._logs(key.namespace, request.spec.logs)
         elif request.spec.stream:
-            status = self._streams.grant(key.namespace, request.spec.stream)
+            status = await self._streams.grant(request.metadata, request.spec.stream)
         else:
             counted = (await self._agent.traffic()).items()
             status = RequestStatus(

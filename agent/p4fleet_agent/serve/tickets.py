@@ -17,13 +17,14 @@ from p4fleet_agent.agent import Agent
 from p4fleet_agent.errors import DeployError
 from p4fleet_agent.program.moving import amend
 from p4fleet_agent.program.worker import Worker
-from p4fleet_agent.serve import read, trace
+from p4fleet_agent.serve import policies, read, trace
 from p4fleet_agent.serve.capture import Capture
 from p4fleet_agent.serve.devices import Devices
 from p4fleet_agent.serve.write import session
 from p4fleet_agent.settings import Settings
 from p4fleet_api.kube.client import Api
 from p4fleet_api.kube.mirror import Key
+from p4fleet_api.model import Metadata
 from p4fleet_api.resources.program import P4Program
 from p4fleet_api.resources.program_status import Move
 from p4fleet_api.resources.request import Purpose, RequestStatus, StreamAnswer, StreamQuestion
@@ -68,10 +69,16 @@ class Streams:
         self._open: set[_Ticket] = set()
         agent.programs.listeners.append(self._on_program)
 
-    def grant(self, namespace: str, question: StreamQuestion) -> RequestStatus:
+    async def grant(self, asked: Metadata, question: StreamQuestion) -> RequestStatus:
+        if lack := await policies.lack(self._api, policies.FOR_CLIENTS, asked.creation_timestamp):
+            return RequestStatus(error=lack)
         self._forget_expired()
+        key, purpose = Key(asked.namespace, question.program), question.purpose  # Never another namespace's.
+        if sum(each.purpose == purpose for each in self._tickets_of(key)) >= MAX_STREAMS[purpose]:
+            full = f"{key} has {MAX_STREAMS[purpose]} {purpose} streams, which is the most; close one"
+            return RequestStatus(error=full, is_full=True)
         try:
-            ticket = self._ticket(Key(namespace, question.program), question)  # Never another namespace's.
+            ticket = self._ticket(key, question)
         except ValueError as error:
             return RequestStatus(error=str(error))
         return RequestStatus(stream=self._issue(ticket))
@@ -89,6 +96,12 @@ class Streams:
             or not (worker := self._agent.worker(program))
         ):
             return
+        if lack := await policies.lack(self._api, policies.FOR_AGENTS, move.started_at):
+            return (
+                None
+                if move.failure
+                else await amend(self._api, self._agent.programs, key, move, failure=lack)
+            )
         identity = tunnel.Identity(is_agent=True)
         with suppress(ValueError):
             identity.trust(move.certificate)
@@ -116,10 +129,6 @@ class Streams:
         machine = self._agent.machines.get(program.status.node or "") if program else None
         if not program or not machine:
             raise ValueError(f"this agent has no P4Program {key.name} in namespace {key.namespace}")
-        if sum(each.purpose == purpose for each in self._tickets_of(key)) >= MAX_STREAMS[purpose]:
-            raise ValueError(
-                f"{key} has {MAX_STREAMS[purpose]} {purpose} streams, which is the most; close one"
-            )
         identity = tunnel.Identity(is_agent=True)
         identity.trust(question.certificate)
         switch, worker = self._agent.forwarding_switch(program), self._agent.worker(program)

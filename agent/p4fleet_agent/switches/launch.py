@@ -33,13 +33,13 @@ _PRECISION = 0.01  # Of the time so far: how late the first answer may be seen.
 
 
 class Exited(DeployError):
-    def __init__(self, record: Exit, forwarded: bool) -> None:
+    def __init__(self, record: Exit, forwarded: bool, cause: str = "") -> None:
         how = f"was ended by {record.signal}" if record.signal else "was ended"
         if record.exit_code is not None:
             how = f"exited with code {record.exit_code}"
         when = "" if forwarded else " before it forwarded"
         said = f": {record.log_tail}" if record.log_tail else ""
-        super().__init__(Reason.SWITCH_EXITED, f"the switch {how}{when}{said}")
+        super().__init__(Reason.SWITCH_EXITED, f"{cause}the switch {how}{when}{said}")
         self.record = record
 
 

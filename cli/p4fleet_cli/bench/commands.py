@@ -109,6 +109,18 @@ def network(
 
 
 @app.command()
+def links(
+    folder: Out = Path("results"),
+    count: Annotated[int, typer.Option("--links", min=50, max=10_000, help="How many, after 20.")] = 1000,
+    rest_seconds: Annotated[float, typer.Option(min=1, help="How long to measure the agents at rest.")] = 20,
+) -> None:
+    """Measure what links between two nodes cost the agents in CPU time, on a local cluster of its own."""
+    from p4fleet_cli.bench.links import run_links
+
+    complete(run_links(count, rest_seconds, folder))
+
+
+@app.command()
 def schedule(
     folder: Out = Path("results"),
     nodes: Annotated[int, typer.Option(min=20, help="How many nodes to make.")] = 500,

@@ -46,8 +46,10 @@ def draw(named: Named, folder: Path) -> None:
             swaps = {mode in UNDER_TRAFFIC for _, mode, _, _ in _series(named)}
             figures = {"cdf": _deploy_cdf(named), "phases": _phases(named)} if swaps != {True} else {}
             figures |= {"gaps": _gaps(named)} if True in swaps else {}
-        elif next(iter(named.values())).kind == "write":
-            figures = {"throughput": _throughput(named, "entries a second")}
+        elif kind in ("links", "write"):
+            figures = {
+                "throughput": _throughput(named, f"{'links' if kind == 'links' else 'entries'} a second")
+            }
         else:
             figures = {"cdf": _schedule_cdf(named)}
             if any(column(results.runs, "per_second") for results in named.values()):

@@ -44,6 +44,14 @@ _WRITE_MEASURES = {
     "writes_held_ms": "longest Write in a swap, ms",
     "memory_mib": "the agent's peak, MiB",
 }
+_LINK_MEASURES = {
+    "per_second": "Ready a second",
+    "each_cpu_ms": "both agents' CPU for each, ms",
+    "one_more_cpu_ms": "for one more, ms",
+    "edit_cpu_ms": "for an edit, ms",
+    "rest_percent": "the busier agent at rest, % of a core",
+}
+_MEASURES = {"links": _LINK_MEASURES, "schedule": _SCHEDULER_MEASURES, "write": _WRITE_MEASURES}
 
 
 def finish(results: Results, folder: Path) -> None:
@@ -134,9 +142,7 @@ def _by_mode(results: Results) -> Iterator[Table]:
     groups = results.groups()
     for workload in dict.fromkeys(workload for workload, _ in groups):
         systems = {system: runs for (each, system), runs in groups.items() if each == workload}
-        yield _side_by_side(
-            workload.upper(), systems, _WRITE_MEASURES if results.kind == "write" else _SCHEDULER_MEASURES
-        )
+        yield _side_by_side(workload.upper(), systems, _MEASURES[results.kind])
 
 
 def _side_by_side(heading: str, systems: dict[str, list[Row]], measures: dict[str, str]) -> Table:

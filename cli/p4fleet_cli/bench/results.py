@@ -16,7 +16,7 @@ from p4fleet_api.model import Json, now
 from p4fleet_cli.terminal import Failure
 
 Row = dict[str, str | int | float | bool | None]
-Kind = Literal["deploy", "network", "schedule", "write"]
+Kind = Literal["deploy", "links", "network", "schedule", "write"]
 
 
 class Results(BaseModel):

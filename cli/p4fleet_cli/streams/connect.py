@@ -16,7 +16,7 @@ from yarl import URL
 from p4fleet_api.kube.client import ApiError
 from p4fleet_api.resources.request import Purpose
 from p4fleet_api.server import tunnel
-from p4fleet_cli.cluster import Cluster
+from p4fleet_cli.cluster import Cluster, Full
 from p4fleet_cli.streams.opening import Forbidden, open_stream
 from p4fleet_cli.terminal import Failure, progress
 
@@ -40,11 +40,16 @@ async def carrier(cluster: Cluster, name: str, direct: bool) -> Callable[[Socket
     purpose = await _most_allowed(cluster, name, direct)
 
     async def carry(client: SocketStream) -> None:
-        try:
-            async with client, open_stream(cluster, name, purpose, direct) as stream:
-                await tunnel.join(client, stream)
-        except (Failure, ApiError, OSError) as error:
-            progress.print(f"A client was turned away: {error}", style="red")
+        async with client:
+            try:
+                async with open_stream(cluster, name, purpose, direct) as stream:
+                    await tunnel.join(client, stream)
+            except (Failure, ApiError, OSError) as error:
+                progress.print(f"A client was turned away: {error}", style="red")
+                if isinstance(error, Full):  # After any other cause, a client should go on trying to connect.
+                    from p4fleet_cli.streams.turning_away import turn_away
+
+                    await turn_away(client, str(error))
 
     return carry
 

@@ -48,6 +48,10 @@ CAPACITY = Kind("storage.k8s.io/v1", "CSIStorageCapacity", "csistoragecapacities
 CSI_DRIVER = Kind("storage.k8s.io/v1", "CSIDriver", "csidrivers")
 CSI_NODE = Kind("storage.k8s.io/v1", "CSINode", "csinodes")
 STORAGE_CLASS = Kind("storage.k8s.io/v1", "StorageClass", "storageclasses")
+POLICY = Kind("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy", "validatingadmissionpolicies")
+POLICY_BINDING = Kind(
+    POLICY.api_version, "ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings"
+)
 WEBHOOK = Kind(
     "admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "mutatingwebhookconfigurations"
 )

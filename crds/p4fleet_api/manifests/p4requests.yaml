@@ -124,6 +124,9 @@ spec:
               error:
                 type: string
                 description: Why there is no answer.
+              isFull:
+                type: boolean
+                description: Whether that is because the program has as many such streams as it may.
               logs:
                 properties:
                   text:

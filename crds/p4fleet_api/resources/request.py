@@ -153,6 +153,8 @@ class RequestSpec(Model):
 class RequestStatus(Model):
     error: str | None = None
     """Why there is no answer."""
+    is_full: bool | None = None
+    """Whether that is because the program has as many such streams as it may."""
     logs: LogsAnswer | None = None
     """The answer to logs."""
     traffic: dict[str, Traffic] | None = None

@@ -33,6 +33,8 @@
     {{- include "p4fleet.pod" (list $root "controller" $object.spec.template.spec) }}
   {{- else if eq $name "DaemonSet/p4fleet-agent" }}
     {{- include "p4fleet.pod" (list $root "agent" $object.spec.template.spec) }}
+  {{- else if and (eq $name "RoleBinding/p4fleet-stream-proxy") (kindIs "slice" $root.Values.streams.subjects) }}
+    {{- $_ := set $object "subjects" $root.Values.streams.subjects }}
   {{- else if eq $object.kind "CustomResourceDefinition" }}
     {{- /* Helm never upgrades what is in a crds/ folder. Deleting one would delete the users' programs. */}}
     {{- $_ := merge $object.metadata (dict "annotations" (dict "helm.sh/resource-policy" "keep")) }}

@@ -1,21 +1,17 @@
 """Serves P4Runtime on one stream.
 
-gRPC can only listen, so each stream gets a server of its own, on a Unix socket that only the agent can reach.
-That server knows one program and one client's rights, and no message has to prove either.
+Each stream gets a server of its own. It knows one program and one client's rights, and no message has to prove either.
 """
 
-import socket
-from tempfile import TemporaryDirectory
-
 import grpc
-from anyio.abc import ByteStream, SocketStream
+from anyio.abc import ByteStream
 from finsy.proto import p4r_grpc
 
 from p4fleet_agent.serve.p4runtime.device import Device
 from p4fleet_agent.serve.p4runtime.service import Service
 from p4fleet_api.resources.request import Purpose
 from p4fleet_api.server import tunnel
-from p4fleet_api.server.tasks import uninterrupted
+from p4fleet_api.server.grpc_stream import serve_on
 
 MAX_MESSAGE = 16 << 20
 _OPTIONS = {
@@ -30,21 +26,7 @@ _OPTIONS = {
 }
 
 
-async def _connect(path: str) -> ByteStream:
-    """A stream of anyio.connect_unix raises in the event loop if it is cancelled just as data comes."""
-    connection = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
-    connection.connect(path)
-    return await SocketStream.from_socket(connection)
-
-
 async def serve(device: Device, purpose: Purpose, stream: ByteStream) -> None:
     server = grpc.aio.server(options=list(_OPTIONS.items()))
     p4r_grpc.add_P4RuntimeServicer_to_server(Service(device, purpose), server)  # type: ignore[arg-type]
-    with TemporaryDirectory(prefix="p4fleet-") as folder:
-        server.add_insecure_port(f"unix:{folder}/grpc")
-        try:
-            await uninterrupted(server.start())
-            async with await _connect(f"{folder}/grpc") as inner:
-                await tunnel.join(stream, inner)
-        finally:
-            await uninterrupted(server.stop(grace=None))
+    await serve_on(stream, server)
