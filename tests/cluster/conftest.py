@@ -182,6 +182,9 @@ def bare_node(tmp_path_factory):
     lay_cable("eth0", "uplink")
     ip(f"address add {NODE_ADDRESS}/24 dev eth0\nlink set eth0 up")
     ip("route add default via 10.99.0.2\naddress add 10.96.0.1/32 dev lo")
+    ip(
+        "link add vxlan.calico up type vxlan external dstport 4789"
+    )  # As Calico's, which shares its port with none.
     for port in ("p0", "p1", "p2", "p3"):
         lay_cable(port, f"{port}-end")
     folder = Folder(tmp_path_factory.mktemp("node"))

@@ -68,8 +68,10 @@ def test_values_reach_the_pods_and_the_agent_reads_its_settings():
         "settings": {"cpus": [2, 3], "cache-size": 4_000_000_000, "source-roots": ["/srv/it's $HOME"]},
     }
     controller = {"replicas": 1, "resources": {"limits": {"memory": "1Gi"}}}
-    objects = rendered(agent=agent, controller=controller, imagePullSecrets=["login"])
+    streams = {"subjects": [{"kind": "Group", "name": "students"}]}
+    objects = rendered(agent=agent, controller=controller, imagePullSecrets=["login"], streams=streams)
 
+    assert objects["RoleBinding/p4fleet-stream-proxy"]["subjects"] == streams["subjects"]
     pod = pod_of(objects["DaemonSet/p4fleet-agent"])
     assert (pod["nodeSelector"], pod["tolerations"]) == ({"role": "edge"}, [])
     assert pod["imagePullSecrets"] == [{"name": "login"}]

@@ -1,5 +1,7 @@
+import asyncio
 import json
 import subprocess
+from itertools import product
 from pathlib import Path
 
 import grpc
@@ -7,6 +9,7 @@ import pytest
 from finsy.proto import p4r, p4r_grpc
 
 from p4fleet_api.kube import kinds
+from p4fleet_api.kube.client import ApiError, connect
 from p4fleet_cli.frames import ethernet
 from p4fleet_cli.terminal import EXAMPLES
 from tests.cluster.prepare import CACHE, IMAGES
@@ -22,7 +25,7 @@ from tests.e2e.harness import (
     needs_t4p4s,
     stamping,
 )
-from tests.e2e.streams import capturing, connected, frames_in, user_who_may
+from tests.e2e.streams import as_account, capturing, connected, frames_in, user_who_may
 from tests.e2e.waiting import until
 
 
@@ -84,6 +87,33 @@ def test_streams_reach_the_agents_pod_through_the_api_servers_proxy(node, tmp_pa
         cables[0].send(frame := ethernet(b"seen"))
         until(lambda: frame in frames_in(tmp_path / "a.pcap"))
     node.delete("stamp")
+
+
+def test_a_stranger_who_is_only_authenticated_gets_nothing_but_refusals(node, tmp_path):
+    node.kubectl("create", "serviceaccount", "stranger")
+    stranger, pods = as_account(node, "stranger", tmp_path), kinds.POD.path("p4fleet-system")
+    agent, names = (
+        node.agent_pod()["metadata"]["name"],
+        [each["metadata"]["name"] for each in node.call("GET", pods)["items"]],
+    )
+
+    def status(kube, path, method="GET"):
+        return kube.http.request(method, kube.server + path).status_code
+
+    assert status(node, f"{pods}/{agent}:8412/proxy/programs") == 200
+    for name, port, path in product(
+        names, ("", ":8410", ":8412"), ("", "programs", "metrics", "streams/0a/%2e%2e")
+    ):
+        assert status(stranger, f"{pods}/{name}{port}/proxy/{path}") == 403
+    for path in (pods, f"{pods}/{agent}/log", kinds.PROGRAM.path(), kinds.REQUEST.path(node.namespace)):
+        assert (status(stranger, path), status(stranger, path, "POST")) == (403, 403)
+
+    async def open_a_stream():
+        async with connect(stranger.kubeconfig) as api:
+            await api.websocket(f"{pods}/{agent}:8412/proxy/streams/{'0' * 32}", 5)
+
+    with pytest.raises(ApiError, match="status 403"):
+        asyncio.run(open_a_stream())
 
 
 def test_a_switch_outlives_even_the_agents_image(node):

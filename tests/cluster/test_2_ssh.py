@@ -16,6 +16,7 @@ from p4fleet_api.kube import kinds
 from p4fleet_api.resources.node import Ssh
 from tests.cluster.conftest import ip, lay_cable
 from tests.cluster.prepare import OPENSSH
+from tests.cluster.test_1_links import run_pod
 from tests.e2e import images
 from tests.e2e.harness import (
     BMV2,
@@ -30,6 +31,7 @@ from tests.e2e.harness import (
     needs_t4p4s,
     stamping,
 )
+from tests.e2e.links import chain, joined, talk
 from tests.e2e.test_toolchains import root_of, toolchain
 from tests.e2e.waiting import until
 
@@ -91,7 +93,7 @@ def board(node, tmp_path_factory):
             ip(f"link set {port} netns {machine.pid}")
         ip("address add 10.97.0.1/24 dev ssh-end")
         ip(
-            f"address add {ADDRESS}/24 dev ssh\nlink set ssh up",
+            f"address add {ADDRESS}/24 dev ssh\nlink set ssh up\nroute add default via 10.97.0.1",
             ["nsenter", f"--target={machine.pid}", "--net"],
         )
 
@@ -192,6 +194,14 @@ def test_a_command_that_ends_before_a_slow_thread_goes_on_keeps_the_connection(b
     monkeypatch.setattr(paramiko.Transport, "_send_user_message", send_late)
     assert asyncio.run(run_commands()) == [0] * 5
     assert "nonexistent channel" not in (folder / "log").read_text()
+
+
+def test_pods_with_a_cni_talk_through_a_chain_on_it_beside_the_cnis_vxlan(node, board):
+    client, server = run_pod(node, "client"), run_pod(node, "server")
+    joined(node, *chain(node, "board", **TOLERANT))
+    joined(node, "client", "server", saying="VXLAN between")
+    talk(client, server)
+    node.kubectl("delete", "p4links,p4programs,pods", "--all")
 
 
 def test_its_taint_and_its_kind_keep_others_away(node, board):

@@ -86,7 +86,7 @@ def interfaces_of_links(fleet):
     return re.findall(r"^\d+: p4[vsp]\w+", shown, re.MULTILINE)
 
 
-def chain(fleet, node):
+def chain(fleet, node, **spec):
     """client ── firewall ── router ── server, for TCP between their ports 40000 and 443."""
     rules = [
         {"table": "rules", "match": {"dstAddr": to, "protocol": 6, "dstPort": number}, "action": "allow"}
@@ -110,7 +110,7 @@ def chain(fleet, node):
     link(fleet, "middle", port(1, "firewall"), port(0, "router"))
     for name, entries in (("firewall", rules), ("router", routes)):
         text = (EXAMPLES / name / "psa.spec").read_text()
-        fleet.apply(name, text, tableEntries=entries, nodeName=node, **VIRTUAL)
+        fleet.apply(name, text, tableEntries=entries, nodeName=node, **VIRTUAL, **spec)
     return "client", "middle", "server"
 
 
