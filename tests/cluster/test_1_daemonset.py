@@ -92,10 +92,8 @@ def test_streams_reach_the_agents_pod_through_the_api_servers_proxy(node, tmp_pa
 def test_a_stranger_who_is_only_authenticated_gets_nothing_but_refusals(node, tmp_path):
     node.kubectl("create", "serviceaccount", "stranger")
     stranger, pods = as_account(node, "stranger", tmp_path), kinds.POD.path("p4fleet-system")
-    agent, names = (
-        node.agent_pod()["metadata"]["name"],
-        [each["metadata"]["name"] for each in node.call("GET", pods)["items"]],
-    )
+    agent = node.agent_pod()["metadata"]["name"]
+    names = [each["metadata"]["name"] for each in node.call("GET", pods)["items"]]
 
     def status(kube, path, method="GET"):
         return kube.http.request(method, kube.server + path).status_code

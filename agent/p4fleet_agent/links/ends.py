@@ -1,5 +1,6 @@
 """Brings this node's ends of one link to what they should be, and says how each stands."""
 
+import errno
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from p4fleet_agent.links.plan import Side, Tunnel
 from p4fleet_agent.links.pods import NoInterface
 from p4fleet_agent.links.shaping import Shape, Shaping
 from p4fleet_agent.machine.machine import Machine
+from p4fleet_agent.ports.netlink import Refused
 from p4fleet_api.resources.conditions import Reason
 from p4fleet_api.resources.link import EndReport, P4Link
 
@@ -46,6 +48,10 @@ class Ends:
                 faults[side] = EndReport(reason=error.reason, message=str(error))
             except HostError as error:
                 message = f"cannot make the link's interfaces on {self._machine.name}: {error}"
+                if isinstance(error, Refused) and error.number == errno.EADDRINUSE:
+                    message += (
+                        "; something else has the link's UDP port, so give the agents another --vxlan-port"
+                    )
                 faults[side] = EndReport(reason=Reason.HOST_ERROR, message=message)
         said: dict[int, EndReport | None] = {}
         for side in (each for each in sides if not each.is_aside):

@@ -19,7 +19,7 @@ from p4fleet_api.model import digest
 from p4fleet_api.resources.conditions import Reason
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=8192)
 def _digest_of(piece: Piece) -> str:
     ends = {"end": piece.end.to_json()} if isinstance(piece, PodInterface) else {}
     return digest(asdict(piece) | ends)[:16]

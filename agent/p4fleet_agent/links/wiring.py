@@ -105,6 +105,8 @@ class Wiring:
                     for raw in await self._api.list(kinds.LINK):
                         if raw["metadata"]["uid"] in unknown:
                             self._known.setdefault(raw["metadata"]["uid"], _Known(Key.of(raw)))
+                            with suppress(ValueError):  # So that its far end goes on getting echoes.
+                                self._on_link(Key.of(raw), None, P4Link.model_validate(raw))
                 return
             await self._machine.ports.looked.wait()
 

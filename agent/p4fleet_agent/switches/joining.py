@@ -62,10 +62,8 @@ async def follow_links(node: NodePorts, switch: Switch) -> None:
         if not links_of(node, switch).items() <= switch.links.items():
             await open_ports(node, switch)
         # A virtual port's own filters are for its link to speak of.
-        ends = (
-            end for each in switch.patches for end in (each.port, each.outer) if end and not is_virtual(end)
-        )
-        switch.rival, switch.checked_at = await node.panel.filters.rival(list(ends)), changes
+        ends = [start for each in switch.patches for start, _ in each.redirects if not is_virtual(start)]
+        switch.rival, switch.checked_at = await node.panel.filters.rival(ends), changes
     if any(map(is_pci, switch.release.ports)):
         with suppress(NoAnswer):  # What silence means is for the watchdog to say.
             switch.pci_without_carrier = await (await switch.channel()).without_carrier()
