@@ -22,6 +22,7 @@ from tests.e2e.waiting import until
 from tests.e2e.wire import Traffic
 
 AGENT = "agent/node-1"
+NEWER_FLAGS = ("--image-dir", "--toolchains")
 
 
 @pytest.fixture(scope="module")
@@ -47,19 +48,19 @@ def released(tmp_path_factory):
 
 @contextmanager
 def agent_of(fleet, variables):
-    def restart(environment):
+    def restart(environment, argv):
         fleet.local("stop", AGENT)
         state = fleet.folder.load()
-        state.components[AGENT].env = environment
+        state.components[AGENT].env, state.components[AGENT].argv = environment, argv
         fleet.folder.save(state)
         fleet.local("start", AGENT)
 
-    own = fleet.component(AGENT).env
-    restart(own | variables)
+    own = fleet.component(AGENT)
+    restart(own.env | variables, [each for each in own.argv if not each.startswith(NEWER_FLAGS)])
     try:
         yield
     finally:
-        restart(own)
+        restart(own.env, own.argv)
 
 
 def switch_of(fleet, name):
