@@ -25,3 +25,8 @@ def test_many_warnings_are_cut_short():
 def test_a_register_whose_size_has_wrapped_is_not_only_called_direct():
     said = "a.p4(24): [--Werror=target-error] error: In.big: direct registers are not supported in bmv2"
     assert diagnosis(said).startswith("a register needs from 1 to 2^31 - 1 cells") and said in diagnosis(said)
+
+
+def test_a_failed_link_names_what_is_missing():
+    said = "/usr/bin/ld.bfd: cannot find -lmd: No such file or directory\ncollect2: error: ld returned 1 exit status"
+    assert diagnosis(f"[51/51] Linking target program\n{said}\nninja: build stopped") == said

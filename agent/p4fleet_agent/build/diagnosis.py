@@ -5,7 +5,9 @@ import re
 from p4fleet_agent.hosts.logs import plain
 from p4fleet_agent.targets.base import SOURCES
 
-_DIAGNOSTIC = re.compile(r"error\b|compiler bug|cannot allocate|out of memory", re.IGNORECASE)
+_DIAGNOSTIC = re.compile(
+    r"error\b|compiler bug|cannot allocate|out of memory|/ld\S*: |undefined reference", re.IGNORECASE
+)
 _NOISE = re.compile(
     r"Traceback|The following exception|stage_\w+: |[$#] |compilation terminated|ninja: |\[\d+/\d+\]"
     r'|In file included|\s+from \S+:\d|.* --> |\s+File "|Error: P4 to C compilation failed'
