@@ -21,6 +21,7 @@ _FOR_CLUSTER = {
     "ethtool": "ethtool",
     "ping": "iputils-ping",
     "nsenter": "util-linux",
+    "perl": "perl-base",
 }
 _FOR_SWX = {"cc": "gcc", "pkg-config": "pkg-config", "xz": "xz-utils"}
 _FOR_IMAGES = {"skopeo": "skopeo", "umoci": "umoci", "cc": "gcc"}
