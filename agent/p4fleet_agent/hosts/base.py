@@ -90,17 +90,6 @@ class Host(ABC):
         """Runs a fixed script of ours. Whatever varies goes in as "$1", "$2", ..."""
         return await self.run("sh", "-c", text, "p4fleet", *arguments, on_node=on_node)
 
-    async def batch(self, tool: str, commands: Sequence[str], inside: int | None = None) -> None:
-        """Runs commands of `ip` or `tc` among the node's ports, or `inside` a process's network namespace."""
-        argv = [tool, "-batch", "-"]
-        line = (
-            ["nsenter", f"--target={inside}", "--net", *argv] if inside else self.entering(argv, network=True)
-        )
-        result = await self.execute(line, "".join(f"{each}\n" for each in commands).encode())
-        if result.code:
-            said, _, number = result.errors.strip().partition("\nCommand failed -:")
-            raise HostError(f"{said} ({tool} {commands[int(number) - 1]})" if number.isdecimal() else said)
-
     async def stamps(self, paths: Sequence[str], on_node: bool = False) -> list[FileStamp]:
         """Of every file at or under these paths, sorted. Links are followed."""
         skipped = [word for name in NOT_CONTENT for word in ("-name", name, "-prune", "-o")]

@@ -4,8 +4,7 @@ import re
 import time
 from typing import NamedTuple
 
-from p4fleet_agent.errors import HostError
-from p4fleet_agent.hosts.base import Host
+from p4fleet_agent.hosts.base import Host, Result
 from p4fleet_agent.links.plan import PodInterface
 from p4fleet_agent.wire import STAND_IN
 from p4fleet_api.resources.conditions import Reason
@@ -67,20 +66,24 @@ class Pods:
         if ":" in (piece.end.address or "") and piece.mtu < _MIN_IPV6_MTU:
             message = f"{piece.end} has an IPv6 address, which needs an mtu of {_MIN_IPV6_MTU} or more"
             raise NoInterface(Reason.END_REFUSED, message)
-        try:
-            await self._host.batch("ip", commands_for(piece.end, piece.mtu), inside=pid)
-        except HostError as error:
-            raise NoInterface(Reason.END_REFUSED, f"cannot set up {piece.end}: {error}") from None
+        result = await self._ip(pid, commands := commands_for(piece.end, piece.mtu))
+        if result.code:
+            said, _, line = result.errors.strip().partition("\nCommand failed -:")
+            command = f" (ip {commands[int(line) - 1]})" if line.isdecimal() else ""
+            raise NoInterface(Reason.END_REFUSED, f"cannot set up {piece.end}: {said}{command}")
 
     async def configure_again(self, piece: PodInterface) -> None:
         """Linux refuses to add what the interface still has, which does no harm. It keeps an IPv4 address."""
         end = piece.end
         if end.routes or end.neighbours or ":" in (end.address or ""):
-            batch = "".join(
-                f"{each}\n" for each in commands_for(end, piece.mtu) if not each.startswith("link ")
-            )
-            inside = ["nsenter", f"--target={await self.find(piece)}", "--net"]
-            await self._host.execute([*inside, "ip", "-force", "-batch", "-"], batch.encode())
+            commands = [each for each in commands_for(end, piece.mtu) if not each.startswith("link ")]
+            await self._ip(await self.find(piece), commands, "-force")
+
+    async def _ip(self, pid: int, commands: list[str], *options: str) -> Result:
+        batch = "".join(f"{each}\n" for each in commands).encode()
+        return await self._host.execute(
+            ["nsenter", f"--target={pid}", "--net", "ip", *options, "-batch", "-"], batch
+        )
 
     async def _still_holds(self, search: _Search) -> bool:
         if not search.pid:

@@ -74,10 +74,8 @@ class Recovery:
         which = "its tables and arrays"
         with suppress(DeployError, ValueError):
             info = (await self._switches.state.manifests.load(release)).encoder.info
-            sizes = [
-                (each.size, each.name)
-                for each in (*info.tables, *info.registers, *info.counters, *info.meters)
-            ]
+            sizes = [(each.size, each.name) for each in (*info.registers, *info.counters, *info.meters)]
+            sizes += [(each.size, each.name) for each in info.tables]
             which = "{1}, which is {0:,}".format(*max(sizes))
         return f"the program is too large for the node's memory, so lower the size of {which}; "
 
