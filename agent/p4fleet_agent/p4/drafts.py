@@ -67,10 +67,8 @@ class RegisterDraft:
 @dataclass(frozen=True)
 class Drafts:
     entries: list[EntryDraft] = field(default_factory=list)
-    settings: list[tuple[str, Group | Session | QueueLimit]] = field(
-        default_factory=list
-    )  # After their places.
+    # Each after its place.
+    settings: list[tuple[str, Group | Session | QueueLimit]] = field(default_factory=list)
     in_profiles: list[ProfileDraft] = field(default_factory=list)
-    cells: list[MeterDraft | RegisterDraft] = field(
-        default_factory=list
-    )  # Of two for one cell, the later counts.
+    # Of two for one cell, the later counts.
+    cells: list[MeterDraft | RegisterDraft] = field(default_factory=list)

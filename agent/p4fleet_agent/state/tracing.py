@@ -65,9 +65,8 @@ class Tracing:
 
     async def _run(self) -> None:
         while self._subscriptions:
-            await asyncio.sleep(
-                max(_PAUSE_SECONDS, 2 * await self.fetch())
-            )  # A third of the agent's time at most.
+            # Tracing takes a third of the agent's time at most.
+            await asyncio.sleep(max(_PAUSE_SECONDS, 2 * await self.fetch()))
         self._task = None
         async with self._turn:
             for switch in [] if self._subscriptions else list(self._logs):

@@ -108,9 +108,8 @@ class Interpreter:
             if not _is_same(old.get(key), each)
         } | {key: Update(Change.DELETE, each) for key, each in old.items() if key not in new}
         of_manifest = updates.keys() & (await self._runtime.holdings()).manifest.keys()
-        await self._runtime.write_or_raise(
-            [updates[key] for key in of_manifest or updates]
-        )  # Those alone are refused.
+        # The manifest's are refused, and then nothing else is to change.
+        await self._runtime.write_or_raise([updates[key] for key in of_manifest or updates])
         self._traffic = trial
         return "" if node is None else f"node was created with handle {node}"
 

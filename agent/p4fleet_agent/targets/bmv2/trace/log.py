@@ -32,9 +32,9 @@ class Log:
         self._leaving: tuple[Frame, Copy, int] | None = None
         self._waiting: dict[int, tuple[float, list[int]]] = {}  # By frame: since when, and for which ports.
         self._served = defaultdict[int, float](float)  # When each port's queue was last seen to move.
-        self._queues = defaultdict[int, dict[int, None]](
-            dict
-        )  # By port: in order, the frames that have no copies.
+        self._queues = defaultdict[int, dict[int, None]](dict)  # By port, its frames with no copies.
+        self._is_sending = False  # While a slow link keeps the switch waiting, no queue moves.
+        self._blocked_at = 0.0
         self._missed = 0
         self._now = 0.0
 
@@ -45,6 +45,7 @@ class Log:
                 self._on_message(*found.groups())
             else:
                 self._on_record(line.split(" "))
+        self._blocked_at = now if self._is_sending else self._blocked_at
         self._drop_what_no_queue_holds()
         done = [id for id, frame in self._frames.items() if frame.under_way <= 0]
         hops = [self._forget(id).hop() for id in done]
@@ -69,7 +70,10 @@ class Log:
                 self._next_id = int(id) + 1
                 port = self._numbers.get(int(index), int(index))
                 self._frames[int(id)] = Frame(self._source, port, int(microseconds) / 1e6, int(length), head)
-            case ["out", outcome, head] if self._leaving:
+            case ["out", outcome, head]:
+                self._is_sending = False
+                if not self._leaving:
+                    return
                 (frame, copy, port), self._leaving = self._leaving, None
                 if outcome != "sent":
                     return frame.drop(copy, _NOT_SENT[outcome].format(port))
@@ -80,7 +84,7 @@ class Log:
                     self._forget(unfinished)
                     self._missed += 1
                 self._skip_to(int(frames))
-                self._latest, self._leaving = {}, None
+                self._latest, self._leaving, self._is_sending = {}, None, False
 
     def _skip_to(self, id: int) -> None:
         self._missed += 0 if self._next_id is None else max(id - self._next_id, 0)
@@ -92,7 +96,9 @@ class Log:
                 self._on_unnamed(level, message, *latest)
             return
         if message.startswith("Transmitting packet"):
-            self._served[int(message.rpartition(" ")[2])], self._leaving = self._now, None
+            port = int(message.rpartition(" ")[2])
+            self._served[port], self._leaving = self._now, None
+            self._is_sending = port in self._numbers.values()
         frame = self._frames.get(int(id))
         if not frame or frame.under_way <= 0:
             self._latest[thread] = None
@@ -104,9 +110,7 @@ class Log:
 
     def _on_unnamed(self, level: str, message: str, frame: Frame, copy: Copy, before: str) -> None:
         """It is about the frame that the same thread has named last."""
-        is_multicast = before.startswith(
-            "Multicast requested"
-        )  # Or else it is a clone, and the frame goes on.
+        is_multicast = before.startswith("Multicast requested")  # After a clone, the frame goes on.
         if found := re.match(r"number of packets replicated : (\d+)|Replication requested for mgid", message):
             frame.under_way += int(found[1] or 0)
             if is_multicast and int(found[1] or 0):
@@ -135,9 +139,8 @@ class Log:
                 copy.say(f"copied for port {port}")
                 self._enqueue(id, int(port))
             case ["Cloning", "packet", "at", _]:
-                copy.say(
-                    "no clone is made, as its session does not exist"
-                )  # Unless one of the next two follows.
+                # The next two cases take this back.
+                copy.say("no clone is made, as its session does not exist")
             case ["Cloning", "packet", "to", "MGID", _]:
                 copy.steps[-1] = Step(text="cloned")
             case ["Cloning", "packet", "to", "egress", "port", port]:
@@ -185,7 +188,10 @@ class Log:
 
     def _drop_what_no_queue_holds(self) -> None:
         for id, (since, ports) in list(self._waiting.items()):
-            if self._now - max(since, *(self._served[port] for port in ports)) > _QUEUED_SECONDS:
+            if (
+                self._now - max(since, self._blocked_at, *(self._served[port] for port in ports))
+                > _QUEUED_SECONDS
+            ):
                 self._lose(id)
 
     def _lose(self, id: int) -> None:

@@ -105,7 +105,7 @@ class Source:
 
 def _selected(key: list[Node]) -> str:
     return ", ".join(
-        ".".join(each["value"]).removeprefix("scalars.") if each["type"] == "field" else each["type"]
+        ".".join(each["value"]).removeprefix("scalars.") if each["type"].endswith("field") else each["type"]
         for each in key
     )
 
