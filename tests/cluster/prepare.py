@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from p4fleet_agent.hosts.sandbox import SYSTEM_PATH
 from p4fleet_agent.wire import user_cache
 from p4fleet_cli import prerequisites
 from p4fleet_cli.local import binaries
@@ -19,6 +20,7 @@ OPENSSH = CACHE / "openssh"  # Not Debian's, whose package would start a server 
 HELM = CACHE / "helm/bin/helm"
 PROMTOOL = CACHE / "prometheus/usr/bin/promtool"
 BASE = CACHE / "debian-12-slim.tar"
+TOOLCHAIN = CACHE / "toolchain.tar"
 PAUSE = "registry.k8s.io/pause:3.10"
 IMAGES = {"controller": "localhost/test/controller:1", "agent": "localhost/test/agent:1", "pause": PAUSE}
 _PACKAGES = {
@@ -54,6 +56,10 @@ def make_base(archive):
     partial.rename(archive)
 
 
+def swx_toolchain():
+    return f"oci-archive:{TOOLCHAIN}", TOOLCHAIN.with_suffix(".digest").read_text()
+
+
 def unpack_promtool():
     """conda-forge's Prometheus comes without it, and to install Debian's would start a server."""
     with TemporaryDirectory() as folder:
@@ -85,7 +91,7 @@ def build_images(scratch):
         ["cc", "-static", "-xc", "-", "-o", f"{scratch}/pause"], input=_PAUSE_C, text=True, check=True
     )
     from_scratch(f"{scratch}/pause", PAUSE, "--entrypoint", '["/pause"]')
-    from_scratch(BASE, "localhost/base", "--env", f"PATH={prerequisites.SYSTEM_PATH}")
+    from_scratch(BASE, "localhost/base", "--env", f"PATH={SYSTEM_PATH}")
     for part, image in IMAGES.items():
         if part != "pause":
             print(f"Building Dockerfile.{part}", flush=True)
@@ -120,6 +126,10 @@ if __name__ == "__main__":
         unpack_promtool()
     if not BASE.exists():
         make_base(BASE)
+    with TemporaryDirectory() as folder:  # On the test's node, dpkg knows no package.
+        _, digest = images.with_swx(Path(folder))
+        shutil.move(f"{folder}/image.tar", TOOLCHAIN)
+        TOOLCHAIN.with_suffix(".digest").write_text(digest)
     if shutil.which("simple_switch"):
         images.other_debian()
     with TemporaryDirectory() as folder:

@@ -15,9 +15,8 @@ from p4fleet_agent.targets import native
 from p4fleet_api.kube import kinds
 from p4fleet_api.resources.node import Ssh
 from tests.cluster.conftest import ip, lay_cable
-from tests.cluster.prepare import OPENSSH
+from tests.cluster.prepare import OPENSSH, swx_toolchain
 from tests.cluster.test_1_links import run_pod
-from tests.e2e import images
 from tests.e2e.harness import (
     BMV2,
     BMV2_STAMP,
@@ -158,8 +157,8 @@ def test_a_program_forwards_on_it_over_one_connection(node, board, t4p4s_paths, 
 
 
 @pytest.mark.timeout(600)
-def test_it_pulls_an_image_and_runs_a_program_in_that(node, board, tmp_path):
-    name, digest = images.with_swx(tmp_path)
+def test_it_pulls_an_image_and_runs_a_program_in_that(node, board):
+    name, digest = swx_toolchain()
     node.patch("board", kinds.P4NODE, spec={"toolchains": [name]})
     toolchain(node, name, node="board")
     program = node.deploy(**TOLERANT)

@@ -10,7 +10,7 @@ from p4fleet_cli.local import lifecycle
 from p4fleet_cli.local.hosts import Host
 from p4fleet_cli.local.state import Daemon
 from tests.cluster.chart import CHART, helm
-from tests.cluster.prepare import IMAGES
+from tests.cluster.prepare import IMAGES, swx_toolchain
 from tests.e2e import images
 from tests.e2e.harness import BMV2, STAMP, named, needs_bmv2, stamping
 from tests.e2e.networks import TUTORIALS, needs_tutorials, ping_all
@@ -81,8 +81,8 @@ def installed_with(node, image):
 
 
 @pytest.mark.timeout(600)
-def test_one_value_gives_the_node_a_toolchain_whose_switch_outlives_the_agents_pod(bare_node, tmp_path):
-    node, (image, digest) = bare_node, images.with_swx(tmp_path)
+def test_one_value_gives_the_node_a_toolchain_whose_switch_outlives_the_agents_pod(bare_node):
+    node, (image, digest) = bare_node, swx_toolchain()
     with installed_with(node, image), node.traffic(node.deploy(resources={"cores": "100m"})) as traffic:
         (switch,) = named("p4fleet-swx")
         assert f"sha256:{root_of(switch)}" == digest
