@@ -80,7 +80,10 @@ def test_a_capture_stops_when_its_reader_its_client_or_its_program_goes(fleet, t
 
 
 def test_rbac_decides_on_each_kind_of_stream_for_that_very_program(fleet, tmp_path):
-    identity, purposes = tunnel.Identity(is_agent=False), ("read", "inspect", "control", "capture")
+    identity, purposes = (
+        tunnel.Identity(is_agent=False),
+        ("read", "inspect", "control", "write", "capture", "trace"),
+    )
 
     def allowed(user, program):
         def passes(purpose):
@@ -93,9 +96,9 @@ def test_rbac_decides_on_each_kind_of_stream_for_that_very_program(fleet, tmp_pa
 
     for name, verb, resource, expected in [
         ("reader", "get", "p4programs", {"read", "inspect"}),
-        ("controller", "update", "p4programs/runtime", {"control"}),
-        ("listener", "get", "p4programs/capture", {"capture"}),
-        ("owner", "update", "p4programs", {"control", "capture"}),
+        ("controller", "update", "p4programs/runtime", {"control", "write"}),
+        ("listener", "get", "p4programs/capture", {"capture", "trace"}),
+        ("owner", "update", "p4programs", {"control", "write", "capture", "trace"}),
     ]:
         user = user_who_may(fleet, name, tmp_path, (verb, resource, "stamp"))
         assert (allowed(user, "stamp"), allowed(user, "other")) == (expected, set())

@@ -28,7 +28,7 @@ _MESSAGE = re.compile(
     )""",
     re.VERBOSE,
 )
-_STATEMENT = re.compile(r"[^=!<>]=(?!=)|\w\s*[(<]|^(exit|return)\b")
+_STATEMENT = re.compile(r"[^=!<>]=(?!=)|^[\w.\[\]]+\s*[(<]|^(exit|return)\b")
 _OF_THE_PARSER = {"state", "header", "stacked", "selected", "error", "end", "checksum"}
 _MAX_STEPS = 2000  # A frame may recirculate for ever.
 
