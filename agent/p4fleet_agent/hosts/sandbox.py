@@ -67,9 +67,15 @@ class Sandboxed:
         line += [] if self.network or self.is_online else ["--unshare-net"]
         for capability in self.capabilities:
             line += ["--cap-add", capability]
-        tools = in_place(*_SYSTEM, *(["/opt"] if self.root.folder else [])) | dict(self.tools)
-        if "/" in (*self.tools, *self.writable):
-            tools = dict(self.tools)
+        system = (
+            ()
+            if "/" in (*self.tools, *self.writable)
+            else (*_SYSTEM, *(["/opt"] if self.root.folder else []))
+        )
+        shown = tuple(f"{each}/" for each in system)  # And bubblewrap mounts nothing on a link.
+        tools = in_place(*system) | {
+            inside: path for inside, path in self.tools.items() if not inside.startswith(shown)
+        }
         readable = {inside: self.root.folder + path for inside, path in tools.items()} | dict(self.readable)
         mounts = {"/proc": ["--proc"], "/dev": ["--dev"]} | {
             each: ["--tmpfs"] for each in ("/tmp", *self.temporary)
