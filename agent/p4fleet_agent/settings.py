@@ -75,6 +75,8 @@ class Settings(ServiceSettings):
     """The agent's own pod, by which the API server's proxy reaches it with streams."""
     network_namespace: str | None = None
     """A file such as /proc/PID/ns/net, if the node is only that namespace of a shared machine."""
+    polling: bool = True
+    """Whether t4p4s polls its ports at full speed. If false, it sleeps while no frame comes."""
     polling_nice: int = Field(0, ge=0, le=19)
     """The nice value for switches that poll at full speed, on a machine with no CPU to spare."""
 

@@ -94,6 +94,7 @@ class Launcher:
             release.resources,
             release.first_port,
             direct,
+            may_poll=self._settings.polling and not release.resources.is_share,
         )
         launch = replace(launch, pci_capabilities=node.pci_capabilities(direct))
         if launch.has_hugepages:
@@ -108,7 +109,7 @@ class Launcher:
             direct=direct,
             indexes={name: node.links[name].number for name in release.ports if name in node.links},
             cpus=cpus,
-            polls=driver.polls and not release.resources.is_share,
+            polls=driver.polls and launch.may_poll,
         )
         shape = Shape.of(driver, launch, node.hardware.numa_cpus(cpus))
         process = await self.spares.launch(shape, artifact, command, record, logs) if shape else None

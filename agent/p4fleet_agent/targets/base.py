@@ -87,10 +87,11 @@ class Launch:
         int, ...
     ] = ()  # The bytes to take from each NUMA node. By default all from the first.
     pci_capabilities: tuple[str, ...] = ()
+    may_poll: bool = True  # Or else the switch sleeps while no frame comes.
 
     @property
     def environment(self) -> dict[str, str]:
-        sharing = {"P4FLEET_SHARES_CPU": "1"} if self.resources.is_share else {}
+        sharing = {} if self.may_poll else {"P4FLEET_SHARES_CPU": "1"}
         return {"P4FLEET_CHANNEL": CHANNEL, "P4FLEET_FIRST_PORT": str(self.first_port), **sharing}
 
     @property
@@ -120,7 +121,7 @@ class Driver(ABC):
     """One kind of switch."""
 
     reads: tuple[str, ...]  # The files of an artifact that describe its program.
-    polls = False  # Whether the switch takes all of its cores even when idle, unless it has only a share.
+    polls = False  # Whether the switch takes all of its cores even when idle, where it may.
 
     @abstractmethod
     def command(self, launch: Launch) -> Sandboxed:

@@ -30,12 +30,12 @@ from p4fleet_api.resources.node import Port
 from p4fleet_cli.bench.probe import Probe
 from p4fleet_cli.bench.variants import Mode, Subject
 from p4fleet_cli.local import network
-from p4fleet_cli.local.fleet import POLLING_NICE
 from p4fleet_cli.local.state import Network
 from p4fleet_cli.terminal import Failure
 
 # af_packet names its fanout group by process id XOR interface index, so two switches could clash.
 _OWN_PIDS = ("unshare", "--pid", "--fork")
+_POLLING_NICE = 19  # So that a switch that polls does not slow the benchmark's own work.
 _THRIFT_PORT = 9090
 _PIPELINE = "pipeline"  # What a bare compile makes: a shared object, or JSON.
 # The client starts with the switch, and again only if it came too early.
@@ -99,7 +99,7 @@ class Peers:
                     await asyncio.wait([first_frame, ended], return_when=asyncio.FIRST_COMPLETED)
                     if first_frame.done():
                         if self._compiler.driver.polls:
-                            renice(process.pid, POLLING_NICE)  # As the local agents do.
+                            renice(process.pid, _POLLING_NICE)
                         yield (first_frame.result() - started) * 1000
                         return
                     if process.returncode:

@@ -20,7 +20,6 @@ from p4fleet_cli.local.state import Daemon, Folder, Network
 from p4fleet_cli.terminal import DEPLOY
 
 NODE_GRACE_SECONDS = 6
-POLLING_NICE = 19
 _SHIPPED = (
     "namespace",
     "controller-rbac",
@@ -104,6 +103,7 @@ def _ours(package: str, prefix: list[str], port: int, flags: dict[str, object]) 
         for key, value in os.environ.items()
         if key in ("PATH", *T4P4S_VARIABLES) or key.startswith("P4FLEET_")
     }
+    env.setdefault("P4FLEET_POLLING", "false")  # These nodes share their CPUs with everything else.
     return Daemon(argv=argv, env=env, url=f"http://{LOOPBACK}:{port}", health="/readyz")
 
 
@@ -145,6 +145,5 @@ async def agent(
         "cpus": ",".join(map(str, _cpus())),
         "network-namespace": f"/proc/{wiring.ports.pid}/ns/net",
         "heartbeat-seconds": NODE_GRACE_SECONDS / 6,
-        "polling-nice": POLLING_NICE,
     }
     return _ours("p4fleet_agent", network.as_node_root(wiring.ports), free_port(), flags)

@@ -23,6 +23,7 @@ echo 'control C(out bit<16> x) { apply { x = 8w1 ++ -8s1; } } control T(out bit<
 cat ./*FrontEndLast* 2>/dev/null
 rm -rf "$folder"
 """
+_DECLARATIONS = ("StructField", "Parameter", "Declaration_Variable", "Declaration_Constant", "SerEnumMember")
 _RIGHT = "x = 16w511;"
 _examined: dict[str, bool] = {}  # By a compiler's fingerprint.
 
@@ -51,20 +52,56 @@ class Folding:
 def findings(unfolded: str, propagates: bool = False) -> Iterator[Finding]:
     """The text is empty for a program that has no `++` or nothing signed, and no tree if p4c could make none.
 
-    In a compiler that propagates copies, any variable may become a constant.
+    In a compiler that propagates copies, whatever is assigned may become a constant.
     """
     try:
-        nodes = Program(unfolded).nodes if unfolded else []
+        program = Program(unfolded) if unfolded else None
     except (ValueError, RecursionError):
         yield Finding(what=f"{WHAT}, which cannot be ruled out here")
         return
+    if program is None:
+        return
+    nodes = program.nodes
     constants = {each.name for each in nodes if each.kind == "Declaration_Constant"}
-    for node in nodes:
-        if node.kind == "Concat":
-            type = node["right"]["type"]
-            is_unsigned = type.kind == "Type_Bits" and not type.number("isSigned")
-            if not is_unsigned and (propagates or _may_be_constant(node, constants)):
-                yield Finding(what=WHAT, place=node.place)
+    constants |= _assigned(nodes) if propagates else set()
+    signed = {
+        each.name for each in nodes if each.kind in _DECLARATIONS and not _is_unsigned(each["type"], program)
+    }
+    for node in (each for each in nodes if each.kind == "Concat"):
+        if _may_be_signed(node["right"], signed, program) and _may_be_constant(node, constants):
+            yield Finding(what=WHAT, place=node.place)
+
+
+def _assigned(nodes: list[Node]) -> set[str]:
+    """The names of variables, of parameters that are numbers, and of fields that may be written other than by an extract."""
+    targets = [each["left"] for each in nodes if each.kind == "AssignmentStatement"]
+    calls = (each for each in nodes if each.kind == "MethodCallExpression")
+    targets += (
+        given for each in calls if each["method"].name not in ("extract", "emit") for given in each.arguments
+    )
+    targets += (each for each in nodes if each.kind == "Declaration_Variable")
+    targets += (given for each in nodes if each.kind == "P4Action" for given in each.parameters)
+    targets += (given for each in nodes if each.kind == "Function" for given in each["type"].parameters)
+    targets += (each for each in nodes if each.kind == "Parameter" and each["type"].kind == "Type_Bits")
+    return {(each["e0"] or each["left"] or each).name for each in targets}
+
+
+def _is_unsigned(type: Node, program: Program) -> bool:
+    while type.kind in ("Type_Name", "Type_Typedef"):
+        type = program.declared.get(type.name, Node({})) if type.kind == "Type_Name" else type["type"]
+    return type.kind == "Type_Bits" and not type.number("isSigned")
+
+
+def _may_be_signed(node: Node, signed: set[str], program: Program) -> bool:
+    """Most expressions have no type in this tree, so a name counts as signed if any declaration of it may be."""
+    if node.kind == "Slice" or _is_unsigned(node["destType"] or node["type"], program):
+        return False
+    if node.kind in ("Member", "PathExpression"):
+        return node.name in signed
+    first = node["left"] or node["expr"] or node["e1"]
+    return (
+        node.kind == "Cast" or not first or first.kind == "Constant" or _may_be_signed(first, signed, program)
+    )
 
 
 def _may_be_constant(node: Node, constants: set[str]) -> bool:
@@ -77,7 +114,7 @@ def _may_be_constant(node: Node, constants: set[str]) -> bool:
         case "PathExpression":
             return node.name in constants
         case "Member" | "Cast" | "Neg" | "Cmpl":
-            return all(may("expr"))
+            return node.name in constants or all(may("expr"))
         case "Slice":
             return node["e0"].kind not in ("PathExpression", "Member") or all(may("e0"))
         case "Add" | "AddSat" | "Concat":
