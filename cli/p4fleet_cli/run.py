@@ -61,15 +61,16 @@ class Run:
         """For each, the first that a node has."""
         chosen, reasons = [], {}
         for made in programs:
-            if made.fallback and self._lack(made.command, made) and not self._lack(made.fallback, made):
-                reasons[made.fallback] = self._lack(made.command, made)
+            if made.fallback and self.lack(made.command, made) and not self.lack(made.fallback, made):
+                reasons[made.fallback] = self.lack(made.command, made)
                 made = made.on_fallback()
             chosen.append(made)
         for command, reason in reasons.items():
             progress.print(f"Taking BMv2 ({command}), as {reason}.")
         return chosen
 
-    def _lack(self, command: str, made: Manifests) -> str | None:
+    def lack(self, command: str, made: Manifests) -> str | None:
+        """Says so if the nodes are known, and none has that compiler."""
         compiler, node = CompilerCommand.parse(command).compiler, made.program["spec"].get("nodeName")
         if self.nodes is None or any(compiler in each.status.compilers for each in self.nodes):
             return None
@@ -108,7 +109,7 @@ class Run:
                     raise self._failure(made, why)
                 if self.nodes is None:
                     raise self._failure(made, f"{why}\nFor BMv2, add --command '{made.fallback}'.")
-                if lack := self._lack(made.fallback, made):
+                if lack := self.lack(made.fallback, made):
                     raise self._failure(made, f"{why}\nBMv2 was not tried, as {lack}.")
                 tell(made, f"{why}\nTaking BMv2 ({made.fallback}) instead.")
                 refused.append(made.on_fallback())

@@ -134,15 +134,15 @@ def test_fifty_switches_fit_on_two_cpus_by_default(made):
         (
             {"cores": 1},
             4,
-            "needs 4 of CPU, 1 for each of 4 switches, and the 2 nodes have 3500m of 4 free.* for 3",
+            "needs 4 cores, 1 for each of 4 switches, and the 2 nodes have 3.5 of 4 free.* for 3",
         ),
-        ({"cores": "800m"}, 4, "needs 3200m of CPU.* room for 3"),
+        ({"cores": "800m"}, 4, "needs 3.2 cores.* room for 3"),
         ({"cores": "10m", "memory": "1Gi"}, 32, "needs 32768Mi of memory .* have 32256Mi free"),
     ],
 )
 def test_a_network_that_cannot_fit_is_told_what_it_needs_and_what_there_is(wish, count, complaint):
     nodes = [node("a", 2), node("b", 2)]
-    others = [{"spec": {"resources": {"cores": "500m"}}, "status": {"node": "a"}}, {"spec": {}}]
+    others = [{"status": {"node": "a", "grant": {"resources": {"cores": "500m"}}}}, {"spec": {}}]
     room.check([Resources(**wish)] * (count - 1), nodes, others)
     with pytest.raises(Failure, match=complaint):
         room.check([Resources(**wish)] * count, nodes, others)

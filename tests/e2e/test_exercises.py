@@ -2,6 +2,8 @@
 
 import random
 import socket
+import struct
+from contextlib import suppress
 
 import pytest
 
@@ -77,3 +79,43 @@ def test_source_routing_takes_the_ports_that_the_packet_names(start):
             sent = ethernet(bytes.fromhex(hops) + ipv4("10.0.2.2", 4321)[14:], EVERYONE, kind=0x1234)
             frame, _ = exchange(h1, sent, [h2])
             assert (frame[12:14].hex(), frame[22]) == ("0800", ttl)
+
+
+def first_through_a_full_queue(hosts, probe, is_congested):
+    """h11 sends h22 more than the slow link takes, as the instructions have iperf do, while h1 probes."""
+    with (
+        wire_of(hosts["h1"]) as h1,
+        wire_of(hosts["h2"]) as h2,
+        hosts["h11"].open_socket(socket.SOCK_DGRAM) as h11,
+    ):
+        at_rest = exchange(h1, probe, [h2])[0]
+
+        def congested():
+            for _ in range(60):
+                h11.sendto(bytes(1400), (hosts["h22"].address, 5001))
+            h1.send(probe)
+            h2.settimeout(5)
+            with suppress(TimeoutError):  # The queue may be so full that it drops the probe.
+                return is_congested(frame := h2.recv(2000)) and frame
+
+        return at_rest, until(congested)
+
+
+@needs_bmv2
+def test_ecn_marks_a_frame_that_waits_behind_others_for_the_slow_link(start):
+    probe = bytearray(ipv4("10.0.2.2", 4321))
+    probe[15] = 1
+    at_rest, marked = first_through_a_full_queue(start("ecn"), bytes(probe), lambda frame: frame[15] != 1)
+    assert (at_rest[15], marked[15]) == (1, 3)
+
+
+@needs_bmv2
+def test_mri_lists_the_switches_with_the_depth_of_their_queues(start):
+    def hops(frame):
+        return list(struct.iter_unpack("!II", frame[38 : 38 + 8 * frame[37]]))
+
+    plain = ipv4("10.0.2.2", 4321)
+    probe = plain[:14] + b"\x46" + plain[15:34] + bytes.fromhex("1f04 0000") + plain[34:]
+    at_rest, loaded = first_through_a_full_queue(start("mri"), probe, lambda frame: hops(frame)[1][1] > 10)
+    assert hops(at_rest) == [(2, 0), (1, 0)]
+    assert [switch for switch, _ in hops(loaded)] == [2, 1]

@@ -9,6 +9,7 @@ import pytest
 from p4fleet_api.kube import kinds
 from p4fleet_cli.terminal import EXAMPLES
 from tests.e2e.networks import bring_up, on_two_small_nodes, ping
+from tests.e2e.streams import as_account
 from tests.e2e.waiting import until
 
 ROUTER, CHAIN = EXAMPLES / "router/psa.spec", EXAMPLES / "chain/topology.json"
@@ -58,6 +59,9 @@ def test_a_network_comes_up_is_shown_follows_its_file_and_goes_by_its_label(two_
     assert "/server.r2-p1 Joined pod/server 10.0.2.2/24 r2 port 1 node-" in table
     drawing = fleet.cli("status", "-n", fleet.namespace, "-o", "dot")
     assert (drawing.count(" -- "), drawing.count("subgraph"), drawing.count("dashed")) == (5, 2, 0)
+    pinged = fleet.cli("pingall", "-n", fleet.namespace, check=False)
+    assert pinged.returncode == 1
+    assert pinged.stdout.splitlines()[:3] == ["guest -> X X", "office -> X server", "server -> X office"]
     refused = run(fleet, "--name", "another")
     assert refused.returncode == 1 and "belongs to the topology chain" in refused.stderr
 
@@ -66,16 +70,31 @@ def test_a_network_comes_up_is_shown_follows_its_file_and_goes_by_its_label(two_
     del edited["hosts"]["guest"], edited["switches"]["firewall"], edited["links"][:2]
     edited["links"][0].reverse()
     (tmp_path / "topology.json").write_text(json.dumps(edited))
+    fleet.cli("link", "down", "r2", "pod/server", "-n", fleet.namespace)
     hosts = bring_up(fleet, ROUTER, tmp_path / "topology.json", "--name", "chain", on_both_nodes=False)
-    assert ping(hosts["office"], hosts["server"]) == 62
+    assert ping(hosts["office"], hosts["server"], 0.5) is None
+    fleet.cli("link", "up", "server", "r2", "-n", fleet.namespace)
     until(lambda: names(fleet, kinds.PROGRAM) + names(fleet, kinds.POD) == ["r1", "r2", "office", "server"])
+    until(lambda: len(names(fleet, kinds.LINK)) == 3)
+    assert "2 of 2 pings were answered" in fleet.cli("pingall", "-n", fleet.namespace, "--timeout", "20")
 
     fleet.kubectl("delete", "p4links,p4programs,pods,configmaps", "-l", f"{LABEL}=chain")
     assert [name for kind in KINDS for name in names(fleet, kind)] == []
 
 
-def test_a_pod_of_the_same_name_is_left_alone_and_nothing_is_made(fleet):
+def test_nothing_is_made_if_the_network_cannot_fit_or_a_name_is_taken(fleet):
+    refused = run(fleet, "--cores", "128")
+    assert refused.returncode == 1 and "needs 384 cores, 128 for each of 3 switches" in refused.stderr
+    refused = run(fleet, "--node", "node-9")
+    assert refused.returncode == 1 and "node-9 has no p4fleet-swxc" in refused.stderr
     fleet.pod("server")
     refused = run(fleet)
     assert refused.returncode == 1 and "Pod server in namespace" in refused.stderr
     assert [name for kind in KINDS for name in names(fleet, kind)] == []
+
+
+def test_a_user_with_no_rights_at_all_knows_the_local_cluster(fleet, tmp_path):
+    fleet.kubectl("create", "serviceaccount", "student")
+    student = as_account(fleet, "student", tmp_path)
+    assert "interface: eth0" in run(fleet, "--dry-run", "--kubeconfig", student.kubeconfig).stdout
+    assert "interface: net1" in run(fleet, "--dry-run", "--kubeconfig", str(tmp_path / "none")).stdout

@@ -35,6 +35,7 @@ _SYSTEMS = ("p4fleet", "script")
 _NAME = "bench"
 _RUN_SECONDS = 120
 _PING = ("ping", "-n", "-c", "1", "-w", "10")
+_PINGS_AT_ONCE = 32
 _POLL_SECONDS = 0.05
 _ACCOUNT = kinds.Kind("v1", "ServiceAccount", "serviceaccounts")
 
@@ -79,9 +80,11 @@ async def run_networks(main: Path, path: Path, modes: list[str], runs: int, out:
 
 
 async def _timed(start: AbstractAsyncContextManager[_Up], topology: Topology) -> Row:
+    turn = asyncio.Semaphore(_PINGS_AT_ONCE)
+
     async def ping(inside: Sequence[str], source: Host, target: Host) -> None:
         line = [*inside, *_PING, target.address.partition("/")[0]]
-        async with _after(f"a ping from {source} to {target}", line):
+        async with turn, _after(f"a ping from {source} to {target}", line):
             pass
 
     try:

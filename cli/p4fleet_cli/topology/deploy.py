@@ -44,6 +44,11 @@ async def deploy(cluster: Cluster, network: Network) -> None:
     run = Run(cluster, nodes, {"labelSelector": network.selector}, is_network=True)
     switches = list(map(with_memory, run.choose_compilers(network.switches)))
     if nodes is not None:
+        for made in switches:
+            if lack := run.lack(made.command, made):
+                raise Failure(
+                    f"switch {made.name} cannot run, as {lack}; see `p4fleet status` and `p4fleet doctor`"
+                )
         wishes = [Resources.model_validate(made.program["spec"]["resources"]) for made in switches]
         room.check(wishes, nodes, await _other_programs(cluster, network))
 

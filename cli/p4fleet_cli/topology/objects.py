@@ -1,7 +1,6 @@
 """The objects of a topology: a program for each switch, a pod for each host, and the links."""
 
 import re
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -98,10 +97,11 @@ def _is_blank(path: Path) -> bool:
 
 def with_memory(made: Manifests) -> Manifests:
     """As much as its compiler's switch needs: DPDK takes a heap of that size, and BMv2 far less."""
-    memory = Resources().memory
-    with suppress(ValueError):  # The agent says what is wrong with the command.
-        if CompilerCommand.parse(made.command).compiler in (BMV2_COMMAND, "p4c", COMPILED_JSON):
-            memory = _BMV2_MEMORY
+    try:
+        is_bmv2 = CompilerCommand.parse(made.command).compiler in (BMV2_COMMAND, "p4c", COMPILED_JSON)
+    except ValueError as error:
+        raise Failure(str(error)) from None
+    memory = _BMV2_MEMORY if is_bmv2 else Resources().memory
     return made.with_fields(resources=made.program["spec"]["resources"] | {"memory": memory})
 
 

@@ -40,11 +40,14 @@ def ping_all(hosts: dict[str, Host], seconds: int) -> bool:
         return source.run("ping", "-nq", "-c", "1", "-w", str(seconds), target.address).returncode == 0
 
     pairs, answered = list(itertools.permutations(hosts, 2)), 0
-    with ThreadPoolExecutor(_AT_ONCE) as pool:
+    pool = ThreadPoolExecutor(_AT_ONCE)
+    try:
         results = zip(pairs, pool.map(answers, pairs), strict=True)
         for source, row in itertools.groupby(results, lambda result: result[0][0]):
             marks = [target if has_answered else "X" for (_, target), has_answered in row]
             answered += len(marks) - marks.count("X")
             out.print(f"{source} -> {' '.join(marks)}", soft_wrap=True)
+    finally:
+        pool.shutdown(cancel_futures=True)  # Or Ctrl-C would wait for them all.
     out.print(f"{answered} of {len(pairs)} pings were answered.")
     return answered == len(pairs)
