@@ -42,7 +42,7 @@ async def until_settled(cluster: Cluster, names: list[str], **selector: str) -> 
         name, ready = link.metadata.name, link.status.ready
         waiting.pop(name, None)
         if ready and ready.observed_generation == link.metadata.generation:
-            if ready.reason == Reason.END_REFUSED:
+            if ready.reason in (Reason.END_REFUSED, Reason.UNSUPPORTED):
                 raise Failure(f"link {name}: {ready.reason}: {ready.message}")
             if link.spec.down and ready.reason == Reason.SET_DOWN:
                 progress.print(f"Link {name} is down.")
