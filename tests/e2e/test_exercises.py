@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import pytest
 
-from p4fleet_cli.frames import TCP, ethernet, ipv4
+from p4fleet_cli.frames import TCP, UDP, ethernet, ipv4
 from p4fleet_cli.local.hosts import arrives_whole
 from tests.e2e.harness import BMV2, T4P4S, needs_bmv2, needs_t4p4s, traffic_of
 from tests.e2e.networks import bring_up, needs_tutorials, on_two_small_nodes, ping_all, solved, wire_of
@@ -91,12 +91,14 @@ def first_through_a_full_queue(hosts, probe, is_congested):
         at_rest = exchange(h1, probe, [h2])[0]
 
         def congested():
-            for _ in range(60):
-                h11.sendto(bytes(1400), (hosts["h22"].address, 5001))
+            for _ in range(400):
+                h11.sendto(bytes(150), (hosts["h22"].address, 5001))
             h1.send(probe)
             h2.settimeout(5)
             with suppress(TimeoutError):  # The queue may be so full that it drops the probe.
-                return is_congested(frame := h2.recv(2000)) and frame
+                while (frame := h2.recv(2000))[23] != UDP:  # h2 answers each probe with ICMP.
+                    pass
+                return is_congested(frame) and frame
 
         return at_rest, until(congested)
 

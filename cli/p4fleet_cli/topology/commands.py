@@ -178,9 +178,7 @@ def pingall(
     seconds: Annotated[int, typer.Option("--timeout", min=1, help="Seconds to wait for each answer.")] = 2,
     path: Annotated[
         Path | None,
-        typer.Option(
-            "--dir", envvar="P4FLEET_DIR", help="The local cluster's folder. Default: the kubeconfig's."
-        ),
+        typer.Option("--dir", help="The local cluster's folder. Default: the kubeconfig's, or as for local."),
     ] = None,
     namespace: Namespace = None,
     kubeconfig: Kubeconfig = None,
@@ -190,7 +188,8 @@ def pingall(
     from p4fleet_cli.local.state import Folder
     from p4fleet_cli.topology.pingall import hosts_in, ping_all
 
-    folder = Folder(path) if path else Folder.of_kubeconfig(kubeconfig) or Folder(DEFAULT_DIR)
+    usual = Path(os.environ.get("P4FLEET_DIR") or DEFAULT_DIR)
+    folder = Folder(path) if path else Folder.of_kubeconfig(kubeconfig) or Folder(usual)
     folder.load()  # It says so if there is no cluster.
     kubeconfig = kubeconfig or (not path and os.environ.get("KUBECONFIG")) or str(folder.kubeconfig)
     hosts = on_cluster(kubeconfig, context, namespace, partial(hosts_in, folder=folder))
