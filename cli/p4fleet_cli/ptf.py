@@ -85,7 +85,8 @@ async def _p4runtime(cluster: Cluster, name: str, tester: Daemon) -> AsyncIterat
 
 
 async def _p4info_at(address: str) -> str:
-    request = p4r.GetForwardingPipelineConfigRequest(response_type="P4INFO_AND_COOKIE")
+    request = p4r.GetForwardingPipelineConfigRequest()
+    request.response_type = request.P4INFO_AND_COOKIE
     async with grpc.aio.insecure_channel(address, [("grpc.max_receive_message_length", -1)]) as channel:
         try:
             reply = await p4r_grpc.P4RuntimeStub(channel).GetForwardingPipelineConfig(request)

@@ -96,8 +96,10 @@ class Run:
         refused: list[Manifests] = []
 
         def tell(made: Manifests, text: str) -> None:
-            if (line := f"{made.name}: {text}" if self.is_network else text) not in told:
-                told.add(line)
+            line = f"{made.name}: {text}" if self.is_network else text
+            # A compiler's warnings are the same for each switch that runs the source.
+            if (gist := text.partition("\n")[2] or line) not in told:
+                told.add(gist)
                 progress.print(line)
 
         def is_done(raw: Json) -> bool:

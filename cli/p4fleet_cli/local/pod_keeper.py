@@ -10,11 +10,12 @@ from p4fleet_api.kube.mirror import Mirror
 from p4fleet_api.resources.link import P4Link
 from p4fleet_api.server.tasks import until_first_ends
 from p4fleet_cli.local import pods
-from p4fleet_cli.local.state import Folder
+from p4fleet_cli.local.state import Folder, Network
 
 
-def _reconcile(folder: Folder, links: list[P4Link]) -> None:
-    nodes, running = folder.load().nodes, pods.stand_ins(folder)
+def _reconcile(
+    folder: Folder, nodes: dict[str, Network], running: dict[pods.Key, pods.StandIn], links: list[P4Link]
+) -> None:
     wanted = {
         (link.metadata.namespace, end.pod): (place.uid, nodes[place.node].ports)
         for link in links
@@ -27,7 +28,7 @@ def _reconcile(folder: Folder, links: list[P4Link]) -> None:
         if each.uid not in held or is_replaced or not each.holder.running:
             pods.end(folder, pod, running.pop(pod))
     for pod in wanted.keys() - running.keys():
-        pods.begin(folder, pod, *wanted[pod])
+        running[pod] = pods.begin(folder, pod, *wanted[pod])
 
 
 async def keep(folder: Folder) -> None:
@@ -36,10 +37,11 @@ async def keep(folder: Folder) -> None:
         links.listeners.append(lambda *_: changed.set())
 
         async def follow() -> None:
+            nodes, running = folder.load().nodes, pods.stand_ins(folder)
             await links.synced.wait()
             while True:
                 changed.clear()
-                _reconcile(folder, [link for _, link in links.items()])
+                _reconcile(folder, nodes, running, [link for _, link in links.items()])
                 await changed.wait()
 
         await until_first_ends(links.watch(), follow())

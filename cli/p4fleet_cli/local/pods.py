@@ -50,10 +50,12 @@ def end_all(folder: Folder) -> None:
         end(folder, pod, each)
 
 
-def begin(folder: Folder, pod: Key, uid: str, beside: Daemon) -> None:
+def begin(folder: Folder, pod: Key, uid: str, beside: Daemon) -> StandIn:
     holder = network.hold_namespace(network.as_node_root(beside), folder.log("pods"), {STAND_IN: uid})
     fresh, file = folder.data / "pod.new", _file(folder, pod)
     file.parent.mkdir(parents=True, exist_ok=True)
-    fresh.write_text(StandIn(uid=uid, holder=holder).model_dump_json())
+    stand_in = StandIn(uid=uid, holder=holder)
+    fresh.write_text(stand_in.model_dump_json())
     fresh.replace(file)
     network.ip(holder, ["link set lo up"])
+    return stand_in

@@ -175,7 +175,7 @@ def _print(objects: list["Json"], namespace: str | None, output: str) -> None:
 
 @app.command()
 def pingall(
-    seconds: Annotated[int, typer.Option("--timeout", min=1, help="Seconds to wait for each answer.")] = 2,
+    seconds: Annotated[int, typer.Option("--timeout", min=1, help="Seconds to wait for each answer.")] = 5,
     path: Annotated[
         Path | None,
         typer.Option("--dir", help="The local cluster's folder. Default: the kubeconfig's, or as for local."),
