@@ -96,6 +96,8 @@ def test_a_links_filters_are_put_back_and_go_first_or_ready_names_the_other(flee
     two_pods(fleet, "node-2")
     socket_of_a = next(each.split()[1] for each in interfaces_of_links(fleet) if "p4s" in each)
 
+    assert "generic-receive-offload: off" in fleet.on_node("node-1", "ethtool", "-k", socket_of_a)
+
     def tc(command):
         fleet.on_node("node-1", "sh", "-c", f"tc {command.format(socket_of_a)}")
 

@@ -29,7 +29,6 @@ class Interfaces:
     def __init__(self, machine: Machine, on_change: Callable[[str], None]) -> None:
         """`on_change` gets the UID of a link when anything has happened to one of its interfaces."""
         self.names: dict[str, set[str]] = {}  # By the UID of their link.
-        self._host = machine.host
         self._kernel = machine.ports.panel.kernel
         self._owner = machine.ports.panel.owner
         self._on_change = on_change
@@ -77,8 +76,7 @@ class Interfaces:
         try:
             await self._add(piece)
             for name in piece.names:
-                await kernel.silence(name)
-                await kernel.set_alias(name, label)
+                await kernel.finish(name, label)
         except (HostError, NoInterface):
             await kernel.remove(*piece.names)
             raise
@@ -103,7 +101,6 @@ class Interfaces:
                 await kernel.add_veth(name, piece.names[1], piece.mtu)
             case Tunnel():
                 await kernel.add_vxlan(name, piece.mtu, piece.vni, piece.local, piece.remote, piece.udp_port)
-                await self._host.run("ethtool", "-K", name, "gro", "off", network=True)
             case PodInterface():
                 end, pid = piece.end, await self._pods.find(piece)
                 try:

@@ -26,8 +26,9 @@ _PAUSE_SECONDS, _MISSES = 1.5, 3
 _ETHERTYPE = 0x88B5  # IEEE 802 keeps it for local use.
 _SMALL = 46
 # Each argument is INDEX:SIZE, and is printed once it has come back. It asks again and again, for a second in all.
+# Its socket is a raw packet socket, by numbers, as loading their names would be most of its cost.
 _PROBE = rf"""
-use Socket; socket(S, 17, SOCK_RAW, unpack "S", pack "n", {_ETHERTYPE}) or die "$!\n"; vec(my $set, fileno S, 1) = 1;
+socket(S, 17, 3, unpack "S", pack "n", {_ETHERTYPE}) or die "$!\n"; vec(my $set, fileno S, 1) = 1;
 my %open = map {{ $_ => 1 }} @ARGV;
 for my $left (map {{ $_ / 1000 }} 15, 15, 30, 60, 130, 250, 500) {{
     for (keys %open) {{

@@ -61,6 +61,7 @@ class Shaping:
     def __init__(self, kernel: Kernel) -> None:
         self._kernel = kernel
         self._given: dict[str, Shape] = {}
+        self._changed: set[str] = set()  # Any other has had no qdisc since it was made.
         self._refused: set[str] = set()
         kernel.listeners.append(self._forget)
 
@@ -68,6 +69,7 @@ class Shaping:
         if part == "queue":
             self._given.pop(name, None)
             self._refused.discard(name)
+            (self._changed.add if name in self._kernel.links else self._changed.discard)(name)
 
     def lack(self, name: str) -> str | None:
         """What the kernel lacks for the shape that this interface was given last."""
@@ -85,6 +87,8 @@ class Shaping:
         """A qdisc that stays keeps its frames. Without netem, the bandwidth holds all the same."""
         if (self._given.get(name) == shape and name not in self._refused) or name not in self._kernel.links:
             return
+        if name not in self._changed and shape == Shape(0, 0, 0, shape.mtu):
+            return
         index, wants_netem = self._kernel.links[name].number, bool(shape.microseconds or shape.loss_percent)
         has_netem = False
         with unless(errno.ENOENT):
@@ -94,6 +98,7 @@ class Shaping:
             place = TC.pack(index, _TBF, _NETEM + 1 if has_netem else _ROOT, 0)
             await self._set(name, place, _tbf(shape) if shape.bytes_per_second else b"")
         self._given[name] = shape
+        self._changed.add(name)
         (self._refused.discard if has_netem == wants_netem else self._refused.add)(name)
 
     async def _set(self, name: str, place: bytes, qdisc: bytes) -> None:

@@ -48,6 +48,13 @@ class _Known:
     timer: asyncio.TimerHandle | None = None
 
 
+def _layout(link: P4Link) -> object:
+    """All that its plan depends on, which the reports are not."""
+    status = link.status
+    places = [(end.uid, end.node, end.address) for end in status.ends]
+    return status.observed_generation, places, status.vni, status.udp_port, status.lane, status.other
+
+
 class Wiring:
     def __init__(self, api: Api, links: Mirror[P4Link], machine: Machine) -> None:
         self._api = api
@@ -121,7 +128,7 @@ class Wiring:
         if new and any(end.node == self._machine.name for end in new.status.all_ends):
             self._known.setdefault(uid, _Known(key))
         if known := self._known.get(uid):
-            if new and new.is_resolved:
+            if new and new.is_resolved and not (old and known.sides and _layout(old) == _layout(new)):
                 self._plan(known, new)
             self._poke(uid)
 

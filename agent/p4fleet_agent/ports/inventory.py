@@ -72,6 +72,7 @@ class NodePorts:
         self.look_soon = asyncio.Event()
         self.on_joined: Callable[[str], None] = lambda interface: None  # A switch has begun to use it.
         self._absent_since: dict[str, float] = {}
+        self._managed_by: tuple[object, set[int]] = None, set()
         self._watches: dict[asyncio.Event, Collection[str]] = {}
         panel.kernel.listeners.append(self._on_event)
 
@@ -128,11 +129,17 @@ class NodePorts:
             for each in (port, *(device.interfaces if device else ()))
             if each in self.links
         )
-        if not _managing(self.links, self.addresses).isdisjoint(own):
+        if not self._managing().isdisjoint(own):
             return "it carries the node's own address, so p4fleet leaves it alone"
         if device and device.driver not in DRIVERS:
             return f"it is bound to {device.driver or 'no driver'}; run dpdk-devbind.py -b vfio-pci {port}"
         return None
+
+    def _managing(self) -> set[int]:
+        """It looks at every interface, so it is kept until one changes."""
+        if (inputs := (self.panel.kernel.changes, self.addresses)) != self._managed_by[0]:
+            self._managed_by = inputs, _managing(self.links, self.addresses)
+        return self._managed_by[1]
 
     def has_just_gone(self, port: str) -> bool:
         return time.monotonic() < self._absent_since.get(port, -math.inf) + _ABSENCE_SECONDS

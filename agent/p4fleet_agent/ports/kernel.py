@@ -14,6 +14,7 @@ from typing import Literal, NamedTuple
 from p4fleet_agent.hosts.base import Host
 from p4fleet_agent.ports.netlink import (
     CREATE,
+    ETHTOOL,
     EXCLUSIVE,
     LIST,
     NOTHING,
@@ -26,8 +27,9 @@ from p4fleet_agent.ports.netlink import (
     text,
 )
 
-UP, NO_ARP, PROMISCUOUS, _CARRIER = 1, 0x80, 0x100, 0x10000
+UP, _NO_ARP, PROMISCUOUS, _CARRIER = 1, 0x80, 0x100, 0x10000
 ASIDE = 0x8000  # IFF_DYNAMIC, to which Linux gives no meaning.
+TX_CHECKSUMS, _GRO = 0x17, 0x2C  # The commands of linux/ethtool.h that set them.
 NEW_QUEUE, DELETE_QUEUE, GET_QUEUE, NEW_FILTER, DELETE_FILTER, GET_FILTER = 36, 37, 38, 44, 45, 46
 TC = struct.Struct("=4xiIII")  # The interface, a handle, its parent, and a filter's preference and protocol.
 CLSACT = 0xFFFFFFF1  # As a parent: the qdisc that holds an interface's filters.
@@ -117,7 +119,7 @@ class Kernel:
 
     async def add_veth(self, name: str, peer: str, mtu: int, mac: str = "", inside: int = 0) -> None:
         """The peer may have a MAC address, and be `inside` a process's network namespace."""
-        far = _named(peer) + attribute(_MTU, mtu)
+        far = (_named(peer) if inside else _named(peer, _NO_ARP, _NO_ARP)) + attribute(_MTU, mtu)
         far += attribute(_ADDRESS, bytes.fromhex(mac.replace(":", ""))) if mac else b""
         await self._add(
             name, mtu, "veth", attribute(1, far, attribute(_NAMESPACE, inside) if inside else b"")
@@ -132,28 +134,29 @@ class Kernel:
             "vxlan",
             attribute(1, vni) + way + attribute(7, b"\0") + attribute(15, udp_port.to_bytes(2)),
         )
+        await self.turn_off(name, _GRO)  # It would merge frames before tc.
 
-    async def _add(self, name: str, mtu: int, kind: str, settings: bytes) -> None:
-        info = attribute(_INFO, attribute(1, kind), attribute(2, settings))
+    async def turn_off(self, name: str, offload: int) -> None:
         await self.ask(
-            f"make {kind} {name}", _NEW_LINK, _named(name) + attribute(_MTU, mtu) + info, CREATE | EXCLUSIVE
+            f"turn off an offload of {name}", ETHTOOL, struct.pack("=16sII", name.encode(), offload, 0)
         )
 
-    async def silence(self, name: str) -> None:
-        """With no ARP and no IPv6 address, the kernel sends nothing of its own on it."""
+    async def _add(self, name: str, mtu: int, kind: str, settings: bytes) -> None:
+        body = _named(name, _NO_ARP, _NO_ARP) + attribute(_MTU, mtu)
+        body += attribute(_INFO, attribute(1, kind), attribute(2, settings))
+        await self.ask(f"make {kind} {name}", _NEW_LINK, body, CREATE | EXCLUSIVE)
+
+    async def finish(self, name: str, alias: str) -> None:
+        """Labels one that we made. With no ARP and now no IPv6 address, the kernel sends nothing of its own on it."""
         none = attribute(_FAMILIES, attribute(socket.AF_INET6, attribute(8, b"\1")))
-        await self.ask(f"set {name}", _SET_LINK, _named(name, NO_ARP, NO_ARP))
         with unless(errno.EAFNOSUPPORT):  # Below an MTU of 1280 there is no IPv6.
-            await self.ask(f"set {name}", _SET_LINK, _named(name) + none)
+            await self.ask(f"turn off IPv6 on {name}", _SET_LINK, _named(name) + none)
+        await self.ask(f"label {name}", _SET_LINK, _named(name) + attribute(_ALIAS, alias.encode()))
+        await self.look(name)  # One that is down gives no event.
 
     async def set_flags(self, name: str, flags: int, among: int) -> None:
         if name not in self.links or self.links[name].flags & among != flags:
             await self.ask(f"set {name} up or down", _SET_LINK, _named(name, flags, among))
-            await self.look(name)
-
-    async def set_alias(self, name: str, alias: str) -> None:
-        await self.ask(f"label {name}", _SET_LINK, _named(name) + attribute(_ALIAS, alias.encode()))
-        await self.look(name)  # One that is down gives no event.
 
     async def remove(self, *names: str) -> None:
         for name in names:
@@ -202,6 +205,7 @@ class Kernel:
                 one = {f"{socket.inet_ntop(family, said.get(2) or said[1])}/{length}"}
                 addresses = link.addresses | one if kind == _NEW_ADDRESS else link.addresses - one
                 self.links[name] = link._replace(addresses=addresses)
+                self.changes += 1
         elif kind in (NEW_QUEUE, DELETE_QUEUE, NEW_FILTER, DELETE_FILTER):
             index, _, parent, _ = TC.unpack_from(body)
             if name := self.names.get(index):

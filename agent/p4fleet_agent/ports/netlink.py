@@ -17,6 +17,9 @@ from p4fleet_agent.hosts.base import ANSWER_SECONDS, Host
 
 REPLACE, EXCLUSIVE, CREATE, LIST = 0x100, 0x200, 0x400, 0x300
 NOTHING = 1  # A request that is only answered.
+ETHTOOL = (
+    0x8946  # Our own: the relay makes this ioctl, with 16 bytes of an interface's name and then its data.
+)
 _REQUEST, _LISTED, _ACKNOWLEDGE, _INTERRUPTED = 1, 2, 4, 0x10
 _ERROR, _DONE = 2, 3
 _HEADER, _ATTRIBUTE = struct.Struct("=IHHII"), struct.Struct("=HH")
@@ -35,7 +38,11 @@ vec($both, $_, 1) = 1 for 0, fileno K;
 while (select($ready = $both, undef, undef, undef)) {
     pass_on; vec($ready, 0, 1) or next; sysread(STDIN, $in, 1 << 16, length $in) or exit;
     while (length($in) >= 4 && length($in) >= unpack "L", $in) {
-        send(K, substr($in, 0, unpack("L", $in), ""), 0) or die "$!\n"; pass_on;
+        my $request = substr $in, 0, unpack("L", $in), "";
+        my ($kind, $sequence, $name, $data) = unpack "x4 S x2 L x4 a16 a*", $request;
+        if ($kind != 0x8946) { send(K, $request, 0) or die "$!\n"; pass_on; next }
+        my $code = ioctl(K, $kind, my $argument = pack "a16 P x24", $name, $data) ? 0 : -(0 + $!);
+        pass_on; print pack "L S x2 L x4 l", 20, 2, $sequence, $code;
     }
 }
 """

@@ -15,21 +15,17 @@ from typing import NamedTuple
 
 from p4fleet_agent.hosts.base import Host
 from p4fleet_agent.ports.filters import Filters
-from p4fleet_agent.ports.kernel import PROMISCUOUS, UP, Kernel
+from p4fleet_agent.ports.kernel import PROMISCUOUS, TX_CHECKSUMS, UP, Kernel
 from p4fleet_agent.ports.virtual import is_virtual, port_of
 from p4fleet_api.server.tasks import all_of
 
 _LARGEST_MTU = 65535
-# PID, then OUTER INNER for each pair. PID is a process in the inner ends' namespace.
-# With no IPv6 and no ARP, the kernel sends nothing of its own on them.
+# Each inner end, in their namespace. With no IPv6 and no ARP, the kernel sends nothing of its own on them.
 _LAY = """
-pid=$1; shift
-inside=
-while [ $# -gt 0 ]; do ethtool -K "$1" tx off >/dev/null; inside="$inside $2"; shift 2; done
-exec nsenter --target "$pid" --net sh -ec 'for inner; do
+for inner; do
     echo 1 2>/dev/null >"/proc/sys/net/ipv6/conf/$inner/disable_ipv6" || true
-    printf "link set %s %s\\n" "$inner" "arp off addrgenmode none" "$inner" "promisc on up"
-done | ip -batch -' p4fleet $inside
+    printf 'link set %s %s\\n' "$inner" "arp off addrgenmode none" "$inner" "promisc on up"
+done | ip -batch -
 """
 # NOTES, then each port. A port's note lists what to undo. GRO and LRO would merge frames before tc.
 _TAKE = """
@@ -119,13 +115,14 @@ class Panel:
         async def add(outer: str, inner: str) -> None:
             if outer not in kernel.links:
                 await kernel.add_veth(outer, inner, _LARGEST_MTU, inside=pid)
-            await kernel.silence(outer)
-            await kernel.set_alias(outer, self.owner)
+            await kernel.finish(outer, self.owner)
+            await kernel.turn_off(outer, TX_CHECKSUMS)
             await kernel.set_flags(outer, UP, among=UP)
 
         if pairs:
             await all_of(*(add(*pair) for pair in pairs))
-            await self._run(_LAY, str(pid), *(end for pair in pairs for end in pair))
+            inside = ("nsenter", f"--target={pid}", "--net", "sh", "-ec", _LAY, "p4fleet")
+            await self._host.run(*inside, *(inner for _, inner in pairs))
 
     def hold(self, uid: str, ports: Collection[str]) -> None:
         self._holders |= dict.fromkeys(ports, uid)
