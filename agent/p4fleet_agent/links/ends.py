@@ -38,12 +38,14 @@ class Ends:
     async def join(self, link: P4Link, sides: Sequence[Side], step: str | None) -> Outcome:
         """`step` is that of a move, which an end reports once its other route is in order too."""
         faults: dict[Side, EndReport] = {}
+        rivals: dict[Side, str | None] = {}
         made: set[int] = set()
         for side in sides:
             try:
                 if await self._make(link, side, sides) and not side.is_aside:
                     made.add(side.index)
                 await self._set_up(link, side)
+                rivals[side] = await self._filters.rival(side.names)
             except NoInterface as error:
                 faults[side] = EndReport(reason=error.reason, message=str(error))
             except HostError as error:
@@ -55,7 +57,7 @@ class Ends:
                 faults[side] = EndReport(reason=Reason.HOST_ERROR, message=message)
         said: dict[int, EndReport | None] = {}
         for side in (each for each in sides if not each.is_aside):
-            report = faults.get(side) or await self._report(link, side)
+            report = faults.get(side) or self._report(link, side, rivals[side])
             if report is None:
                 report = None if side.index in made else link.status.ends[side.index].report
             elif report.reason == Reason.JOINED and step:
@@ -93,7 +95,7 @@ class Ends:
                 await interfaces.set_up(veth, reports.has_carrier(link, side, present, is_open))
             await interfaces.keep_configured(side.in_pod)
 
-    async def _report(self, link: P4Link, side: Side) -> EndReport | None:
+    def _report(self, link: P4Link, side: Side, rival: str | None) -> EndReport | None:
         """The gravest thing first. None while something is not known yet."""
         machine, present = self._machine, self._machine.ports.links
         if link.spec.down:
@@ -109,7 +111,7 @@ class Ends:
             return own
         if lack := self._shaping.lack(side.socket):
             return EndReport(reason=Reason.UNSUPPORTED, message=f"the kernel of {machine.name} {lack}")
-        if rival := await self._filters.rival(side.names):
+        if rival:
             return EndReport(reason=Reason.INTERCEPTED, message=f"on {machine.name}, {rival}")
         path = self._own_path(link, side)
         way = reports.on_path(path, self._paths.passes) if path else reports.JOINED
