@@ -2,17 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
-from p4fleet_agent.hosts.base import Host
 from p4fleet_agent.hosts.sandbox import Root, Sandboxed, in_place
 from p4fleet_api.model import digest
 
 _LOCATE = 'for name; do if path=$(command -v "$name"); then echo "$name=$path"; fi; done'
 
 
+class _Host(Protocol):
+    """Targets use a Shell, and may know no more of hosts than this."""
+
+    async def run(self, *argv: str) -> str: ...
+    async def script(self, text: str, *arguments: str, on_node: bool = False) -> str: ...
+    async def stamps(self, paths: Sequence[str], on_node: bool = False) -> Sequence[tuple[str, ...]]: ...
+
+
 @dataclass(frozen=True)
 class Shell:
-    host: Host
+    host: _Host
     root: Root
 
     async def script(self, text: str, *arguments: str) -> str:
