@@ -64,9 +64,8 @@ def findings(unfolded: str, propagates: bool = False) -> Iterator[Finding]:
     nodes = program.nodes
     constants = {each.name for each in nodes if each.kind == "Declaration_Constant"}
     constants |= _assigned(nodes) if propagates else set()
-    signed = {
-        each.name for each in nodes if each.kind in _DECLARATIONS and not _is_unsigned(each["type"], program)
-    }
+    declared = (each for each in nodes if each.kind in _DECLARATIONS and not each.is_from_architecture)
+    signed = {each.name for each in declared if not _is_unsigned(each["type"], program)}
     for node in (each for each in nodes if each.kind == "Concat"):
         if _may_be_signed(node["right"], signed, program) and _may_be_constant(node, constants):
             yield Finding(what=WHAT, place=node.place)
