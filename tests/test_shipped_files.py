@@ -1,5 +1,6 @@
 """Files that repeat what the code says must not drift from it."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -38,3 +39,14 @@ def test_every_flag_is_documented():
         for name in kind.model_fields
     ]
     assert [flag for flag in flags if flag not in page] == []
+
+
+@pytest.mark.parametrize("page", [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")], ids=lambda path: path.name)
+def test_every_link_in_the_docs_leads_somewhere(page):
+    def anchors(path):
+        headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+        return {re.sub(r"[^-\w ]", "", each.lower()).replace(" ", "-") for each in headings}
+
+    for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / (file or page.name)
+        assert target.exists() and (not anchor or anchor in anchors(target)), f"{file}#{anchor}"
