@@ -27,7 +27,7 @@ async def deploy(cluster: Cluster, made: Manifests) -> None:
 
 
 async def nodes_for(cluster: Cluster, made: Manifests) -> list[P4Node] | None:
-    """None if this user may not know. Raises Failure if none has a compiler for it, or is pulling an image."""
+    """None if this user may not know. If none has a compiler for it, this waits for any pull, or raises Failure."""
     listed = None
     with ignoring(HTTPStatus.FORBIDDEN):
         listed = list(map(P4Node.model_validate, await cluster.api.list(kinds.P4NODE)))

@@ -1,6 +1,7 @@
 """Real pulls, from a registry on loopback into a store of the test's own."""
 
 import asyncio
+import io
 import json
 import os
 from pathlib import Path
@@ -15,6 +16,7 @@ from p4fleet_agent.hosts.local import LocalHost
 from p4fleet_agent.hosts.shell import Shell
 from p4fleet_api.resources.toolchain import Reference
 from p4fleet_cli import prerequisites
+from p4fleet_cli.local import images as local_images
 from p4fleet_cli.terminal import search_path
 from tests.e2e import images
 
@@ -212,3 +214,28 @@ def test_a_mirror_and_a_proxy_are_heeded(registry, base, node, tmp_path):
         node.pull("p4.invalid/mirrored", environment={"CONTAINERS_REGISTRIES_CONF": str(conf)}).image
         == digest
     )
+
+
+@needs_tools
+def test_doctor_says_the_size_before_it_fetches_and_local_clusters_then_get_the_image(
+    registry, base, tmp_path, monkeypatch, capsys
+):
+    registry.push("p4lang/p4c", [base])
+    (conf := tmp_path / "registries.conf").write_text(
+        f'[[registry]]\nprefix = "docker.io"\nlocation = "{registry.address}"\ninsecure = true\n'
+    )
+    monkeypatch.setenv("CONTAINERS_REGISTRIES_CONF", str(conf))
+    monkeypatch.setenv("P4FLEET_IMAGE_DIR", str(tmp_path / "store"))
+    monkeypatch.delenv("P4FLEET_TOOLCHAINS", raising=False)
+    monkeypatch.setattr(local_images, "_lacks_p4c", lambda: True)
+
+    def answering(text):
+        monkeypatch.setattr("sys.stdin", typed := io.StringIO(text))
+        typed.isatty = lambda: True
+        asyncio.run(local_images.offer())
+        return asyncio.run(local_images.by_default())
+
+    assert answering("n\n") == [] and not list(tmp_path.glob("store/*-*"))
+    assert f"It is {base.stat().st_size / 2**20:.0f} MiB to fetch" in capsys.readouterr().err
+    assert answering("y\n") == ["docker.io/p4lang/p4c"]
+    assert "Pulling docker.io/p4lang/p4c: 0% of" in capsys.readouterr().err

@@ -206,6 +206,7 @@ class Toolchains:
                     if each.due is not None and each.due <= time.monotonic() and not each.pull:
                         each.pull = group.create_task(self._pull(name, each))
                         pulls.add(each.pull)
+                        kept = None  # Even one that is cancelled may have brought its image.
                 if self._changed.is_set() or await ends_within(_LOOK_SECONDS, self._changed.wait()):
                     self._on_change()
 

@@ -63,11 +63,10 @@ async def offer() -> None:
                 await pull.look_up(access)
         except HostError as error:
             return progress.print(f"It cannot be had now: {error}")
-        size = f"It is {(pull.progress.size or 0) / MIB:.0f} MiB to fetch, and about three times that on the disk."
-        if not (sys.stdin.isatty() and typer.confirm(f"{size} Fetch it for the local cluster?", err=True)):
-            return progress.print(
-                f"{'' if sys.stdin.isatty() else f'{size} '}To get it, run `{toolchains.BRING_ONE}`."
-            )
+        megabytes = (pull.progress.size or 0) / MIB
+        progress.print(f"It is {megabytes:.0f} MiB to fetch, and takes several times that on the disk.")
+        if not (sys.stdin.isatty() and typer.confirm("Fetch it for the local cluster?", err=True)):
+            return progress.print(f"To get it later, run `{toolchains.BRING_ONE}`.")
         try:
             await store.provide(_REFERENCE, None, access, tell)
         except HostError as error:
