@@ -68,14 +68,27 @@ class Board(paramiko.ServerInterface):
         return True
 
     def _run(self, channel, command):
-        with suppress(OSError, EOFError), channel:
-            given = b"" if command.endswith(b"</dev/null") else channel.makefile("rb").read()
-            line = ["nsenter", f"--target={self.init.pid}", *_NAMESPACES]
-            line += ["env", "SSH_CONNECTION=127.0.0.1 1 127.0.0.1 22", "sh", "-c", command]
-            done = subprocess.run(line, input=given, capture_output=True)
-            channel.sendall(done.stdout)
-            channel.sendall_stderr(done.stderr)
-            channel.send_exit_status(done.returncode % 256)
+        def pump(read, write, finish=lambda: None):
+            with suppress(OSError, EOFError, ValueError):
+                while part := read(1 << 16):
+                    write(part)
+            with suppress(OSError):
+                finish()
+
+        def feed(part):
+            process.stdin.write(part)
+            process.stdin.flush()
+
+        line = ["nsenter", f"--target={self.init.pid}", *_NAMESPACES]
+        line += ["env", "SSH_CONNECTION=127.0.0.1 1 127.0.0.1 22", "sh", "-c", command]
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        with suppress(OSError, EOFError), channel, subprocess.Popen(line, **pipes) as process:
+            threading.Thread(target=pump, args=(channel.recv, feed, process.stdin.close), daemon=True).start()
+            errors = threading.Thread(target=pump, args=(process.stderr.read1, channel.sendall_stderr))
+            errors.start()
+            pump(process.stdout.read1, channel.sendall)
+            errors.join()
+            channel.send_exit_status(process.wait() % 256)
 
     def switches(self):
         found = []
