@@ -2,16 +2,18 @@
 
 import asyncio
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
+from p4fleet_controller.http.extender import Call, Extender
 from p4fleet_controller.ledger import Ledger
 from p4fleet_controller.nominations import PodNominations
 from p4fleet_controller.parsing.workloads import parse_pod
 from p4fleet_controller.placement import preemption
 from p4fleet_controller.placement.cluster import Cluster
 from p4fleet_controller.placement.engine import decide
-from p4fleet_controller.placement.workload import Placement
+from p4fleet_controller.placement.workload import Placement, nomination
 from p4fleet_controller.scheduler import Scheduler
 from tests.controller.builders import decision, node, pod, program
 
@@ -131,3 +133,20 @@ def test_a_program_stays_off_a_node_that_another_scheduler_clears_for_a_pod_not_
         assert "insufficient cpu" in (await place(program())).message
 
     on_one_node(script)
+
+
+@pytest.mark.parametrize(
+    ("name", "priority", "kept"), [("big", 5, ["a"]), ("other", 5, []), ("other", 6, ["a"])]
+)
+def test_the_extender_keeps_a_preemptors_room_from_others_and_never_from_itself(name, priority, kept):
+    def asking(name, priority):
+        spec = {"priority": priority, "containers": [{"resources": {"requests": {"cpu": "10"}}}]}
+        return Call.parse(
+            {"pod": {"metadata": {"name": name, "uid": name}, "spec": spec}, "nodenames": ["a"]}
+        )
+
+    ledger = Ledger()
+    ledger.set_node("a", node("a", 2))
+    ledger.confirm(Placement(program("victim"), "a", ("p0", "p1")))  # Its reservation pod is gone already.
+    ledger.nominate(nomination(asking("big", 5).pod.workload, "a"))
+    assert Extender(SimpleNamespace(ledger=ledger)).filter(asking(name, priority))["NodeNames"] == kept

@@ -2,8 +2,9 @@
 
 import json
 import os
+import re
 import subprocess
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -28,9 +29,11 @@ def toolchain(fleet, name, state="Ready", node="node-2"):
 
 
 def root_of(switch):
-    """The folder of the image that it runs in."""
-    mounts = Path(f"/proc/{switch.pid}/mountinfo").read_text().splitlines()
-    return next(each.split()[3] for each in mounts if each.split()[4] == "/usr").partition("sha256-")[2][:64]
+    """The digest of the image that it runs in, without its prefix. Empty for a process that has ended."""
+    with suppress(OSError):
+        found = re.search(r"sha256-(\w+)/root/usr /usr ", Path(f"/proc/{switch.pid}/mountinfo").read_text())
+        return found[1] if found else ""
+    return ""
 
 
 @contextmanager
@@ -67,7 +70,9 @@ def test_a_switch_runs_in_a_private_image_which_stays_for_as_long_as_it_does(fle
             assert (program["status"]["node"], program["status"]["toolchain"]) == ("node-2", pinned)
 
             with fleet.traffic(program) as traffic:
-                until(lambda: any(map(root_of, fleet.spares("node-2").values())))
+                until(
+                    lambda: 'spares{state="missing"} 0.0' in fleet.fetch("agent/node-2", "/metrics").text, 90
+                )
                 edit(fleet, stamping(1), toolchain=pinned)
                 assert fleet.ready()["status"]["latency"]["spare"]
                 assert (traffic.stamp(), traffic.gaps()) == ("02:00:00:c0:ff:01", [])

@@ -76,8 +76,13 @@ class Extender:
                 for rejection in decide(workload, cluster, among, ANNOTATION_FILTERS, {}).rejections
                 for row in rejection.nodes.nonzero()[0]
             }
-            # kube-scheduler knows only its own nominations.
-            if cleared := {each.node for each in self._ledger.nominations}.intersection(call.names):
+            # kube-scheduler knows only its own nominations. It would withdraw that of a pod which we turn away.
+            ahead = (
+                each.node
+                for each in self._ledger.nominations
+                if each.workload.uid != workload.uid and each.workload.priority >= workload.priority
+            )
+            if cleared := set(ahead).intersection(call.names):
                 fits = decide(workload, cluster, among, _ROOM, {}).feasible
                 rejected |= {name: _KEPT for name in cleared - rejected.keys() if not fits[cluster.row[name]]}
         return self._filtered(call, rejected)
