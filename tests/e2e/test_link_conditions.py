@@ -21,6 +21,7 @@ from tests.e2e.links import (
     wires,
 )
 from tests.e2e.test_moves import move, on, start_on
+from tests.e2e.test_write import write
 from tests.e2e.waiting import until
 from tests.e2e.wire import Traffic, exchange, stamp_through
 
@@ -101,6 +102,39 @@ def test_a_slow_link_fills_the_switchs_own_queue_also_after_a_swap_and_a_move(fl
             fleet.ready()
             joined(fleet, "left", "right")
             assert deepest_queue(*ends) > 50
+
+
+@needs_bmv2
+@pytest.mark.parametrize("by", ["link", "queue"])
+def test_a_swap_waits_for_the_frames_in_a_slow_queue_or_says_that_they_are_lost(fleet, by):
+    start_on(fleet, "node-1", text=BMV2_STAMP, compilerCommand=BMV2, **VIRTUAL)
+
+    def slow_down(frames_a_second):
+        if by == "link":
+            fleet.patch("right", kinds.LINK, spec={"bandwidth": f"{8 * frames_a_second}k"})
+            joined(fleet, "right")
+        else:
+            write(fleet, f"set_queue_rate {frames_a_second}")
+
+    def swap_with_queued(count, memory):
+        for _ in range(count):
+            into.send(FRAME)
+        fleet.patch("stamp", spec={"resources": {"memory": memory}})
+
+    with between_pods(fleet, nodes=("node-1", "node-1")) as (into, out_of):
+        out_of.settimeout(20)
+        count, rate = (300, 150) if by == "link" else (100, 60)
+        slow_down(rate)
+        swap_with_queued(count, "640Mi")
+        for _ in range(count):
+            assert frames.receive(out_of)[12:] == FRAME[12:]
+        fleet.ready()
+        assert "NotDrained" not in {each["reason"] for each in fleet.events("stamp")}
+
+        slow_down(5)
+        swap_with_queued(300, "768Mi")
+        fleet.ready()
+        assert "are lost" in fleet.event("stamp", "NotDrained")["message"]
 
 
 def deepest_queue(into, out_of):

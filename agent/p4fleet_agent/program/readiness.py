@@ -9,7 +9,6 @@ from p4fleet_agent.hosts.logs import Logs
 from p4fleet_agent.ports.inventory import NodePorts
 from p4fleet_agent.program.report import Report
 from p4fleet_agent.program.steps import Halt, Launch
-from p4fleet_agent.switches.drain import DRAIN_SECONDS
 from p4fleet_agent.switches.launch import Exited
 from p4fleet_agent.switches.switch import Switch
 from p4fleet_api.resources.conditions import READY, Reason
@@ -97,7 +96,7 @@ class Readiness:
         return f"{message}; the old switch was stopped first, as {why}" if why else message
 
     def did_not_drain(self) -> None:
-        message = f"the old switch was still busy after {DRAIN_SECONDS} s; the frames that it held are lost"
+        message = "the old switch did not send all its frames in time; those that it still held are lost"
         self._report.event("NotDrained", message, warning=True)
 
     def failed(self, release: Release, error: DeployError, another_forwards: bool) -> None:

@@ -42,6 +42,7 @@ class Counters(NamedTuple):
     pci: dict[str, tuple[int, int]]  # The same for PCI ports, by address.
     drops: Counter[str]
     uncounted: set[str]  # The reasons for which it says "unknown" in place of a number.
+    has_queued: bool = False  # Frames may be waiting for a slow port.
 
 
 def _refusal(said: str) -> Refusal:
@@ -155,4 +156,6 @@ class Channel:
                     counters.drops[reason] = int(frames)
                 case ["drop", reason, "unknown"]:
                     counters.uncounted.add(reason)
+                case ["queued"]:
+                    counters = counters._replace(has_queued=True)
         return counters

@@ -1,34 +1,41 @@
 """Lets a switch that gets no more frames send on those that it has."""
 
 import asyncio
-from contextlib import suppress
+import time
 
 from p4fleet_agent.hosts.threads import read_threads
 from p4fleet_agent.switches.channel import NoAnswer
 from p4fleet_agent.switches.switch import Switch
-from p4fleet_api.server.tasks import ends_within
 
-DRAIN_SECONDS = 5
+_DRAIN_SECONDS = 5
+_QUEUE_SECONDS = 2  # Less than the next switch holds its frames for, as the registers matter more.
 _PAUSE_SECONDS = 0.002  # t4p4s holds a frame back for 0.1 ms, in the hope of a burst.
 _QUIET_LOOKS = 2  # In one, a frame could pass unseen from one thread to another.
 
 
 async def drain(switch: Switch) -> bool:
     """Returns whether it has come to rest, or ended, in time."""
-    with suppress(NoAnswer):
-        return await ends_within(DRAIN_SECONDS, _until_quiet(switch))
-    return True
+    try:
+        async with asyncio.timeout(_DRAIN_SECONDS):
+            return await _comes_to_rest(switch)
+    except NoAnswer:
+        return True
+    except TimeoutError:
+        return False
 
 
-async def _until_quiet(switch: Switch) -> None:
-    """Counts that stand still prove nothing alone, as the switch may be waiting for a CPU."""
-    channel = await switch.channel()
+async def _comes_to_rest(switch: Switch) -> bool:
+    """Counts that stand still prove nothing alone, as the switch may be waiting for a CPU or a slow port."""
+    channel, patience = await switch.channel(), time.monotonic() + _QUEUE_SECONDS
     counts, quiet_looks = await channel.counters(), 0
     while quiet_looks < _QUIET_LOOKS:
         await asyncio.sleep(_PAUSE_SECONDS)
         had_its_turn = await _has_had_its_turn(switch)
         before, counts = counts, await channel.counters()
-        quiet_looks = quiet_looks + 1 if had_its_turn and counts == before else 0
+        if counts.has_queued and time.monotonic() > patience:
+            return False
+        quiet_looks = quiet_looks + 1 if had_its_turn and counts == before and not counts.has_queued else 0
+    return True
 
 
 async def _has_had_its_turn(switch: Switch) -> bool:

@@ -11,7 +11,7 @@ async def traffic_of(panel: Panel, switch: Switch) -> Traffic:
     ports, release = switch.process.record.ports, switch.release
     # The panel first: what it has lost by now, the switch has counted as sent.
     losses = await panel.losses(switch.patches_to(switch.links) or switch.patches)
-    counted, pci, drops, uncounted = await (await switch.channel()).counters()
+    counted, pci, drops, uncounted, _ = await (await switch.channel()).counters()
     drops["ringFull"] += losses.inward.total()
     drops["portRefused"] += losses.outward.total()
     counted = {

@@ -62,8 +62,8 @@ class Server:
 
     def __init__(self) -> None:
         self._services = thrift_api.connect()
-        self._ports, self._ports_turn = Ports(self._services), threading.Lock()
         self._contents, self._work = Contents(thrift_api.connect(), self._move_cpu_port), Work()
+        self._ports, self._ports_turn = Ports(self._services, self._contents.queues), threading.Lock()
         self._tracing = Tracing(self._ports)
         self._cells = Cells(self._contents)
         self._notifications = Notifications(self._contents.idle_lines)

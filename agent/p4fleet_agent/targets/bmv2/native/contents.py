@@ -67,7 +67,7 @@ class Contents:
         self.inherited_hits: dict[str, tuple[int, int]] = {}  # By the id of the entry's line.
         self._move_cpu_port = move_cpu_port
         self._profiles = Profiles(services)
-        self._queues = Queues(services)
+        self.queues = Queues(services)
         self._held: dict[str, str] = {}  # Lines, by their ids. It is true after every step.
         self._handles: dict[str, int] = {}  # Of entries and groups.
         self._nodes: dict[str, dict[int, int]] = {}  # For each group, the handle of each instance.
@@ -210,7 +210,7 @@ class Contents:
         if kind == "cpu":
             self._move_cpu_port(line.value)
         elif kind == "queue":
-            self._queues.put(name, tuple(line.key[2:]), line.value)
+            self.queues.put(name, tuple(line.key[2:]), line.value)
         elif kind == "group":
             self._put_group(line, dict(line.value))
         elif kind == "session":
@@ -266,7 +266,7 @@ class Contents:
         if kind == "cpu":
             self._move_cpu_port(None)
         elif kind == "queue":
-            self._queues.put(name, tuple(line.key[2:]), None)
+            self.queues.put(name, tuple(line.key[2:]), None)
         elif kind == "group":
             self._put_group(line, {})
             self.services.copies.bm_mc_mgrp_destroy(CONTEXT, self._handles.pop(line.id))

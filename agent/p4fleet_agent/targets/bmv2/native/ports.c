@@ -55,6 +55,7 @@ struct port {
 	uint64_t mtu, ring_frames, is_open;
 	uint64_t taken, missed, cut; /* Of the one thread that receives. */
 	uint64_t sent, too_long, too_short, refused; /* Of the one that sends. */
+	uint64_t sent_at; /* In milliseconds. It is the end of time while a slow link holds that thread up. */
 };
 
 /* ports.py maps the same file. */
@@ -74,12 +75,17 @@ static int cpu_socket = -1;
 	if (!original) \
 		original = dlsym(RTLD_NEXT, #name)
 
-static bool is_before(uint64_t milliseconds)
+static uint64_t milliseconds_now(void)
 {
 	struct timespec now;
 
-	return milliseconds && !clock_gettime(CLOCK_MONOTONIC, &now) &&
-	       now.tv_sec * 1000ull + now.tv_nsec / 1000000 < milliseconds;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000ull + now.tv_nsec / 1000000;
+}
+
+static bool is_before(uint64_t milliseconds)
+{
+	return milliseconds && milliseconds_now() < milliseconds;
 }
 
 #include "trace.c"
@@ -248,7 +254,9 @@ int pcap_sendpacket(pcap_t *handle, const uint8_t *frame, int length)
 		return pass_to_client(frame, length);
 	unsigned index = index_of(handle);
 	volatile struct port *port = &shared->ports[index];
+	int status = -1;
 
+	port->sent_at = UINT64_MAX;
 	if (length < ETH_HLEN) {
 		port->too_short++;
 		trace_departure("tooShort", frame, length);
@@ -261,9 +269,10 @@ int pcap_sendpacket(pcap_t *handle, const uint8_t *frame, int length)
 	} else {
 		port->sent++;
 		trace_departure("sent", frame, length);
-		return 0;
+		status = 0;
 	}
-	return -1;
+	port->sent_at = milliseconds_now();
+	return status;
 }
 
 /* simple_switch heeds a new port only when this times out, which would hold the first frame for 100 ms. */

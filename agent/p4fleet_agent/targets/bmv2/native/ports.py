@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import thrift_api
+from queues import Queues
 from thrift_api import Refused
 
 _MAX_PORTS = 512
@@ -25,7 +26,7 @@ class _Port(ctypes.Structure):
     _fields_ = [
         ("interface", ctypes.c_char * 16),
         *((name, ctypes.c_uint64) for name in ("mtu", "ring_frames", "is_open", "taken", "missed", "cut")),
-        *((name, ctypes.c_uint64) for name in ("sent", "too_long", "too_short", "refused")),
+        *((name, ctypes.c_uint64) for name in ("sent", "too_long", "too_short", "refused", "sent_at")),
     ]
 
 
@@ -40,8 +41,9 @@ class _Shared(ctypes.Structure):
 
 
 class Ports:
-    def __init__(self, services: thrift_api.Services) -> None:
+    def __init__(self, services: thrift_api.Services, queues: Queues) -> None:
         self._services = services
+        self._queues = queues
         self._first = int(os.environ["P4FLEET_FIRST_PORT"])
         self._open: dict[int, _Port] = {}
         self._cpu_port: int | None = None
@@ -104,9 +106,21 @@ class Ports:
             "portRefused": sum(each.refused for each in self._all()) + not_fetched,
         }
         return [
-            f"port {index} {each.taken + each.cut + each.missed} {each.sent}"
-            for index, each in self._open.items()
-        ] + [f"drop {reason} {frames}" for reason, frames in drops.items()]
+            *(
+                f"port {at} {each.taken + each.cut + each.missed} {each.sent}"
+                for at, each in self._open.items()
+            ),
+            *(f"drop {reason} {frames}" for reason, frames in drops.items()),
+            *(["queued"] if self._may_have_queued() else []),
+        ]
+
+    def _may_have_queued(self) -> bool:
+        """Every thread sleeps while frames wait for a slow link, or for their turn in a queue with a rate."""
+        now = time.monotonic()
+        return any(
+            now < port.sent_at / 1000 + self._queues.longest_pause(self._first + index)
+            for index, port in self._open.items()
+        )
 
     def wait_for_progress(self) -> None:
         """Until each thread that is busy now has rested, or frames have got through. Never, for an endless loop."""
@@ -121,7 +135,7 @@ class Ports:
         """A frame on its way is no drop, so this count moves only at a moment when the switch rests."""
         for _ in range(_SETTLING_TRIES):
             before = self.flow()
-            if _switch_rests() and _switch_rests() and self.flow() == before:
+            if not self._may_have_queued() and _switch_rests() and _switch_rests() and self.flow() == before:
                 self._ended_inside = before[0] - before[1]
                 return
             time.sleep(_SETTLING_SECONDS)

@@ -7,6 +7,7 @@ from thrift_api import Refused
 
 # On one core, ingress can run a whole ring ahead of egress, and the usual depth of 64 would lose most of a burst.
 _DEFAULTS = {"depth": 4096, "rate": 0}
+_LATE_SECONDS = 0.002  # By which a thread may oversleep.
 _METHODS = ("set_all_egress_queue_{}s", "set_egress_queue_{}", "set_egress_priority_queue_{}")
 
 
@@ -15,6 +16,11 @@ class Queues:
         self._switch = services.switch
         self._limits: dict[str, dict[tuple[int, ...], int]] = {kind: {} for kind in _DEFAULTS}
         self.put("depth", (), None)
+
+    def longest_pause(self, port: int) -> float:
+        """In seconds, between two frames that leave a queue of the port."""
+        rates = [rate for scope, rate in list(self._limits["rate"].items()) if scope[:1] in ((), (port,))]
+        return max((1 / rate + _LATE_SECONDS for rate in rates if rate), default=0)
 
     def put(self, kind: str, scope: tuple[int, ...], value: int | None) -> None:
         """`scope` is empty, a port, or a port and a priority. BMv2 forgets the limits within it, so they are set again."""
