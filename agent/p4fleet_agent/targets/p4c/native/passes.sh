@@ -1,7 +1,6 @@
 # For the scripts that run one of p4c's compilers. Its first run has `--pp $PRINTED`: the program as p4c has parsed it.
 PRINTED=/tmp/printed.p4
-export GC_INITIAL_HEAP_SIZE=64M # p4c would collect its garbage many times on the way there.
-PATH=$PATH:/tools/p4c/native # For `cc`.
+PATH=/tools/p4c/native:$PATH # For its preprocessor.
 
 # In a loop, p4c's removal of dead writes also takes some that a `continue` keeps alive, or crashes. That pass has given
 # its warnings in the first run, whose status and output these are: needs_dead_writes STATUS FILE
