@@ -69,3 +69,13 @@ def test_neighbours_that_append_to_one_list_become_one_rule():
         "model -> srcs += a.c ${model}.c",
         *rules[2:],
     ]
+
+
+@pytest.mark.parametrize(
+    ("program", "words", "version"),
+    [("program.p4", [], 16), ("program.p4_14", [], 14), ("program.p4", ["vsn=14"], 14)],
+)
+def test_the_compilers_options_are_foreseen_from_the_rules(program, words, version):
+    rules = "variant -> p4opts += --p4incdir=a\nmodel -> cflags += -DX\nmodel=psa -> p4opts += --p4opt=B --p4opt=C\n"
+    expected = f"--p4incdir=a --p4opt=B --p4opt=C {program} --p4v {version}"
+    assert options.for_compiler(program, rules, ["model=psa", *words]) == expected

@@ -116,7 +116,7 @@ class Builder:
             if name in request.source.files
         }
         readable = {SOURCES: f"{workdir}/source", TOOLS: f"{workdir}/tools"}
-        readable |= {KIT: await self._kits.built(plan.kit)} if plan.kit else {}
+        readable |= {KIT: await self._kits.built(plan.kit, identity)} if plan.kit else {}
         writable = {OUTPUT: f"{workdir}/built/files", SCRATCH: scratch, "/tmp": f"{workdir}/tmp"}
         pins = [self._cache.pin(key), self._cache.pin(request.scope)]
 

@@ -120,9 +120,10 @@ class T4p4s(Compiler):
     def plan(self, job: Job) -> CompilePlan:
         # One name and path for every program lets ccache hit, and keeps examples.cfg from applying by chance.
         program = "program.p4_14" if job.main.endswith(".p4_14") else "program.p4"
+        rules = t4p4s_options.relevant_rules(self.installed.rules_cfg, job.options)
         files = {
             program: f'#include "{SOURCES}/{job.main}"\n',
-            "rules.cfg": t4p4s_options.relevant_rules(self.installed.rules_cfg, job.options),
+            "rules.cfg": rules,
             "hosts": "127.0.0.1 localhost\n",
             "passwd": "root:x:0:0::/tmp:/bin/sh\n",
             "build/.keep": "",
@@ -143,13 +144,13 @@ class T4p4s(Compiler):
         environment |= {
             "PATH": f"{_NATIVE}:{SYSTEM_PATH}",
             "BASH_ENV": f"{_NATIVE}/shortcuts.bash",
-            "PYTHON3": f"{_NATIVE}/python-wrapper",
+            "PYTHON3": "python",  # A function of shortcuts.bash.
             "P4FLEET_PYTHON": environment["PYTHON3"],
             "PYTHONHASHSEED": "0",  # Or the same program would give other C each time.
-            "GC_INITIAL_HEAP_SIZE": "32M",  # p4test would collect its garbage many times on the way there.
             "ARCH_OPTS_FILE": "rules.cfg",
             "EXAMPLES_CONFIG_FILE": "/dev/null",
             "P4FLEET_TOOLCHAIN": job.identity,
+            "P4FLEET_P4_OPTIONS": t4p4s_options.for_compiler(program, rules, job.options),
         }
         environment |= {"P4FLEET_DESPITE_FINDINGS": "1"} if job.despite_findings else {}
 
@@ -166,9 +167,11 @@ class T4p4s(Compiler):
             step(f"./{self.name}", program, *job.options, "p4", "c"),
             step(f"{_NATIVE}/collect.sh", *extras),
         ]
+        linking = (f"{_NATIVE}/build-kit.sh", environment["T4P4S_CC"], environment["T4P4S_LD"])
         return CompilePlan(
             steps,
             {name: text.encode() for name, text in files.items()},
             tools=("t4p4s", "dpdk", "p4c"),
             keep_going=True,
+            kit=Sandboxed(linking, root=self.shell.root, tools=in_place(*self.installed.mounts)),
         )

@@ -107,6 +107,13 @@ def relevant_rules(text: str, options: Sequence[str]) -> str:
     return "".join(f"{rule}\n" for rule in _joined(kept))
 
 
+def for_compiler(program: str, rules: str, options: Sequence[str]) -> str:
+    """What t4p4s.sh will most likely tell its compiler, by the relevant rules. native/shortcuts.bash makes sure."""
+    versions = ["14" if program.endswith("_14") else "16"]
+    versions += [word.partition("=")[2] for word in options if name_of(word) == "vsn"]
+    return " ".join([*re.findall(r"-> p4opts \+= (.*)", rules), program, "--p4v", versions[-1]])
+
+
 def _joined(rules: Sequence[str]) -> Iterator[str]:
     """Neighbours that append to one list on one condition become one rule."""
     for _, group in itertools.groupby(rules, lambda rule: rule.partition(" += ")[0].split()):

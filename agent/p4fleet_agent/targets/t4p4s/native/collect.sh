@@ -4,12 +4,10 @@
 cat build/last/log/2*.txt 2>/dev/null
 [[ -x build/last/build/program ]] || exit 1
 
-# Without a spare, an executable with no code of its own calls the library's main.
-"$T4P4S_CC" -fuse-ld="$T4P4S_LD" build/last/build/program -o /output/switch -Wl,--allow-shlib-undefined,-rpath,/artifact &
 if [[ $1 ]]; then
     cp -r src/hardware_dep/shared/ctrl_plane /tmp/controller && chmod -R u+w /tmp/controller
     make -sB -C /tmp/controller CC="$T4P4S_CC -w ${lenient[*]}" LD=ld "dpdk_$1_controller" || exit
     cp "/tmp/controller/dpdk_$1_controller" /output/controller
     for ((n = 2; n <= $#; n++)); do cp "/source/${!n}" "/output/ctrcfg-$((n - 2))" || exit; done
 fi
-wait $! && cp build/last/build/program /output/switch.so
+cp /kit/switch /kit/preload.so /output && cp build/last/build/program /output/switch.so

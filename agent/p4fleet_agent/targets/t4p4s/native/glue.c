@@ -1,6 +1,7 @@
 /* All that we link into a t4p4s switch and that depends on the program's tables and externs, as one unit. */
 #include <pthread.h>
 #include <rte_ethdev.h>
+#include <unistd.h>
 
 #include "gen_include.h"
 

@@ -4,6 +4,7 @@
  * takes the first, and glue.c is linked first. It includes nothing, as it precedes _GNU_SOURCE.
  */
 #pragma once
+#pragma GCC system_header /* Or clang warns in each file of the functions that are not in it. */
 
 /* The switch is a shared library, and shows nothing else. */
 __attribute__((visibility("default"))) int main(int argc, char **argv);

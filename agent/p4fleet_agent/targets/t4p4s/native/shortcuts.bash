@@ -6,7 +6,7 @@ sudo() {
     echo | cat | rm) "$@" ;;
     lsof) [[ $2 != -i:* ]] || echo LISTEN ;; # netcat, below, does the waiting.
     CC=*) add_repairs && link_as_library && configure_once "$@" ;;
-    ninja) wait "$prebuilding" && build ;;
+    ninja) wait "$building_unit" && build ;;
     *) command sudo "$@" ;;
     esac
 }
@@ -14,11 +14,47 @@ sudo() {
 # By the time that it sets its trap, it has defined the functions that colour its messages, with hundreds of processes.
 trap() {
     builtin trap "$@"
-    nice /tools/t4p4s/native/prebuild.sh &
-    prebuilding=$!
+    start_compiler
+    nice /tools/t4p4s/native/build-unit.sh &
+    building_unit=$!
+    msg() {
+        [[ $1 != *"COMPILE SWITCH"* ]] || finish_compiler
+        echo -e "$@"
+    }
     cc() { :; }
     print_opts() { declare -p OPTS; }
     print_cmd_opts() { echo "$1"; }
+}
+
+# The script takes as long over its options as the P4 takes to compile. So that starts at once, with the options that we expect.
+start_compiler() {
+    expected="--multi $(nproc) $P4FLEET_P4_OPTIONS"
+    # shellcheck disable=SC2086 # This is a list of words.
+    compile $expected -g build/early/srcgen &>/tmp/compiler.log &
+    compiling=$!
+}
+
+compile() { PATH=/tools/p4c/native:$PATH "$P4FLEET_PYTHON" -B /tools/t4p4s/native/compile.py "$@"; }
+
+# Its PYTHON3.
+python() {
+    [[ "$1 $2" = "-B src/compiler.py" ]] || exec "$P4FLEET_PYTHON" -S "$@" # The parser of options, in the background.
+    shift 2
+    [[ $* != "$expected -g ./build/last/srcgen" ]] || return 0
+    wait "$compiling"
+    compiling=
+    rm -f /output/*.json
+    compile "$@"
+}
+
+# The script has gone on to write its headers and meson's input. Now it needs the C.
+finish_compiler() {
+    [[ $compiling ]] || return 0
+    wait "$compiling"
+    local status=$?
+    cat /tmp/compiler.log
+    exit_on_error $status "P4 to C compilation failed"
+    cp -r build/early/srcgen build/last/
 }
 
 # It looks for a free port, starts a parser of options on it, and waits for that in steps of 100 ms. In the sandbox
@@ -64,7 +100,7 @@ configure_once() {
         return
     fi
     rm -f build/build.ninja
-    command sudo "$@" 2>&1 | tee /tmp/meson.log
+    CCACHE_DISABLE=1 command sudo "${@/#python/$P4FLEET_PYTHON}" 2>&1 | tee /tmp/meson.log
     [[ ${PIPESTATUS[0]} = 0 ]] || return
     sed 's/^/# meson: /' /tmp/meson.log >>build/build.ninja
     sed -i '/^build build.ninja:/,/^$/d' build/build.ninja # Or ninja would ask for meson's other files.
