@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 
 from p4fleet_agent.errors import DeployError
 from p4fleet_agent.hosts.sandbox import Sandboxed, in_place
+from p4fleet_agent.ports.options import KernelOptions
+from p4fleet_agent.ports.virtual import is_virtual
 from p4fleet_agent.targets.base import (
     ARTIFACT,
     KIT,
@@ -34,9 +36,10 @@ class Bmv2Driver(Driver):
     def command(self, launch: Launch) -> Sandboxed:
         _check_ports(launch)
         cpus = ",".join(map(str, launch.cpus))
-        command = self._sandboxed(
-            ("sh", f"{ARTIFACT}/launch.sh", self.install.python, cpus), launch.environment
-        )
+        # A virtual port gets its ring only with its link.
+        rings = (KernelOptions.of(port).ring_frames for port in launch.ports if not is_virtual(port.name))
+        environment = launch.environment | {"P4FLEET_RING_FRAMES": " ".join(map(str, rings))}
+        command = self._sandboxed(("sh", f"{ARTIFACT}/launch.sh", self.install.python, cpus), environment)
         return replace(command, readable={ARTIFACT: launch.artifact_dir})
 
     def spare(self, launch: Launch) -> SparePlan:

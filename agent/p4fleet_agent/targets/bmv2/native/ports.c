@@ -178,16 +178,20 @@ static void *open_port(void *argument)
 }
 
 /* Each ring costs a wait in the kernel, and simple_switch adds one port at a time. So the first opens all at once. */
-static void open_ports(void)
+static void *open_ports(void *unused)
 {
+	static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 	static pthread_t threads[MAX_PORTS];
 	unsigned count = 0;
 
+	pthread_mutex_lock(&turn);
 	for (uintptr_t index = 0; index < CPU; index++)
 		if (shared->ports[index].interface[0] && !opened[index])
 			count += !pthread_create(&threads[count], NULL, open_port, (void *)index);
 	while (count)
 		pthread_join(threads[--count], NULL);
+	pthread_mutex_unlock(&turn);
+	return unused;
 }
 
 int pcap_activate(pcap_t *handle)
@@ -198,7 +202,7 @@ int pcap_activate(pcap_t *handle)
 	if (index == CPU)
 		return activate_cpu_port();
 	if (!opened[index])
-		open_ports();
+		open_ports(NULL);
 	shared->ports[index].is_open = opened[index] != NULL;
 	return opened[index] ? 0 : -1;
 }
@@ -323,7 +327,8 @@ __attribute__((constructor)) static void start(void)
 
 	if (file < 0 || ftruncate(file, sizeof(*shared)) ||
 	    (shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)) == MAP_FAILED ||
-	    pthread_create(&thread, NULL, end_with_channel, NULL))
+	    pthread_create(&thread, NULL, end_with_channel, NULL) ||
+	    pthread_create(&thread, NULL, open_ports, NULL)) /* Those that a spare has named. */
 		err(1, "cannot share the state of the ports");
 	close(file);
 	find_log_level();

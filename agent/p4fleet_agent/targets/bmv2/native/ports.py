@@ -6,6 +6,7 @@ import ctypes
 import mmap
 import os
 import re
+import socket
 import time
 from pathlib import Path
 
@@ -40,6 +41,21 @@ class _Shared(ctypes.Structure):
     ]
 
 
+def _shared() -> _Shared:
+    with Path(os.environ["P4FLEET_PORTS"]).open("a+b") as file:
+        file.truncate(ctypes.sizeof(_Shared))
+        return _Shared.from_buffer(mmap.mmap(file.fileno(), 0))
+
+
+def name_veths() -> None:
+    """Before the switch starts, so that it makes their rings meanwhile. The name of each ends in its position."""
+    shared, rings = _shared(), os.environ["P4FLEET_RING_FRAMES"].split()
+    for _, name in socket.if_nameindex():
+        if (found := re.fullmatch(r"p4f\w+i(\d+)", name)) and (position := int(found[1])) < len(rings):
+            port = shared.ports[position]
+            port.interface, port.ring_frames = name.encode(), int(rings[position])
+
+
 class Ports:
     def __init__(self, services: thrift_api.Services, queues: Queues) -> None:
         self._services = services
@@ -48,8 +64,7 @@ class Ports:
         self._open: dict[int, _Port] = {}
         self._cpu_port: int | None = None
         self._ended_inside = 0
-        with Path(os.environ["P4FLEET_PORTS"]).open("r+b") as file:
-            self.shared = _Shared.from_buffer(mmap.mmap(file.fileno(), ctypes.sizeof(_Shared)))
+        self.shared = _shared()
 
     @property
     def are_open(self) -> bool:

@@ -15,6 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import channel
+import ports
 
 _PATIENCE_SECONDS = 90
 _MAX_FILES = 64
@@ -76,6 +77,7 @@ def _wait_for_program() -> set[int]:
 def main() -> None:
     """Ends up as launch.sh does."""
     cpus = _wait_for_program()
+    ports.name_veths()
     if os.fork() == 0:
         channel.serve()
     os.sched_setaffinity(0, cpus)
