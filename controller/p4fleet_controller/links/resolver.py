@@ -2,6 +2,9 @@
 
 import asyncio
 import secrets
+from collections import deque
+from contextlib import AsyncExitStack
+from weakref import WeakValueDictionary
 
 from p4fleet_api.kube import kinds
 from p4fleet_api.kube.index import Index
@@ -20,6 +23,8 @@ from p4fleet_api.resources.node import P4Node
 from p4fleet_api.server.workers import Workers
 from p4fleet_controller.context import Context
 from p4fleet_controller.links.status import Found, Verdict, refused, resolved
+
+_IN_FLIGHT = 8
 
 
 def _key(link: P4Link) -> Key:
@@ -40,7 +45,9 @@ class LinkResolver:
         self._context = context
         self._watches = watches = context.watches
         self._workers = Workers(self._reconcile)
-        self._one_at_a_time = asyncio.Lock()  # Or two links could be given the same port.
+        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._lane = asyncio.Semaphore(_IN_FLIGHT)
+        self._latest_vnis: deque[int] = deque(maxlen=1024)  # The watch may not show these yet.
         self._holding = Index(
             watches.links, lambda link: (f"{link.metadata.namespace}/{end.holds}" for end in link.status.ends)
         )
@@ -76,13 +83,20 @@ class LinkResolver:
 
     async def _reconcile(self, key: Key) -> None:
         links = self._watches.links
-        async with self._one_at_a_time:
-            link = links.get(key)
-            if link and key not in links.unreadable and (status := self._status_of(link)) != link.status:
+        if (link := links.get(key)) is None:
+            return
+        async with AsyncExitStack() as stack:
+            # Links that name the same port take turns, or both could be given it.
+            for end in sorted({f"{key.namespace}/{each}" for each in link.spec.ends}):
+                await stack.enter_async_context(self._turns.setdefault(end, asyncio.Lock()))
+            await stack.enter_async_context(self._lane)
+            if links.get(key) is not link:  # It is poked again.
+                return
+            if key not in links.unreadable and (status := self._status_of(link)) != link.status:
                 self._context.leadership.check()
                 links.put(await self._context.api.put_status(kinds.LINK, link.metadata, status))
-        if link := links.get(key):
-            await self._label(link)
+            if link := links.get(key):
+                await self._label(link)
 
     async def _label(self, link: P4Link) -> None:
         """After the status, so that an agent hears why a link leaves its watch."""
@@ -105,8 +119,9 @@ class LinkResolver:
         return resolved(link, [self._find(namespace, end) for end in link.spec.ends], self._new_vni)
 
     def _new_vni(self) -> int:
-        while self._with_vni[str(vni := secrets.choice(LINK_VNIS))]:
+        while self._with_vni[str(vni := secrets.choice(LINK_VNIS))] or vni in self._latest_vnis:
             pass
+        self._latest_vnis.append(vni)
         return vni
 
     def _find(self, namespace: str, end: End) -> Found:
