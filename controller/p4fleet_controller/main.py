@@ -1,5 +1,7 @@
 """`p4fleet-controller`: what every replica runs, and what only the leader does."""
 
+import gc
+
 import uvloop
 from prometheus_client import Gauge
 
@@ -27,6 +29,7 @@ _LEADER = Gauge("p4fleet_leader", "1 on the replica that places things.")
 
 
 async def serve(api: Api, settings: Settings) -> None:
+    gc.set_threshold(100_000)  # A page of a listing has most of that many objects, which die with it.
     watches = Watches(api, settings)
     context = Context(api, settings, watches)
     leadership = context.leadership

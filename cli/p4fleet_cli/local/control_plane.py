@@ -110,7 +110,11 @@ class ControlPlane:
             "disable-admission-plugins": "TaintNodesByCondition",  # No kubelet would lift the taint.
             "allow-privileged": "true",
         }
-        return self._serving("kube-apiserver", "/readyz", flags, self.port)
+        daemon = self._serving("kube-apiserver", "/readyz", flags, self.port)
+        daemon.env = {
+            "GOGC": "200"
+        }  # With a heap as small as ours, collecting would take a third of its time.
+        return daemon
 
     def controller_manager(self) -> Daemon:
         flags = {

@@ -3,7 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 from math import inf
 from typing import NamedTuple
@@ -43,8 +43,7 @@ class Controller(NamedTuple):
     uid: str
 
 
-@dataclass(frozen=True, slots=True)
-class Pod:
+class Pod(NamedTuple):
     """The little that is kept of each pod in the cluster."""
 
     workload: Workload

@@ -179,14 +179,19 @@ class Api:
         return None
 
     async def pages(self, kind: Kind, namespace: str = "", **query: str) -> AsyncIterator[Json]:
+        """The server makes each page while the caller reads the one before."""
         query["limit"] = str(_PAGE)
-        while True:
-            page = await self.request("GET", kind.path(namespace), None, **query)
-            page["items"] = page.get("items") or []  # An aggregated API may write null.
-            yield page
-            if not (page.get("metadata") or {}).get("continue"):
-                return
-            query["continue"] = page["metadata"]["continue"]
+        page = await self.request("GET", kind.path(namespace), None, **query)
+        while token := (page.get("metadata") or {}).get("continue"):
+            query["continue"] = token
+            coming = asyncio.ensure_future(self.request("GET", kind.path(namespace), None, **query))
+            try:
+                await asyncio.sleep(0)  # For it to be sent.
+                yield _with_items(page)
+                page = await coming
+            finally:
+                coming.cancel()
+        yield _with_items(page)
 
     async def list(self, kind: Kind, namespace: str = "", **query: str) -> list[Json]:
         return [item async for page in self.pages(kind, namespace, **query) for item in page["items"]]
@@ -236,6 +241,10 @@ class Api:
                     if event["type"] == "ERROR":
                         raise ApiError(event["object"].get("code", 0), event["object"].get("message", ""))
                     yield event["type"], event["object"]
+
+
+def _with_items(page: Json) -> Json:
+    return page | {"items": page.get("items") or []}  # An aggregated API may write null.
 
 
 def _message_in(body: bytes) -> str:
