@@ -1,7 +1,7 @@
 import pytest
 
 from p4fleet_agent.errors import DeployError
-from p4fleet_agent.targets.t4p4s.options import checked, from_examples_cfg, relevant_rules
+from p4fleet_agent.targets.t4p4s.options import checked, for_compiler, from_examples_cfg, relevant_rules
 
 
 def test_phases_and_the_example_are_taken_and_the_rest_is_passed_on():
@@ -78,4 +78,4 @@ def test_neighbours_that_append_to_one_list_become_one_rule():
 def test_the_compilers_options_are_foreseen_from_the_rules(program, words, version):
     rules = "variant -> p4opts += --p4incdir=a\nmodel -> cflags += -DX\nmodel=psa -> p4opts += --p4opt=B --p4opt=C\n"
     expected = f"--p4incdir=a --p4opt=B --p4opt=C {program} --p4v {version}"
-    assert options.for_compiler(program, rules, ["model=psa", *words]) == expected
+    assert for_compiler(program, rules, ["model=psa", *words]) == expected
