@@ -15,12 +15,24 @@ def threads(process):
     return [psutil.Process(each.id) for each in process.threads()]
 
 
+def until_at_rest(switch):
+    """One that takes naps sleeps too, but wakes a hundred times between two looks."""
+    wakes = [-100]
+
+    def rests():
+        wakes.append(sum(each.num_ctx_switches().voluntary for each in threads(switch)))
+        return wakes[-1] - wakes[-2] < 10 and {each.status() for each in threads(switch)} == {"sleeping"}
+
+    until(rests)
+
+
 @pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
 @SWITCHES
 def test_a_share_rests_keeps_off_the_cpus_of_others_and_is_swapped_without_loss(fleet, command, source):
-    program = fleet.deploy(text=source, compilerCommand=command, resources={"cores": "100m"}, **PLACE)
+    spec = {"compilerCommand": command, "resources": {"cores": "100m"}, "virtualPorts": 1}  # It has no link.
+    program = fleet.deploy(text=source, **spec, **PLACE)
     (switch,) = fleet.switches("node-1")
-    until(lambda: all(each.status() == psutil.STATUS_SLEEPING for each in threads(switch)))
+    until_at_rest(switch)
     until(lambda: {(each.nice(), *each.cpu_affinity()) for each in threads(switch)} == {(10, *CPUS)})
     (pod,) = until(lambda: fleet.list(kinds.POD))
     assert pod["spec"]["containers"][0]["resources"]["requests"]["cpu"] == "100m"

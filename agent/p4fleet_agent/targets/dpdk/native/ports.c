@@ -35,7 +35,7 @@ enum {
 struct queue {
 	struct port *port;
 	struct rte_mempool *pool;
-	int socket;
+	_Atomic int socket; /* Until the port is open, an eventfd that wakes the core when it is. */
 	uint8_t *_Atomic ring; /* NULL until the port is open. */
 	unsigned slots, next_slot;
 	volatile uint64_t received, sent;
@@ -177,7 +177,9 @@ void attach_ports(void)
 			errx(1, "cannot allocate frame buffers: give the program more memory");
 		for (unsigned core = 0; core < rte_lcore_count(); core++) {
 			struct queue *queue = &ports[id].queues[core];
-			*queue = (struct queue){.port = &ports[id], .pool = frame_pool(core), .socket = -1};
+			*queue = (struct queue){.port = &ports[id], .pool = frame_pool(core), .socket = eventfd(0, EFD_CLOEXEC)};
+			if (queue->socket < 0)
+				err(1, "cannot make a port");
 			rte_eth_add_rx_callback(id, core, receive, queue);
 			rte_eth_add_tx_callback(id, core, transmit, queue);
 		}
@@ -226,10 +228,11 @@ static bool open_queue(struct queue *queue, unsigned interface, unsigned ring_fr
 	    bind(ring.socket, (struct sockaddr *)&address, sizeof(address)) ||
 	    (rte_lcore_count() > 1 && join_group(ring.socket, group)))
 		return false;
+	int wakeup = queue->socket; /* It stays open, as the core may be about to wait for it. */
 	queue->socket = ring.socket;
 	queue->slots = ring.slots;
 	queue->ring = ring.memory;
-	return true;
+	return !eventfd_write(wakeup, 1);
 }
 
 const char *open_port(unsigned number, const char *interface, unsigned mtu, unsigned ring_frames, bool bypass_qdisc)
@@ -292,7 +295,7 @@ void wait_for_frames(void)
 		return;
 	RTE_ETH_FOREACH_DEV(id) {
 		struct queue *queue = ports[id].queues ? &ports[id].queues[rte_lcore_id()] : NULL;
-		if (!queue || !queue->ring || is_held()) { /* Neither a PCI port, a closed one nor `go` can wake us. */
+		if (!queue || is_held()) { /* Neither a PCI port nor `go` can wake us. */
 			usleep(NAP_MICROSECONDS);
 			return;
 		}
