@@ -1,6 +1,7 @@
 """Finds which compilers work in one toolchain."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from p4fleet_agent.errors import DeployError
@@ -11,10 +12,12 @@ from p4fleet_agent.hosts.shell import Shell
 from p4fleet_agent.settings import Settings
 from p4fleet_agent.targets import FAMILIES, OWN_COMMANDS
 from p4fleet_agent.targets.base import Compiler, Site
+from p4fleet_api.model import digest
 from p4fleet_api.resources.node import NodeSpec
 from p4fleet_api.resources.toolchain import Reference, ToolchainStatus
 
 NODES_OWN = Root(on_node=True)
+_CHANGED_AT = 'IFS=:; stat -Lc %z $PATH "$@" 2>/dev/null; true'
 
 
 def local_host(settings: Settings) -> LocalHost:
@@ -27,6 +30,7 @@ class Toolchain:
     root: Root
     found: dict[str, Compiler] = field(default_factory=dict)
     lacking: dict[str, str] = field(default_factory=dict)  # For each of the others, what it lacks.
+    signs: str = ""  # They change when a command comes or goes, or a compiler's files do.
 
     def lack_of(self, compiler: str) -> str:
         return self.lacking.get(compiler) or f"it allows only {', '.join([*self.found, *self.lacking])}"
@@ -40,19 +44,32 @@ class Toolchain:
         )
 
 
-async def examine(host: Host, root: Root, settings: Settings, spec: NodeSpec) -> Toolchain:
+async def _signs(site: Site, compilers: Iterable[Compiler]) -> str:
+    env_file = site.node.t4p4s.env_file if site.node.t4p4s else None
+    times = await site.shell.script(_CHANGED_AT, *filter(None, [env_file]))
+    return digest(times, [await each.identity() for each in compilers])
+
+
+async def examine(
+    host: Host, root: Root, settings: Settings, spec: NodeSpec, earlier: Toolchain | None = None
+) -> Toolchain:
+    """Trying a compiler takes many processes. So those found `earlier` stand, unless there are signs of a change."""
     shell, toolchain = Shell(host, root), Toolchain(root)
     site = Site(shell, root.variables) if root.image else Site(shell, {} if spec.ssh else os.environ, spec)
+    known = earlier.found if earlier and earlier.signs == await _signs(site, earlier.found.values()) else {}
     extra = (pair.partition("=") for pair in settings.extra_compilers)
     for name, family in (FAMILIES | {name: FAMILIES[family] for name, _, family in extra}).items():
         options = frozenset(
             each.partition(":")[2] for each in settings.extra_options if each.startswith(f"{name}:")
         )
         try:
-            toolchain.found[name] = await family.detect(name, replace(site, extra_options=options))
+            own_site = replace(site, extra_options=options)
+            toolchain.found[name] = known.get(name) or await family.detect(name, own_site)
         except DeployError as error:
             toolchain.lacking[name] = str(error)
-    return toolchain
+    if earlier and known and known == toolchain.found:
+        return replace(toolchain, signs=earlier.signs)
+    return replace(toolchain, signs=await _signs(site, toolchain.found.values()))
 
 
 async def on_this_machine() -> Toolchain:

@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 ReadSecret = Callable[[str, str], Awaitable[str]]  # From its name and a key. Raises HostError.
 _MAX_FILE = 64 << 20
 _LOOK_SECONDS = 5
+_TRUST_SECONDS = 600  # Not every change to a toolchain leaves a sign.
 _FIRST_BACK_OFF, _MAX_BACK_OFF = 10, 300  # As a kubelet's.
 
 
@@ -63,14 +64,14 @@ class Toolchains:
         self._read_secret = read_secret
         self._on_change = on_change
         self._spec = NodeSpec()
-        self._own = Toolchain(NODES_OWN)
+        self._own, self._trusted_until = Toolchain(NODES_OWN), 0.0
         self._images: dict[str, Toolchain] = {}  # By digest. A user may keep one that is not listed.
         self._listed: dict[str, _Listed] = {}
         self._users: list[Callable[[], Iterable[str | None]]] = []
         self._changed = asyncio.Event()
 
     def configure(self, spec: NodeSpec) -> None:
-        self._spec = spec
+        self._spec, self._trusted_until = spec, 0
         self._changed.set()
 
     @contextmanager
@@ -154,14 +155,17 @@ class Toolchains:
 
     async def survey(self) -> None:
         """An image never changes, but it may need the node's C compiler or SWX switch."""
-        own = await self._examine(self._own.root)
+        earlier = self._own if time.monotonic() < self._trusted_until else None
+        if not earlier:
+            self._trusted_until = time.monotonic() + _TRUST_SECONDS
+        own = await self._examine(self._own.root, earlier)
         await self._host.run("true")  # A host that has gone away meanwhile has lost no compiler.
         if own.status(OWN) != self._own.status(OWN):
             self._images |= {image: await self._examine(each.root) for image, each in [*self._images.items()]}
         self._own = own
 
-    async def _examine(self, root: Root) -> Toolchain:
-        return await examine(self._host, root, self._settings, self._spec)
+    async def _examine(self, root: Root, earlier: Toolchain | None = None) -> Toolchain:
+        return await examine(self._host, root, self._settings, self._spec, earlier)
 
     async def _add(self, root: Root) -> str:
         if root.image not in self._images:
