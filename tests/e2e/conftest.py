@@ -1,6 +1,6 @@
 import os
 import subprocess
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import pytest
 
@@ -40,29 +40,35 @@ def cluster(tmp_path_factory, source_root):
         yield path
 
 
+@pytest.fixture(scope="session")
+def compiler_caches(tmp_path_factory, worker_id):
+    """Each namespace on each node has its own, and t4p4s takes three times as long without. No artifact is shared."""
+    base = tmp_path_factory.getbasetemp()
+    (path := (base if worker_id == "master" else base.parent) / "compiler-caches").mkdir(exist_ok=True)
+    return path
+
+
 @pytest.fixture
-def fleet(cluster):
+def fleet(cluster, compiler_caches):
     """The shared cluster, in a namespace of the test's own. It is left whole and empty."""
     fleet = Fleet(cluster, Fleet(cluster).new_namespace())
-    _rename_compiler_caches(fleet, "between-tests", fleet.namespace)
+    links = [
+        fleet.folder.agent_state(node) / "scratch" / fleet.namespace for node in fleet.folder.load().nodes
+    ]
+    for link in links:
+        link.parent.mkdir(exist_ok=True)
+        link.symlink_to(compiler_caches)
     yield fleet
     for name, daemon in fleet.folder.load().components.items():
         if not daemon.running:
             fleet.local("start", name)
     clear(fleet)
-    _rename_compiler_caches(fleet, fleet.namespace, "between-tests")
+    for link in links:
+        link.unlink()
     for log in (fleet.folder.path / "logs").iterdir():
         text = log.read_text(errors="replace")
         log.write_text("")
         assert "Traceback" not in text, text
-
-
-def _rename_compiler_caches(fleet, old, new):
-    """Each namespace has its own, and t4p4s takes three times as long without. No artifact is handed on."""
-    for node in fleet.folder.load().nodes:
-        scratch = fleet.folder.agent_state(node) / "scratch"
-        with suppress(FileNotFoundError):
-            (scratch / old).rename(scratch / new)
 
 
 def clear(fleet):
@@ -77,10 +83,8 @@ def clear(fleet):
     ):
 
         def is_empty(kind=kind):
-            fleet.call(
-                "DELETE", fleet.path(kind), {"gracePeriodSeconds": 0, "propagationPolicy": "Background"}
-            )
-            return not fleet.list(kind)
+            at_once = {"gracePeriodSeconds": 0, "propagationPolicy": "Background"}
+            return not fleet.call("DELETE", fleet.path(kind), at_once)["items"]
 
         until(is_empty, what=lambda kind=kind: fleet.list(kind))
     for node in fleet.list(kinds.NODE):

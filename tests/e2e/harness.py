@@ -21,6 +21,7 @@ from p4fleet_api.resources.program_status import ProgramStatus
 from p4fleet_cli.local import network
 from p4fleet_cli.local.state import Folder
 from p4fleet_cli.terminal import EXAMPLES
+from tests.e2e.command import run
 from tests.e2e.waiting import until
 from tests.e2e.wire import Traffic, stamp_through
 
@@ -219,13 +220,8 @@ class Kube:
         until(lambda: self.http.get(f"{self.server}/api/v1/namespaces/{name}/serviceaccounts/default").ok)
         return name
 
-    def cli(self, *arguments, check=True):
-        done = subprocess.run(
-            [P4FLEET, *arguments],
-            capture_output=True,
-            text=True,
-            env=os.environ | {"KUBECONFIG": self.kubeconfig},
-        )
+    def cli(self, *arguments, stdin="", check=True):
+        done = run(*arguments, stdin=stdin, KUBECONFIG=self.kubeconfig)
         assert not check or done.returncode == 0, done.stdout + done.stderr
         return done.stdout if check else done
 

@@ -2,22 +2,21 @@
 
 import signal
 import struct
-import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
 import yaml
 
 from p4fleet_api.kube.kinds import Kind
-from tests.e2e.harness import P4FLEET, Kube
+from tests.e2e.command import Command
+from tests.e2e.harness import Kube
 
 ROLE = Kind("rbac.authorization.k8s.io/v1", "Role", "roles")
 
 
 @contextmanager
 def running(kube, *arguments):
-    line = [P4FLEET, *arguments, "-n", kube.namespace, "--kubeconfig", kube.kubeconfig]
-    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+    with Command(*arguments, "-n", kube.namespace, "--kubeconfig", kube.kubeconfig) as process:
         try:
             yield process
         finally:

@@ -44,10 +44,10 @@ def test_it_forwards_on_two_cores_then_as_two_programs_on_one_node(fleet):
         compilerCommand="sudo /home/me/t4p4s/t4p4s.sh model=v1model \\\n p4 c run\n",
         nodeName="node-1",
     )
-    longer = stamping(2, V1MODEL).replace("control In(", "// One line more.\ncontrol In(")
+    longer = stamping(0xA7, V1MODEL).replace("control In(", "// One line more.\ncontrol In(")
     fleet.apply("edited", longer, compilerCommand=T4P4S, nodeName="node-1")
     same, edited = fleet.ready("same"), fleet.ready("edited")
-    assert (fleet.stamp_of(same), fleet.stamp_of(edited)) == (STAMP, "02:00:00:c0:ff:02")
+    assert (fleet.stamp_of(same), fleet.stamp_of(edited)) == (STAMP, "02:00:00:c0:ff:a7")
     assert [each["status"]["latency"]["cacheHit"] for each in (same, edited)] == [True, False]
     log = fleet.cli("logs", "edited", "-n", fleet.namespace)
     assert (

@@ -6,7 +6,6 @@ import sys
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
-from unittest.mock import patch
 
 import pytest
 from finsy import P4TableEntry
@@ -14,9 +13,8 @@ from finsy import P4TableEntry
 from p4fleet_api.resources.link import UDP_PORT
 from p4fleet_cli import frames
 from p4fleet_cli.terminal import EXAMPLES
-from tests.e2e.harness import BMV2, STAMP, T4P4S, edit, needs_bmv2, needs_t4p4s
+from tests.e2e.harness import BMV2, P4FLEET, STAMP, T4P4S, edit, needs_bmv2, needs_t4p4s
 from tests.e2e.links import between_pods, joined
-from tests.e2e.streams import connected
 from tests.e2e.test_p4runtime import A, B, C, entry, session
 from tests.e2e.waiting import until
 from tests.e2e.wire import Traffic
@@ -63,6 +61,17 @@ def agent_of(fleet, variables):
         restart(own.env, own.argv)
 
 
+@contextmanager
+def connected_by(fleet, variables):
+    line = [P4FLEET, "connect", "stamp", "--listen", "127.0.0.1:0", "-n", fleet.namespace]
+    environment = os.environ | variables | {"KUBECONFIG": fleet.kubeconfig}
+    with subprocess.Popen(line, env=environment, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process.stdout.readline().split()[-1]
+        finally:
+            process.terminate()
+
+
 def switch_of(fleet, name):
     rows = fleet.fetch(AGENT, "/programs").json()
     return next((row.get("pid") for row in rows if row["name"] == name), None)
@@ -95,8 +104,7 @@ def test_switches_links_and_entries_go_through_an_upgrade_with_no_frame_lost(
     with ExitStack() as old_agent, ExitStack() as stack:
         old_agent.enter_context(agent_of(fleet, released("4815b08")))
         program = fleet.deploy(text=text, tableEntries=[listed], **place)
-        with patch.dict(os.environ, released("4815b08")):
-            address = stack.enter_context(connected(fleet, "stamp"))
+        address = stack.enter_context(connected_by(fleet, released("4815b08")))
         session(address, lambda switch: switch.insert([entry(A, 1)]))
         wires = stack.enter_context(between_pods(fleet, nodes=("node-1", "node-2")))
         traffic = stack.enter_context(Traffic(*wires, frames.ethernet(b"", to=A)[:14]))

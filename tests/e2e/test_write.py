@@ -2,7 +2,6 @@
 
 import json
 import re
-import subprocess
 import time
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import pytest
 
 from p4fleet_api.kube import kinds
 from p4fleet_cli.frames import ethernet
-from tests.e2e.harness import BMV2, ON_BMV2_AND_T4P4S, P4FLEET, edit, needs_bmv2
+from tests.e2e.harness import BMV2, ON_BMV2_AND_T4P4S, edit, needs_bmv2
 from tests.e2e.sequence import SPEC, TEXTS, held, on_each_switch
 from tests.e2e.waiting import until
 from tests.e2e.wire import copies_of, exchange
@@ -20,8 +19,7 @@ P4 = Path(__file__).parent / "p4"
 
 def write(fleet, commands, fails=False):
     """The lines that it prints, or with `fails` its errors."""
-    line = [P4FLEET, "write", "stamp", "-n", fleet.namespace, "--kubeconfig", fleet.kubeconfig]
-    done = subprocess.run(line, input=commands, capture_output=True, text=True)
+    done = fleet.cli("write", "stamp", "-n", fleet.namespace, stdin=commands, check=False)
     assert done.returncode == fails, done.stdout + done.stderr
     return (done.stderr if fails else done.stdout).splitlines()
 
