@@ -1,7 +1,8 @@
 """`p4fleet run`: applies programs, and follows them until they forward."""
 
 import re
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from http import HTTPStatus
 
 from p4fleet_api import names
@@ -56,6 +57,7 @@ class Run:
     nodes: list[P4Node] | None
     selector: dict[str, str]  # It matches all the programs.
     is_network: bool = False
+    _deployed_before: set[tuple[str, int]] = field(default_factory=set)  # Names, with their generations.
 
     def choose_compilers(self, programs: list[Manifests]) -> list[Manifests]:
         """For each, the first that a node has."""
@@ -86,6 +88,7 @@ class Run:
             ]
         )
         known = {raw["metadata"]["name"] for raw in existing}
+        self._deployed_before.update(filter(None, map(_deployed_generation, existing)))
         # None is cut short by another's failure, which would leave ConfigMaps without an owner.
         await all_of(*(_apply(self.cluster, made, made.name in known, holders) for made in programs))
 
@@ -108,13 +111,20 @@ class Run:
             if state == "failed" and cause:
                 why = _with_places(f"{cause.reason}: {cause.message}", made.entry_places)
                 if not made.fallback or (cause.type, cause.reason) != (COMPILED, Reason.UNSUPPORTED):
-                    raise self._failure(made, why)
+                    ready = program.status.condition(READY)
+                    goes_on = cause.type == COMPILED and ready and ready.holds
+                    raise self._failure(
+                        made, f"{why}\nThe version before it still forwards." if goes_on else why
+                    )
                 if self.nodes is None:
                     raise self._failure(made, f"{why}\nFor BMv2, add --command '{made.fallback}'.")
                 if lack := self.lack(made.fallback, made):
                     raise self._failure(made, f"{why}\nBMv2 was not tried, as {lack}.")
                 tell(made, f"{why}\nTaking BMv2 ({made.fallback}) instead.")
                 refused.append(made.on_fallback())
+                return True
+            if state == "deployed" and (made.name, program.metadata.generation) in self._deployed_before:
+                out.print(f"p4program/{made.name} is {program.status.phase}, unchanged")
                 return True
             for each in filter(None, map(program.status.condition, (SCHEDULED, COMPILED, READY))):
                 if each.observed_generation == program.metadata.generation and each.message:
@@ -132,6 +142,13 @@ class Run:
 
     def _failure(self, made: Manifests, text: str) -> Failure:
         return Failure(f"switch {made.name}: {text}" if self.is_network else text)
+
+
+def _deployed_generation(raw: Json) -> tuple[str, int] | None:
+    with suppress(ValueError):  # This run may be what mends it.
+        if (program := P4Program.model_validate(raw)).outcome.state == "deployed":
+            return program.metadata.name, program.metadata.generation
+    return None
 
 
 def _as_patch(made: Manifests) -> Json:
@@ -166,7 +183,7 @@ async def _apply(cluster: Cluster, made: Manifests, exists: bool, listed: list[J
 
     spec, uid = applied["spec"], applied["metadata"]["uid"]
     owners = [{"apiVersion": names.API_VERSION, "kind": "P4Program", "name": made.name, "uid": uid}]
-    in_use = {spec[field]["configMapRef"]["name"] for field in ("source", "entriesFrom") if field in spec}
+    in_use = {spec[each]["configMapRef"]["name"] for each in ("source", "entriesFrom") if each in spec}
     for each in (*created, *holders):
         if each["name"] not in in_use:
             await api.delete(kinds.CONFIG_MAP, namespace, each["name"], each["uid"])

@@ -334,9 +334,12 @@ def test_run_deploys_a_file_follows_an_edit_and_shows_the_compilers_error(fleet,
     assert "p4program/my-stamp is Running" in fleet.cli("run", str(file), "-n", fleet.namespace)
     assert fleet.stamp_of(fleet.get("my-stamp")) == STAMP
 
+    assert fleet.cli("run", str(file), "-n", fleet.namespace) == "p4program/my-stamp is Running, unchanged\n"
+
     file.write_text(SPEC.replace("bit<16> etherType", "bit<16>"))
     failed = fleet.cli("run", str(file), "-n", fleet.namespace, check=False)
     assert failed.returncode == 1 and "My_Stamp.spec(5): error" in failed.stderr
+    assert "The version before it still forwards." in failed.stderr
 
     file.write_text(stamping(1))
     fleet.cli("run", str(file), "-n", fleet.namespace, "--ports", "p2,p3")
