@@ -44,7 +44,7 @@ def up(
     out.print(
         f"Ready. Each node has ports p0..p{ports - 1}, cabled to h0..h{ports - 1} in `p4fleet local exec NODE`."
     )
-    out.print("It has no kubelets, so pods are bound but not run. To use it:\n")
+    out.print("It has no kubelets, so a pod runs only what `p4fleet local exec` starts in it. To use it:\n")
     out.print(
         f"  export KUBECONFIG={shlex.quote(str(folder.kubeconfig))} PATH={shlex.quote(str(folder.bin))}:$PATH",
         soft_wrap=True,

@@ -56,7 +56,8 @@ def write(
 def trace(
     names: Annotated[list[str], typer.Argument(metavar="NAME...", help="P4Programs on BMv2.")],
     count: Annotated[
-        int | None, typer.Option("--count", "-c", min=1, help="Stop after this many frames. Each hop counts.")
+        int | None,
+        typer.Option("--count", "-c", min=1, help="Stop after this many hops, but finish that frame."),
     ] = None,
     output: Output = Format.TABLE,
     direct: Direct = False,
