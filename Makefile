@@ -29,7 +29,7 @@ unit: .venv/.installed
 test: setup lint
 	@command -v iperf3 >/dev/null || { echo "Asking apt for iperf3"; $(SUDO) apt-get update -qq; \
 		$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq iperf3; }
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 # Needs root.
 test-cluster: setup

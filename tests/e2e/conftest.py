@@ -97,5 +97,7 @@ def clear(fleet):
 
 def pytest_collection_modifyitems(items):
     """The longest files first, so that no worker is left alone with one at the end."""
-    longest = ("test_outages.py", "test_agent_faults.py", "test_bench.py", "test_against_kube_scheduler.py")
-    items.sort(key=lambda item: (item.path.name not in longest, item.path.parent.name != "e2e"))
+    longest = "outages bench t4p4s_examples agent_faults switches moves tutorials t4p4s upgrade tables"
+    longest += " against_kube_scheduler toolchains write entries_stay exercises p4c_dpdk open_connections"
+    ranks = {f"test_{name}.py": rank for rank, name in enumerate(longest.split())}
+    items.sort(key=lambda item: (item.path.parent.name != "e2e", ranks.get(item.path.name, len(ranks))))
