@@ -37,6 +37,10 @@ def test_only_the_long_comments_of_p4cs_own_headers_go_and_no_line_moves(tmp_pat
     assert done.stdout.endswith(HEADER)
 
 
+def test_a_users_folder_of_that_name_is_left_alone(tmp_path):
+    assert preprocess(tmp_path, f'#line 1 "/source/lib/p4include/mine.p4"\n{HEADER}').stdout.endswith(HEADER)
+
+
 def test_an_error_is_passed_on(tmp_path):
     done = preprocess(tmp_path, '#include "absent.p4"\n')
     assert done.returncode == 1

@@ -35,7 +35,7 @@ def test_a_negative_constant_after_concatenation_is_refused_only_where_the_probe
     found = fleet.get("node-1", kinds.P4NODE)["status"]["compilers"][Path(command.split()[0]).name]
     ingress = "const int<8> LOW = -1; hdr.data.c = 8w1 ++ LOW;"
     code, said = run(fleet, tmp_path, command, ingress, "00 00 0000 0000", "00 00 01ff 0000")
-    if "a probe found no fault" in found:
+    if "computes ++ rightly" in found:
         assert code == 0, said
     else:
         assert "miscomputes ++" in found and code == 3 and re.search(r"signed \(ours.p4:\d+\); cast", said), (

@@ -13,7 +13,7 @@ from p4fleet_agent.settings import Settings
 from p4fleet_agent.targets import FAMILIES, OWN_COMMANDS
 from p4fleet_agent.targets.base import Compiler, Site
 from p4fleet_api.model import digest
-from p4fleet_api.resources.node import NodeSpec
+from p4fleet_api.resources.node import NodeSpec, T4p4sPaths
 from p4fleet_api.resources.toolchain import Reference, ToolchainStatus
 
 NODES_OWN = Root(on_node=True)
@@ -30,7 +30,7 @@ class Toolchain:
     root: Root
     found: dict[str, Compiler] = field(default_factory=dict)
     lacking: dict[str, str] = field(default_factory=dict)  # For each of the others, what it lacks.
-    signs: str = ""  # They change when a command comes or goes, or a compiler's files do.
+    fingerprint: str = ""  # It changes when a command comes or goes, or a compiler's files do.
 
     def lack_of(self, compiler: str) -> str:
         return self.lacking.get(compiler) or f"it allows only {', '.join([*self.found, *self.lacking])}"
@@ -44,10 +44,10 @@ class Toolchain:
         )
 
 
-async def _signs(site: Site, compilers: Iterable[Compiler]) -> str:
-    env_file = site.node.t4p4s.env_file if site.node.t4p4s else None
-    times = await site.shell.script(_CHANGED_AT, *filter(None, [env_file]))
-    return digest(times, [await each.identity() for each in compilers])
+async def _fingerprint(site: Site, compilers: Iterable[Compiler]) -> str:
+    paths = site.node.t4p4s or T4p4sPaths()
+    times = await site.shell.script(_CHANGED_AT, *filter(None, [paths.env_file]))
+    return digest(paths.to_json(), times, [await each.identity() for each in compilers])
 
 
 async def examine(
@@ -56,7 +56,11 @@ async def examine(
     """Trying a compiler takes many processes. So those found `earlier` stand, unless there are signs of a change."""
     shell, toolchain = Shell(host, root), Toolchain(root)
     site = Site(shell, root.variables) if root.image else Site(shell, {} if spec.ssh else os.environ, spec)
-    known = earlier.found if earlier and earlier.signs == await _signs(site, earlier.found.values()) else {}
+    known = (
+        earlier.found
+        if earlier and earlier.fingerprint == await _fingerprint(site, earlier.found.values())
+        else {}
+    )
     extra = (pair.partition("=") for pair in settings.extra_compilers)
     for name, family in (FAMILIES | {name: FAMILIES[family] for name, _, family in extra}).items():
         options = frozenset(
@@ -67,9 +71,11 @@ async def examine(
             toolchain.found[name] = known.get(name) or await family.detect(name, own_site)
         except DeployError as error:
             toolchain.lacking[name] = str(error)
+    if root.image:  # It never changes.
+        return toolchain
     if earlier and known and known == toolchain.found:
-        return replace(toolchain, signs=earlier.signs)
-    return replace(toolchain, signs=await _signs(site, toolchain.found.values()))
+        return replace(toolchain, fingerprint=earlier.fingerprint)
+    return replace(toolchain, fingerprint=await _fingerprint(site, toolchain.found.values()))
 
 
 async def on_this_machine() -> Toolchain:

@@ -125,7 +125,7 @@ class Driver(ABC):
 
     @abstractmethod
     def command(self, launch: Launch) -> Sandboxed:
-        """The switch opens no kernel port until its channel says so."""
+        """The switch takes no frame from a kernel port until its channel says so."""
 
     def spare(self, launch: Launch) -> SparePlan | None:
         """For a spare that could take this launch, and any other for which the plan is the same."""

@@ -111,9 +111,8 @@ class ControlPlane:
             "allow-privileged": "true",
         }
         daemon = self._serving("kube-apiserver", "/readyz", flags, self.port)
-        daemon.env = {
-            "GOGC": "200"
-        }  # With a heap as small as ours, collecting would take a third of its time.
+        # With a heap as small as ours, collecting would take a third of its time.
+        daemon.env = {"GOGC": "200"}
         return daemon
 
     def controller_manager(self) -> Daemon:

@@ -45,8 +45,8 @@ class LinkResolver:
         self._context = context
         self._watches = watches = context.watches
         self._workers = Workers(self._reconcile)
-        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
-        self._lane = asyncio.Semaphore(_IN_FLIGHT)
+        self._end_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._writes = asyncio.Semaphore(_IN_FLIGHT)
         self._latest_vnis: deque[int] = deque(maxlen=1024)  # The watch may not show these yet.
         self._holding = Index(
             watches.links, lambda link: (f"{link.metadata.namespace}/{end.holds}" for end in link.status.ends)
@@ -88,8 +88,8 @@ class LinkResolver:
         async with AsyncExitStack() as stack:
             # Links that name the same port take turns, or both could be given it.
             for end in sorted({f"{key.namespace}/{each}" for each in link.spec.ends}):
-                await stack.enter_async_context(self._turns.setdefault(end, asyncio.Lock()))
-            await stack.enter_async_context(self._lane)
+                await stack.enter_async_context(self._end_locks.setdefault(end, asyncio.Lock()))
+            await stack.enter_async_context(self._writes)
             if links.get(key) is not link:  # It is poked again.
                 return
             if key not in links.unreadable and (status := self._status_of(link)) != link.status:

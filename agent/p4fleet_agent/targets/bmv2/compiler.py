@@ -67,7 +67,7 @@ class P4cBm2(Compiler):
             lacking = f"{name}, with {cls.beside} beside it," if cls.beside else name
             raise base.missing(f"{lacking} is not on the PATH; it comes with p4c")
         install = await _install(name, site)
-        await site.require(name, {"cpp": "cpp"})
+        await site.require(name, {"cpp": "cpp", "awk": "mawk"})
         version = f"{found[-1].removeprefix('Version').strip()}, BMv2 {install.version}"
         has_p4_14 = bool(await site.shell.script(_HAS_P4_14, found[0]))
         version += "" if has_p4_14 else "; built without P4-14"

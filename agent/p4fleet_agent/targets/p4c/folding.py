@@ -46,7 +46,7 @@ class Folding:
         return {} if self.is_sound else {"FOLDS_WRONGLY": "1"}
 
     def __str__(self) -> str:
-        return f"a probe found {'no fault' if self.is_sound else f'that it miscomputes {WHAT}'}"
+        return "it computes ++ rightly" if self.is_sound else f"it miscomputes {WHAT}"
 
 
 def findings(unfolded: str, propagates: bool = False) -> Iterator[Finding]:

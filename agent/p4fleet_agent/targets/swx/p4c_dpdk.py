@@ -50,7 +50,7 @@ class P4cDpdk(Compiler):
         found = (await site.shell.script(_PROBE, name)).splitlines()
         if not found:
             raise base.missing(f"{name} is not on the PATH; it comes with p4c")
-        await site.require(name, {"cpp": "cpp"})
+        await site.require(name, {"cpp": "cpp", "awk": "mawk"})
         try:
             swx = await Swxc.detect(_SWXC, site)
         except DeployError:  # The P4 project's image has no DPDK.

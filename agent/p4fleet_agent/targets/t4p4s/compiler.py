@@ -60,7 +60,7 @@ class T4p4s(Compiler):
         return self.shell.root.folder + self.installed.checkout
 
     async def identity(self) -> str:
-        paths = [f"{self.installed.checkout}/{path}" for path in (self.name, *_USED)]
+        paths = [f"{self.installed.checkout}/{path}" for path in (self.name, "examples.cfg", *_USED)]
         files = await self.shell.fingerprint([*paths, *self.installed.depends_on])
         return digest(files, self.installed.environment, self.installed.rules_cfg)
 
@@ -86,7 +86,7 @@ class T4p4s(Compiler):
             replaced = {t4p4s_options.name_of(word) for word in options if "+=" not in word}
             options += [word for word in preset if t4p4s_options.name_of(word) not in replaced]
         given = set(map(t4p4s_options.name_of, options))
-        if "model" not in given:
+        if "model" not in given or "model=off" in options:
             raise base.refused("add model=v1model or model=psa")
         controller = t4p4s_options.controller_in(options)
         if controller and controller not in self.installed.controllers:

@@ -14,6 +14,7 @@ from p4fleet_agent.wire import T4P4S_VARIABLES
 from p4fleet_api.resources.node import T4p4sPaths
 
 _COMMANDS = (
+    "awk",
     "bash",
     "cc",
     "cpp",

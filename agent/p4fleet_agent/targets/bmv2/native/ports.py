@@ -48,7 +48,10 @@ def _shared() -> _Shared:
 
 
 def name_veths() -> None:
-    """Before the switch starts, so that it makes their rings meanwhile. The name of each ends in its position."""
+    """Before the switch starts, so that it makes their rings meanwhile. The agent's `Patch.of` has named them.
+
+    The virtual ports come last, and are given no size.
+    """
     shared, rings = _shared(), os.environ["P4FLEET_RING_FRAMES"].split()
     for _, name in socket.if_nameindex():
         if (found := re.fullmatch(r"p4f\w+i(\d+)", name)) and (position := int(found[1])) < len(rings):

@@ -18,7 +18,7 @@ trap() {
     nice /tools/t4p4s/native/build-unit.sh &
     building_unit=$!
     msg() {
-        [[ $1 != *"COMPILE SWITCH"* ]] || finish_compiler
+        [[ $1 != *"COMPILE SWITCH"* ]] || finish_compiler # It says so just before it runs meson.
         echo -e "$@"
     }
     cc() { :; }
@@ -36,7 +36,7 @@ start_compiler() {
 
 compile() { PATH=/tools/p4c/native:$PATH "$P4FLEET_PYTHON" -B /tools/t4p4s/native/compile.py "$@"; }
 
-# Its PYTHON3.
+# Its PYTHON3. If it asks for the compile that is under way, it goes on at once. Or else that one was in vain.
 python() {
     [[ "$1 $2" = "-B src/compiler.py" ]] || exec "$P4FLEET_PYTHON" -S "$@" # The parser of options, in the background.
     shift 2
@@ -54,7 +54,7 @@ finish_compiler() {
     local status=$?
     cat /tmp/compiler.log
     exit_on_error $status "P4 to C compilation failed"
-    cp -r build/early/srcgen build/last/
+    cp -r build/early/srcgen build/last/ || exit
 }
 
 # It looks for a free port, starts a parser of options on it, and waits for that in steps of 100 ms. In the sandbox
