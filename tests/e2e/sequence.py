@@ -5,6 +5,7 @@ import json
 import pytest
 from finsy import Action, Match, P4TableEntry
 
+from p4fleet_api.kube import kinds
 from p4fleet_cli.terminal import EXAMPLES
 from tests.e2e.harness import BMV2, T4P4S, needs_bmv2, needs_p4c_dpdk, needs_t4p4s
 
@@ -48,6 +49,6 @@ def held(fleet, part, name="stamp"):
 
 
 def warnings(fleet, name="stamp"):
-    return [
-        f"{each['reason']}: {each['message']}" for each in fleet.events(name) if each["type"] == "Warning"
-    ]
+    """Not those of an earlier program of that name."""
+    events = fleet.list(kinds.EVENT, fieldSelector=f"involvedObject.uid={fleet.get(name)['metadata']['uid']}")
+    return [f"{each['reason']}: {each['message']}" for each in events if each["type"] == "Warning"]
