@@ -12,6 +12,11 @@ def in_place(*paths: str) -> dict[str, str]:
     return {path: path for path in paths}
 
 
+def beyond_the_system(*paths: str) -> tuple[str, ...]:
+    """Each once, without those that every sandbox shows, and without the root itself."""
+    return tuple(path for path in dict.fromkeys(paths) if f"/{path.split('/')[1]}" not in ("/", *_SYSTEM))
+
+
 @dataclass(frozen=True)
 class Root:
     """Whose system folders a sandbox has. By default the agent's own, which are the node's unless it is in a pod."""

@@ -1,13 +1,15 @@
 """Looks into one root: the agent's own file system, the node's, or an unpacked image."""
 
+import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from p4fleet_agent.hosts.sandbox import Root, Sandboxed, in_place
+from p4fleet_agent.hosts.sandbox import Root, Sandboxed, beyond_the_system, in_place
 from p4fleet_api.model import digest
 
 _LOCATE = 'for name; do if path=$(command -v "$name"); then echo "$name=$path"; fi; done'
+_LIBRARIES = r"""ldd "$1" 2>/dev/null | sed -n 's|.* => \(/.*\)/[^/]* (.*|\1|p' """
 
 
 class _Host(Protocol):
@@ -32,6 +34,11 @@ class Shell:
     async def locate(self, names: Sequence[str]) -> dict[str, str]:
         """Where those of these commands are that exist."""
         return dict(line.split("=", 1) for line in (await self.script(_LOCATE, *names)).splitlines())
+
+    async def library_folders(self, program: str) -> tuple[str, ...]:
+        """Those with a program's shared libraries that a sandbox does not show by itself."""
+        folders = map(posixpath.normpath, (await self.script(_LIBRARIES, program)).splitlines())
+        return beyond_the_system(*folders)
 
     async def fingerprint(self, paths: Sequence[str]) -> str:
         """Of every file at or under these paths, by size and times: reading them would take too long.

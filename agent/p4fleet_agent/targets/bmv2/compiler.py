@@ -50,6 +50,7 @@ class P4cBm2(Compiler):
     extra_options: frozenset[str]
     has_p4_14: bool = True
     folds: folding.Folding = _NO_FAULT
+    libraries: tuple[str, ...] = ()
 
     artifact = (PROGRAM, PRELOAD)
     evidence = (PROGRAM, P4INFO, ENTRIES, _TREE, _STATES, folding.UNFOLDED)
@@ -72,8 +73,9 @@ class P4cBm2(Compiler):
         has_p4_14 = bool(await site.shell.script(_HAS_P4_14, found[0]))
         version += "" if has_p4_14 else "; built without P4-14"
         folds = await folding.Folding.probe(site.shell, found[0])
+        version, libraries = f"{version}; {folds}", await site.shell.library_folders(found[0])
         return cls(
-            name, f"{version}; {folds}", site.shell, found[0], install, site.extra_options, has_p4_14, folds
+            name, version, site.shell, found[0], install, site.extra_options, has_p4_14, folds, libraries
         )
 
     async def identity(self) -> str:
@@ -90,7 +92,7 @@ class P4cBm2(Compiler):
                 f"{self.name} was built without P4-14; use t4p4s.sh vsn=14, or a p4c that has it",
             )
         argv = ("sh", f"{TOOLS}/bmv2/native/compile.sh", OUTPUT, self.path, *words, f"{SOURCES}/{job.main}")
-        tools = in_place(*base.p4c_files(self.path))
+        tools = in_place(*base.p4c_files(self.path), *self.libraries)
         step = Sandboxed(argv, SOURCES, self.folds.environment, root=self.shell.root, tools=tools)
         return CompilePlan([step], tools=("bmv2", "p4c"), kit=_BUILD_KIT)
 

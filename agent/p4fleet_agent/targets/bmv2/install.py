@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from p4fleet_agent.hosts.sandbox import Root
+from p4fleet_agent.hosts.sandbox import Root, beyond_the_system
 from p4fleet_agent.hosts.shell import Shell
 from p4fleet_agent.targets import base
 
@@ -14,7 +14,6 @@ switch=$(realpath "$switch")
 echo "switch=$switch"
 echo "version=$("$switch" --version 2>&1 | head -n 1)"
 "$switch" --help 2>&1 | grep -o -e --priority-queues -e --notifications-addr
-ldd "$switch" 2>/dev/null | sed -n 's|.* => \\(/.*\\)/[^/]* (.*|folder=\\1|p'
 modules=$(
     cli=$(command -v simple_switch_CLI) && sed -n 's/^sys.path.append("\\(.*\\)")$/\\1/p' "$cli"
     ls -d "${switch%/*/*}"/lib/python3*/*-packages "${switch%/*/*}"/local/lib/python3*/*-packages 2>/dev/null
@@ -75,11 +74,10 @@ class Install:
             "--notifications-addr" in found,
             found["python"],
             modules,
-            folders,
+            (*await shell.library_folders(found["switch"]), *folders),
         )
 
     @property
-    def paths(self) -> list[str]:
-        """What a sandbox must show of its root, beyond the system's own folders."""
-        wanted = (self.switch, *self.modules, *self.folders)
-        return [path for path in wanted if path != "/" and path.split("/")[1] not in ("usr", "lib", "lib64")]
+    def paths(self) -> tuple[str, ...]:
+        """What a sandbox must show of its root."""
+        return beyond_the_system(self.switch, *self.modules, *self.folders)

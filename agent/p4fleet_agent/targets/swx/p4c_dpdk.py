@@ -36,6 +36,7 @@ class P4cDpdk(Compiler):
     swx: Swxc
     extra_options: frozenset[str]
     folds: folding.Folding
+    libraries: tuple[str, ...]
 
     artifact = Swxc.artifact
     evidence = (_ACCEPTED, _TREE, folding.UNFOLDED, P4INFO, SPEC, const_entries.FILE, _CODE, _VERDICT)
@@ -57,7 +58,8 @@ class P4cDpdk(Compiler):
             swx = await Swxc.detect(_SWXC, replace(site, shell=site.agents))
         folds = await folding.Folding.probe(site.shell, found[0])
         version = f"{found[-1].removeprefix('Version').strip()}, {swx.version}; {folds}"
-        return cls(name, version, site.shell, found[0], swx, site.extra_options, folds)
+        libraries = await site.shell.library_folders(found[0])
+        return cls(name, version, site.shell, found[0], swx, site.extra_options, folds, libraries)
 
     async def identity(self) -> str:
         p4c = await self.shell.fingerprint(base.p4c_files(self.path))
@@ -83,10 +85,8 @@ class P4cDpdk(Compiler):
 
     def plan(self, job: Job) -> CompilePlan:
         argv = (f"{_NATIVE}/translate.sh", self.path, *job.options, f"{SOURCES}/{job.main}")
-        env = self.folds.environment
-        check = Sandboxed(
-            argv, SOURCES, env, root=self.shell.root, tools=in_place(*base.p4c_files(self.path))
-        )
+        tools = in_place(*base.p4c_files(self.path), *self.libraries)
+        check = Sandboxed(argv, SOURCES, self.folds.environment, root=self.shell.root, tools=tools)
         build = self.swx.step(("-O2", f"-I{_NATIVE}", "-include", f"{OUTPUT}/{_CODE}"), f"{OUTPUT}/{SPEC}")
         return CompilePlan([check], tools=("swx", "p4c"), after_repair=(build,))
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from p4fleet_agent.errors import HostError
-from p4fleet_agent.hosts.sandbox import Root
+from p4fleet_agent.hosts.sandbox import Root, beyond_the_system
 from p4fleet_agent.hosts.shell import Shell
 from p4fleet_agent.targets.base import Site, missing, p4c_files
 from p4fleet_agent.targets.p4c.folding import Folding
@@ -110,7 +110,7 @@ async def find(script_name: str, site: Site) -> Installation:
     environment |= folds.environment
     prefixes.append(str(PurePosixPath(found[cc]).parents[1]))
     below = ("bin", "lib", "lib64", "libexec", "include", "pyvenv.cfg")
-    mounts = [*p4c_files(p4test), meson_site, other_site]
+    mounts = [*p4c_files(p4test), *await shell.library_folders(p4test), meson_site, other_site]
     mounts += [f"{prefix}/{each}" for prefix in prefixes if prefix != "/" for each in below]
     return Installation(
         root=shell.root,
@@ -119,7 +119,7 @@ async def find(script_name: str, site: Site) -> Installation:
         description=f"{commit}, DPDK {dpdk}, {cc_version}; {folds}",
         dpdk=tuple(int(part) for part in dpdk.split(".")[:2]),
         dpdk_file=dpdk_file,
-        mounts=tuple(path for path in dict.fromkeys(mounts) if not path.startswith("/usr/")),
+        mounts=beyond_the_system(*mounts),
         depends_on=(*p4c_files(p4test), dpdk_file, found[cc], interpreter),
         examples_cfg=await shell.script('cat "$1"/examples.cfg', checkout),
         rules_cfg=await shell.script('cat "$1"/opts_dpdk.cfg', checkout),
