@@ -5,7 +5,7 @@ sudo() {
     case $1 in
     echo | cat | rm) "$@" ;;
     lsof) [[ $2 != -i:* ]] || echo LISTEN ;; # netcat, below, does the waiting.
-    CC=*) add_repairs && link_as_library && configure_once "$@" ;;
+    CC=*) add_repairs && link_as_library && probe_once && configure_once "$@" ;;
     ninja) wait "$building_unit" && build ;;
     *) command sudo "$@" ;;
     esac
@@ -88,6 +88,11 @@ add_repairs() {
 link_as_library() {
     sed -i -e "s|^build_args = \[|& '-fPIC', '-ftls-model=initial-exec',|" \
         -e "s|^ *link_args *: \[|& '-shared', '-Wl,-soname,switch.so',|" meson.build
+}
+
+# For a language of project(), meson tries the compiler twice: also for tools of the build, which has none.
+probe_once() {
+    sed -i -e "1,/^)/ { /^ *'c',$/d; s/^)$/&\nadd_languages('c', native : false)/; }" meson.build
 }
 
 # meson's plan depends on which files there are, and not on what is in them.
