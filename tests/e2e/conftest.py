@@ -1,6 +1,7 @@
 import os
+import socket
 import subprocess
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 import pytest
 
@@ -20,6 +21,18 @@ def running_cluster(path, nodes, **settings):
         yield path
     finally:
         subprocess.run([P4FLEET, "local", "down", "--dir", path], check=True)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def fixed_ports():
+    """Other people's controllers call these. The kernel gives a bound port to no outgoing connection."""
+    with ExitStack() as stack:
+        for port in (50001, 50002, 50003, 50011, 50051, 50052, 50053):
+            holder = stack.enter_context(socket.socket())
+            holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)  # So that a test can listen there.
+            with suppress(OSError):  # Only a test that needs the port should fail for it.
+                holder.bind(("127.0.0.1", port))
+        yield
 
 
 @pytest.fixture(scope="session")
