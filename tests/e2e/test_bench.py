@@ -8,6 +8,7 @@ from p4fleet_api.kube import kinds
 from p4fleet_cli.terminal import EXAMPLES
 from tests.e2e.harness import P4FLEET, STAMP, needs_bmv2, needs_t4p4s
 from tests.e2e.networks import TUTORIALS, needs_tutorials
+from tests.e2e.streams import running
 from tests.e2e.waiting import until
 
 
@@ -74,6 +75,12 @@ def test_stock_t4p4s_and_its_bare_binary_forward_as_peers(fleet, tmp_path):
     fleet.cli(*bench(fleet, tmp_path, "-f", str(EXAMPLES / "stamp/t4p4s.yaml"), "--runs", "1", "--baseline"))
     forwarded = {row["system"] for row in rows_of(tmp_path) if float(row["first_frame_ms"]) > 0}
     assert forwarded == {"p4fleet", "stock", "bare"}
+
+
+def test_it_says_that_the_peers_get_no_entries(fleet, tmp_path):
+    options = ["-f", str(EXAMPLES / "l2fwd/swx.yaml"), "--baseline", "--runs", "1"]
+    with running(fleet, *bench(fleet, tmp_path, *options)) as process:
+        assert any(b"The peers get none of this manifest's entries" in line for line in process.stderr)
 
 
 def test_a_cache_hit_does_not_count_as_an_edit(fleet, tmp_path):

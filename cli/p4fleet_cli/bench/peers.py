@@ -31,7 +31,7 @@ from p4fleet_cli.bench.probe import Probe
 from p4fleet_cli.bench.variants import Mode, Subject
 from p4fleet_cli.local import network
 from p4fleet_cli.local.state import Network
-from p4fleet_cli.terminal import Failure
+from p4fleet_cli.terminal import Failure, progress
 
 # af_packet names its fanout group by process id XOR interface index, so two switches could clash.
 _OWN_PIDS = ("unshare", "--pid", "--fork")
@@ -69,8 +69,14 @@ class Peers:
         self._commands = folder / "commands.txt"
 
     async def warm_up(self, place: Place) -> None:
-        if isinstance(self._compiler, P4cBm2) and self._subject.spec.table_entries:
+        spec = self._subject.spec
+        if isinstance(self._compiler, P4cBm2) and spec.table_entries:
             await self._write_commands(self._compiler)
+        elif spec.table_entries or spec.entries_from:
+            progress.print(
+                "The peers get none of this manifest's entries. If the probe needs one, they will never "
+                "forward it: press Ctrl-C, and give its table a default_action that does."
+            )
         async with self.run(self.systems[0], Mode.EDIT, self._subject.files, 0, place):
             pass
         made = self._folder.glob(
