@@ -80,6 +80,7 @@ def test_a_program_returns_after_a_reboot(joined, guest):
 def deploy_on_the_guest(cluster):
     """A program that would fit the other node too."""
     cluster.patch("node-1", kinds.P4NODE, spec={"ports": [{"name": "p0"}, {"name": "p1"}]})
+    cluster.kubectl("uncordon", "guest")
     cluster.kubectl("cordon", "node-1")
     program = cluster.deploy()
     cluster.kubectl("uncordon", "node-1")
@@ -100,11 +101,11 @@ def test_a_drain_moves_a_program_to_the_other_node(joined, guest):
 
 
 def test_a_connection_through_a_stateful_firewall_outlasts_an_edit_and_a_drain(joined):
+    joined.give_cpus("guest", [2, 3])  # A swap needs room for two switches.
     joined.kubectl("cordon", "guest")
     hosts = {pod: run_pod(joined, pod) for pod in PODS}
     joined.kubectl("uncordon", "guest")
     check_connection(joined, SWX, "guest", hosts.get, SECONDS)
-    joined.kubectl("uncordon", "guest")
     joined.kubectl("delete", "p4links,pods", *PODS)
 
 
